@@ -1,0 +1,13 @@
+import { defineConfig } from "vitest/config";
+
+// No test measures speed, so time-outs only have to catch a hang, on a small and busy machine.
+const patient = { testTimeout: 120_000, hookTimeout: 120_000, expect: { poll: { timeout: 60_000 } } };
+
+export default defineConfig({
+  test: {
+    projects: [
+      { test: { name: "unit", include: ["test/{unit,contract}/**/*.test.ts"], ...patient } },
+      { test: { name: "services", include: ["test/services/**/*.test.ts"], ...patient } },
+    ],
+  },
+});
