@@ -1,0 +1,15 @@
+import type { Job } from "../shared/domain/job.ts";
+
+/** Carries job names to workers. It may lose, delay, double or reorder them: the store has the truth. */
+export interface Queue {
+  /**
+   * Resolves or rejects within a few seconds, even when the broker is down. A job sent while its twin
+   * is running or delayed must still arrive. A delay longer than the broker's is dropped, and left to the sweeper.
+   */
+  send(job: Job, delayMs?: number): Promise<void>;
+  /** Starts delivering. A message whose handler keeps rejecting ends as a dead letter. */
+  consume(handle: (job: Job) => Promise<void>, options: { concurrency: number }): Promise<void>;
+  depth(): Promise<{ waiting: number; dead: number }>;
+  /** Takes no more messages, waits for running handlers, and lets go of its connections. */
+  close(): Promise<void>;
+}

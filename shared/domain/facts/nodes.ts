@@ -1,0 +1,82 @@
+import { z } from "zod";
+import { defineFact } from "../evidence.ts";
+import type { ObjectRef, Target } from "../target.ts";
+import { Condition, Metadata } from "./metadata.ts";
+
+export const Node = z.object({
+  metadata: Metadata.omit({ managedFields: true }),
+  spec: z
+    .object({
+      podCIDR: z.string().optional(),
+      providerID: z.string().optional(),
+      unschedulable: z.boolean().optional(),
+      taints: z
+        .array(z.object({ key: z.string(), effect: z.string(), timeAdded: z.string().nullish() }))
+        .default([]),
+    })
+    .prefault({}),
+  status: z
+    .object({
+      addresses: z.array(z.object({ type: z.string(), address: z.string() })).default([]),
+      conditions: z.array(Condition).default([]),
+      nodeInfo: z
+        .object({
+          kubeletVersion: z.string(),
+          containerRuntimeVersion: z.string(),
+          kernelVersion: z.string(),
+          operatingSystem: z.string(),
+          systemUUID: z.string(),
+        })
+        .partial()
+        .default({}),
+    })
+    .prefault({}),
+});
+export type Node = z.infer<typeof Node>;
+
+export const nodes = defineFact({
+  name: "nodes",
+  args: z.void(),
+  value: z.array(Node),
+  describe: () => "the cluster's nodes",
+});
+
+export function conditionOf(node: Node, type: string): Condition | undefined {
+  return node.status.conditions.find((condition) => condition.type === type);
+}
+
+export function isReady(node: Node): boolean {
+  return conditionOf(node, "Ready")?.status === "True";
+}
+
+const TROUBLE = ["DiskPressure", "MemoryPressure", "PIDPressure", "NetworkUnavailable"];
+
+/** Whether the API alone shows something wrong with the node. */
+export function looksUnwell(node: Node): boolean {
+  return !isReady(node) || TROUBLE.some((type) => conditionOf(node, type)?.status === "True");
+}
+
+export function isControlPlane({ metadata: { labels } }: Node): boolean {
+  return ["control-plane", "master", "etcd"].some((role) => `node-role.kubernetes.io/${role}` in labels);
+}
+
+export function addressOf({ status: { addresses } }: Node): string | undefined {
+  const ofType = (wanted: string) => addresses.find(({ type }) => type === wanted)?.address;
+  return ofType("InternalIP") ?? ofType("ExternalIP");
+}
+
+export function nodeRef({ metadata: { name, uid } }: Node): ObjectRef {
+  return { apiVersion: "v1", kind: "Node", plural: "nodes", name, uid };
+}
+
+export function nodeTarget(cluster: string, { metadata: { name, uid, annotations } }: Node): Target {
+  const machine = annotations["cluster.x-k8s.io/machine"];
+  const namespace = annotations["cluster.x-k8s.io/cluster-namespace"];
+  return {
+    cluster,
+    kind: "node",
+    name,
+    uid,
+    ...(machine && namespace && { machine: { namespace, name: machine } }),
+  };
+}

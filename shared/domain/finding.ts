@@ -1,0 +1,101 @@
+import { z } from "zod";
+import { Data } from "./json.ts";
+import { Subject } from "./target.ts";
+
+/** What any verdict may add for its reader. */
+const Notes = z.object({
+  /** The nodes or Machines that this verdict is about. Without it, the whole cluster. */
+  about: z.array(z.string()).optional(),
+  /** What was seen, a sentence each. */
+  evidence: z.array(z.string()).optional(),
+  /** Risks that are not the cause of anything now. */
+  warnings: z.array(z.string()).optional(),
+  table: z.object({ columns: z.array(z.string()), rows: z.array(z.array(z.string())) }).optional(),
+  /** Traffic that was tried between nodes. `path` says which kind, such as "pod TCP". */
+  paths: z
+    .array(z.object({ from: z.string(), to: z.string(), path: z.string(), works: z.boolean() }))
+    .optional(),
+  /** Who last wrote the subject, from its `managedFields`. */
+  lastChange: z.object({ by: z.string(), at: z.string() }).optional(),
+});
+type Notes = z.infer<typeof Notes>;
+
+export const Finding = Notes.extend({
+  playbook: z.string(),
+  verdict: z.enum(["healthy", "not-applicable", "expected", "fault", "unsure"]),
+  summary: z.string(),
+  /** On `unsure`, the likely cause that no probe could confirm. */
+  cause: z.string().optional(),
+  subject: Subject.optional(),
+  /** The playbook's own input to its plan and its proof. */
+  detail: Data.optional(),
+  /** On `unsure`, how to get the evidence that is missing. */
+  remedy: z.string().optional(),
+  /** Nothing called for this check, so it did not run. */
+  skipped: z.boolean().optional(),
+  /** It works now, which does not show that an earlier fault has gone. */
+  provisional: z.boolean().optional(),
+  /** The evidence was lost to an outage that may pass. */
+  transient: z.boolean().optional(),
+  lookAgainInMs: z.number().optional(),
+  /** The playbook whose fault comes first, and accounts for this one. */
+  explainedBy: z.string().optional(),
+  /** For a person to do: sentences and commands. */
+  instructions: z.array(z.string()).optional(),
+  permanentFix: z.string().optional(),
+});
+export type Finding = z.infer<typeof Finding>;
+
+export type Fault<Detail> = Notes & {
+  verdict: "fault";
+  cause: string;
+  subject: Subject;
+  summary: string;
+  detail: Detail;
+};
+
+export type NoFault = Omit<Finding, "playbook" | "verdict" | "explainedBy"> & {
+  verdict: Exclude<Finding["verdict"], "fault">;
+};
+
+export type Verdict<Detail> = Fault<Detail> | NoFault;
+
+/** Checked, and this is not the cause. */
+export function healthy(summary: string, notes?: Notes & { provisional?: boolean }): NoFault {
+  return { verdict: "healthy", summary, ...notes };
+}
+
+/** This cluster cannot have this fault. */
+export function notApplicable(summary: string, notes?: Notes): NoFault {
+  return { verdict: "not-applicable", summary, ...notes };
+}
+
+/** No symptom calls for this check. It rules nothing out. */
+export function skipped(summary: string, notes?: Notes): NoFault {
+  return { verdict: "not-applicable", skipped: true, summary, ...notes };
+}
+
+/** It looks broken, and is so by design. With `lookAgainInMs`, its incident is diagnosed anew then. */
+export function expected(summary: string, notes?: Notes & { lookAgainInMs?: number }): NoFault {
+  return { verdict: "expected", summary, ...notes };
+}
+
+/**
+ * Evidence is missing or conflicts. With `lookAgainInMs` the incident is deferred instead of escalated.
+ * With `cause` and `subject` it names a likely fault, which even a patrol reports.
+ */
+export function unsure(
+  summary: string,
+  remedy: string,
+  notes?: Notes & Pick<Finding, "lookAgainInMs" | "cause" | "subject" | "instructions" | "permanentFix">,
+): NoFault {
+  return { verdict: "unsure", summary, remedy, ...notes };
+}
+
+/** This is the cause. Faults with the same cause and subject share one incident. */
+export function fault<Detail>(
+  cause: string,
+  found: Notes & { subject: Subject; summary: string; detail: Detail },
+): Fault<Detail> {
+  return { verdict: "fault", cause, ...found };
+}

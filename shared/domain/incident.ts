@@ -1,0 +1,102 @@
+import { z } from "zod";
+import { RecordedFact } from "./evidence.ts";
+import { Finding } from "./finding.ts";
+import { Data } from "./json.ts";
+import { Plan } from "./plan.ts";
+import { Scene } from "./playbook.ts";
+import { Proof } from "./proof.ts";
+import { Target } from "./target.ts";
+import { Timestamp } from "./time.ts";
+
+export const OPEN_STATUSES = [
+  "diagnosing",
+  "awaiting-approval",
+  "deferred",
+  "repairing",
+  "verifying",
+] as const;
+export const Status = z.enum([...OPEN_STATUSES, "repaired", "mitigated", "no-action", "escalated", "undone"]);
+export type Status = z.infer<typeof Status>;
+
+export function isOpen({ status }: { status: Status }): boolean {
+  return OPEN_STATUSES.some((open) => open === status);
+}
+
+/** An incident as routes, commands and chat show it. `Incident.parse` strips the engine's own state. */
+export const Incident = z.object({
+  id: z.string(),
+  status: Status,
+  /** Why it has this status: what it waits for, what was proved, or why a person is needed. */
+  summary: z.string(),
+  target: Target,
+  signalCount: z.number(),
+  mergedInto: z.string().nullable(),
+  outcome: z.enum(["healthy", "expected", "rejected", "observed", "merged"]).nullable(),
+  /** The finding that the incident is about comes first. */
+  findings: z.array(Finding),
+  plan: Plan.nullable(),
+  approval: z.object({ planHash: z.string(), by: z.string(), via: z.string(), at: Timestamp }).nullable(),
+  proof: Proof.omit({ memo: true, retryInMs: true, final: true }).nullable(),
+  /** Whether `undo` has something to take back. */
+  undoable: z.boolean(),
+  /** The fault outlived the incident, and no diagnosis since has shown it gone. */
+  standing: z.boolean(),
+  /** The mitigated incident whose workaround this one tries to retire. */
+  reviewOf: z.string().nullable(),
+  createdAt: Timestamp,
+  updatedAt: Timestamp,
+  closedAt: Timestamp.nullable(),
+  /** When kubemend comes back to it: a deferral's next look, a workaround's review. */
+  wakeAt: Timestamp.nullable(),
+});
+export type Incident = z.infer<typeof Incident>;
+
+const StepProgress = z.object({
+  /** `started` and `undoing` are intents whose outcome is not written yet. `found` needed no write of ours. */
+  state: z.enum(["pending", "started", "done", "found", "undoing", "undone"]),
+  /** The action's note to its own undo, such as the UID of what it created. */
+  receipt: Data.optional(),
+});
+export type StepProgress = z.infer<typeof StepProgress>;
+
+export const Repair = z.object({
+  steps: z.array(StepProgress),
+  startedAt: z.number(),
+  /** When the last step finished. */
+  appliedAt: z.number().optional(),
+  /** Outside calls that failed in a row, or measurements that did. */
+  setbacks: z.number(),
+  memo: Data.optional(),
+  /** Set once the steps are to be taken back: why, and how the incident then ends. */
+  undo: z.object({ reason: z.string(), ends: z.enum(["undone", "escalated"]) }).optional(),
+});
+export type Repair = z.infer<typeof Repair>;
+
+export const StoredIncident = Incident.extend({
+  /** Cluster, playbook, cause and subject. The store allows one open incident for each. */
+  causeKey: z.string().nullable(),
+  /** The playbook that a person asked for; `""` when they asked for a diagnosis; else null. */
+  requested: z.string().nullable(),
+  /** Of the diagnosis that made the findings. */
+  scene: Scene.nullable(),
+  /** How many diagnoses it has had. */
+  looks: z.number(),
+  /** When the plan was last drawn from evidence, or null once it has waited since. */
+  confirmedAt: z.number().nullable(),
+  repair: Repair.nullable(),
+});
+export type StoredIncident = z.infer<typeof StoredIncident>;
+
+/** The finding that an incident is about, if it has a cause. */
+export function leadFinding({ findings: [first] }: Pick<Incident, "findings">): Finding | undefined {
+  return first?.cause === undefined ? undefined : first;
+}
+
+/** Everything that went into one diagnosis. */
+export const CaseFile = z.object({
+  scene: Scene,
+  /** Each playbook's settings, as the config gave them. */
+  settings: z.record(z.string(), Data),
+  facts: z.array(RecordedFact),
+});
+export type CaseFile = z.infer<typeof CaseFile>;

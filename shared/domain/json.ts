@@ -1,0 +1,18 @@
+import { createHash } from "node:crypto";
+import { z } from "zod";
+
+/** Data that survives being stored as JSON. Whoever reads it back parses it with their own schema. */
+export const Data = z.unknown();
+
+/** JSON with sorted keys, so that equal values give equal text. */
+export function canonicalJson(value: unknown): string {
+  return JSON.stringify(value ?? null, (_key, item: unknown) =>
+    item !== null && typeof item === "object" && !Array.isArray(item)
+      ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : item,
+  );
+}
+
+export function digest(value: unknown): string {
+  return createHash("sha256").update(canonicalJson(value)).digest("hex");
+}

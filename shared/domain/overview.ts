@@ -1,0 +1,67 @@
+import { z } from "zod";
+import { CaseFile, Incident } from "./incident.ts";
+import { JournalEntry } from "./journal.ts";
+import { Mode } from "./policy.ts";
+import { Signal } from "./signal.ts";
+import { Timestamp } from "./time.ts";
+
+export const Pause = z.object({
+  /** Null is every cluster. */
+  cluster: z.string().nullable(),
+  by: z.string(),
+  reason: z.string(),
+  since: Timestamp,
+  until: Timestamp.nullable(),
+});
+export type Pause = z.infer<typeof Pause>;
+
+export const Breaker = z.object({ reason: z.string(), since: Timestamp });
+
+export const SourceHealth = z.object({
+  name: z.string(),
+  lastHeardAt: Timestamp.nullable(),
+  /** Why it does not answer, or has gone silent. */
+  problem: z.string().nullable(),
+});
+export type SourceHealth = z.infer<typeof SourceHealth>;
+
+const BudgetUse = z.object({
+  nodesUnderRepair: z.array(z.string()),
+  nodeLimit: z.number(),
+  repairsLastHour: z.number(),
+  hourlyLimit: z.number(),
+});
+
+/** What kubemend is doing, and what holds it back. */
+export const Overview = z.object({
+  now: Timestamp,
+  clusters: z.array(
+    z.object({
+      name: z.string(),
+      mode: Mode,
+      openIncidents: z.number(),
+      budget: BudgetUse,
+      /** Null while it is closed. */
+      breaker: Breaker.nullable(),
+    }),
+  ),
+  fleetBudget: BudgetUse,
+  pauses: z.array(Pause),
+  sources: z.array(SourceHealth),
+  /** Mitigated incidents whose workaround is still in place. */
+  workarounds: z.array(Incident),
+  /** What is wrong with kubemend itself: a silent source, a backlog, a job that keeps failing. */
+  alerts: z.array(z.object({ name: z.string(), summary: z.string() })),
+});
+export type Overview = z.infer<typeof Overview>;
+
+/** What `incidents export` writes and `replay` reads. */
+export const Bundle = z.object({
+  format: z.literal("kubemend.incident/1"),
+  incident: Incident,
+  signals: z.array(Signal),
+  journal: z.array(JournalEntry),
+  /** Null until the incident has been diagnosed, and once it is merged into another. */
+  caseFile: CaseFile.nullable(),
+});
+export type Bundle = z.infer<typeof Bundle>;

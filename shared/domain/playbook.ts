@@ -1,0 +1,107 @@
+import { z } from "zod";
+import type { FailedEvidence } from "./evidence.ts";
+import { type Fault, type NoFault, unsure, type Verdict } from "./finding.ts";
+import { all, type Inquiry, orElse } from "./inquiry.ts";
+import type { Proposal } from "./plan.ts";
+import type { Proof } from "./proof.ts";
+import { type Reach, Target } from "./target.ts";
+
+/** From the ground up. Faults are listed and repaired in this order. */
+export const LAYERS = [
+  "infrastructure",
+  "machine",
+  "address",
+  "disk",
+  "runtime",
+  "cni",
+  "host",
+  "overlay",
+  "services",
+  "dns",
+  "symptom",
+  "workload",
+] as const;
+export type Layer = (typeof LAYERS)[number];
+
+export function layersAbove(layer: Layer): Layer[] {
+  // A user's runbook checks its own preconditions, so nothing explains it unless it is named.
+  return LAYERS.slice(LAYERS.indexOf(layer) + 1, LAYERS.indexOf("workload"));
+}
+
+/** All that a diagnosis knows besides evidence. It is recorded, so a diagnosis replays exactly. */
+export const Scene = z.object({
+  cluster: z.string(),
+  targets: z.array(Target),
+  /** The few nodes to look at: targets, then those that the API shows as unwell, then healthy peers. */
+  nodes: z.array(z.string()),
+  /** The store's clock, in epoch milliseconds. */
+  now: z.number(),
+  /** False on a patrol and under `--api-only`: probe a node only if the API gives a reason to. */
+  thorough: z.boolean(),
+  /** A sample of the signals behind this diagnosis. They may choose where to look, and authorise nothing. */
+  signals: z.array(
+    z.object({ source: z.string(), name: z.string(), labels: z.record(z.string(), z.string()) }),
+  ),
+  /** Playbooks that a person asked for by name. */
+  requested: z.array(z.string()),
+});
+export type Scene = z.infer<typeof Scene>;
+
+export type Context<Settings> = Scene & { settings: Settings };
+
+export type ProofContext<Settings> = Context<Settings> & {
+  /** When the last step was applied, in epoch milliseconds. */
+  appliedAt: number;
+  /** From the previous attempt at this proof. */
+  memo: unknown;
+};
+
+export interface Remedy<Settings, Detail> {
+  plan(fault: Fault<Detail>, context: Context<Settings>): Proposal;
+  /** Needed by any plan that has steps. */
+  verify?(fault: Fault<Detail>, context: ProofContext<Settings>): Inquiry<Proof>;
+  /** How long the repair may take to show. Two minutes unless given. */
+  proofTimeMs?(fault: Fault<Detail>, settings: Settings): number;
+}
+
+export interface Playbook<Settings = unknown, Detail = unknown> extends Remedy<Settings, Detail> {
+  name: string;
+  /** One line: the fault that it finds. */
+  title: string;
+  layer: Layer;
+  /** Layers and playbooks whose faults, on the same nodes, follow from this one's. They wait for its repair. */
+  explains?: readonly string[];
+  /** `["cluster"]` unless given. */
+  examines?: readonly Reach[];
+  /** Its keys under `policy.playbooks.<name>`, each with a default. */
+  settings: z.ZodType<Settings>;
+  detail: z.ZodType<Detail>;
+  /** Makes an alert start a diagnosis although it is not about a node or the network. */
+  wants?(signal: Scene["signals"][number]): boolean;
+  diagnose(context: Context<Settings>): Inquiry<Verdict<Detail> | Verdict<Detail>[]>;
+  /** Replaces the second diagnosis before a delayed repair, for a fault that looking at it hides. */
+  stillHolds?(fault: Fault<Detail>, context: Context<Settings>): Inquiry<boolean>;
+  /** Takes a workaround away at its review time. Unless its proof passes, the steps are undone. */
+  retire?: Remedy<Settings, Detail>;
+}
+
+export function definePlaybook<Settings, Detail>(
+  playbook: Playbook<Settings, Detail>,
+): Playbook<Settings, Detail> {
+  return playbook;
+}
+
+export function unsureFor({ reason, remedy, transient }: FailedEvidence): NoFault {
+  return { ...unsure(reason, remedy), ...(transient && { transient }) };
+}
+
+/** One verdict for each name, so that a node which cannot be probed does not cost the others theirs. */
+export function* forEach<Detail>(
+  names: readonly string[],
+  examine: (name: string) => Inquiry<Verdict<Detail>>,
+): Inquiry<Verdict<Detail>[]> {
+  function* one(name: string): Inquiry<Verdict<Detail>> {
+    return { about: [name], ...(yield* orElse(examine(name), unsureFor)) };
+  }
+  return yield* all(names.map(one));
+}

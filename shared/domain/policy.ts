@@ -1,0 +1,82 @@
+import { Cron } from "croner";
+import { z } from "zod";
+import { Duration, PositiveDuration } from "./time.ts";
+
+const MODES = ["observe", "approve", "auto"] as const;
+export const Mode = z.enum(MODES);
+export type Mode = z.infer<typeof Mode>;
+
+/** The keys that every playbook takes. The rest are the playbook's own settings. */
+export const PlaybookPolicy = z.looseObject({
+  enabled: z.boolean().optional(),
+  mode: Mode.optional(),
+  /** Lets `auto` mode run plans that otherwise need a person. */
+  autoApprove: z.boolean().optional(),
+});
+
+const Window = z
+  .strictObject({
+    start: z.string(),
+    for: PositiveDuration,
+    timeZone: z.string().default("UTC"),
+    reason: z.string().optional(),
+  })
+  .superRefine(({ start, timeZone }, context) => {
+    try {
+      new Cron(start, { timezone: timeZone }).nextRun(new Date(0));
+    } catch {
+      const message = `needs a cron expression and a time zone, such as "0 22 * * SAT" and Europe/Berlin`;
+      context.addIssue({ code: "custom", message, path: ["start"] });
+    }
+  });
+
+const Count = z.number().int().min(1);
+
+export const Budget = z.strictObject({ nodes: Count, repairsPerHour: Count }).partial();
+export type Budget = Required<z.infer<typeof Budget>>;
+
+/** The `policy` key, at the top of the config and under a cluster. */
+export const PolicyConfig = z
+  .strictObject({
+    mode: Mode,
+    playbooks: z.record(z.string(), PlaybookPolicy),
+    coolDown: Duration,
+    approvalExpiry: PositiveDuration,
+    proofPatience: Duration,
+    budget: Budget,
+    breaker: z.strictObject({ failures: Count, nodes: Count, within: PositiveDuration }).partial(),
+    recurrence: z.strictObject({ repairs: Count, within: PositiveDuration }).partial(),
+    windows: z.array(Window),
+  })
+  .partial();
+export type PolicyConfig = z.infer<typeof PolicyConfig>;
+
+const DEFAULT_MODE: Mode = "approve";
+const ms = (text: string) => Duration.parse(text);
+
+function moreCautious(a: Mode | undefined, b: Mode | undefined): Mode | undefined {
+  return MODES.find((mode) => mode === a || mode === b);
+}
+
+/** The policy in force for one cluster. */
+export function resolvePolicy(fleet: PolicyConfig, cluster: PolicyConfig = {}) {
+  const both = { ...fleet, ...cluster };
+  return {
+    mode: both.mode ?? DEFAULT_MODE,
+    coolDownMs: both.coolDown ?? ms("10m"),
+    approvalExpiryMs: both.approvalExpiry ?? ms("1h"),
+    proofPatienceMs: both.proofPatience ?? ms("10m"),
+    budget: { nodes: 2, repairsPerHour: 12, ...fleet.budget, ...cluster.budget },
+    breaker: { failures: 3, nodes: 6, within: ms("1h"), ...fleet.breaker, ...cluster.breaker },
+    recurrence: { repairs: 3, within: ms("24h"), ...fleet.recurrence, ...cluster.recurrence },
+    windows: [...(fleet.windows ?? []), ...(cluster.windows ?? [])],
+    playbook(name: string) {
+      const [shared, own] = [fleet.playbooks?.[name], cluster.playbooks?.[name]];
+      const { enabled = true, autoApprove = false, mode: _mode, ...settings } = { ...shared, ...own };
+      // A cluster's mode and a fleet-wide playbook's mode are equally specific, so caution decides.
+      const mode = own?.mode ?? moreCautious(cluster.mode, shared?.mode) ?? fleet.mode ?? DEFAULT_MODE;
+      return { enabled, autoApprove, mode, settings };
+    },
+  };
+}
+export type Policy = ReturnType<typeof resolvePolicy>;

@@ -1,0 +1,32 @@
+import type { Finding } from "./finding.ts";
+import type { Inquiry } from "./inquiry.ts";
+import type { Plan, Step } from "./plan.ts";
+import type { Scene } from "./playbook.ts";
+import type { Policy } from "./policy.ts";
+import type { Target } from "./target.ts";
+
+export interface StandDownContext {
+  scene: Scene;
+  target: Target;
+  finding: Finding;
+  plan: Plan;
+  /** The steps still to run, the next one first. */
+  remaining: Step[];
+  /** The steps that have run. What they caused, such as a cordon, is ours and no reason to stand down. */
+  done: Step[];
+  /** The nodes that the remaining steps work on. */
+  nodes: string[];
+  policy: Policy;
+}
+
+/**
+ * A reason, read from the cluster, not to repair now. It is asked before each step.
+ * One that meets a failed probe defers too.
+ */
+export interface StandDown {
+  name: string;
+  /** Most do not stop a harmless step. */
+  stopsHarmless?: boolean;
+  /** What the repair waits for, as a clause: "kured is rebooting n2". */
+  check(context: StandDownContext): Inquiry<string | undefined>;
+}

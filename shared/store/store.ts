@@ -1,0 +1,147 @@
+import type { z } from "zod";
+import type { CaseFile, Status, StoredIncident } from "../domain/incident.ts";
+import type { Job } from "../domain/job.ts";
+import type { JournalEntry, NewEntry } from "../domain/journal.ts";
+import type { NewSignal, Signal } from "../domain/signal.ts";
+import type { Target } from "../domain/target.ts";
+
+/** Newest first. `next` is the cursor of the following page. `total` is exact when nothing is filtered. */
+export interface Page<T> {
+  items: T[];
+  total: number;
+  next: string | null;
+}
+
+export interface Paging {
+  limit: number;
+  cursor?: string;
+}
+
+export interface IncidentFilter {
+  clusters?: readonly string[];
+  statuses?: readonly Status[];
+  /** Of the lead finding. */
+  playbook?: string;
+  targetKey?: string;
+  causeKey?: string;
+  standing?: boolean;
+  createdSince?: number;
+  /** False leaves out incidents that were merged into another. */
+  merged?: boolean;
+}
+
+export interface SignalFilter {
+  clusters?: readonly string[];
+  source?: string;
+  name?: string;
+  incidentId?: string;
+  episodeKey?: string;
+  /** True keeps only signals that led to no incident. */
+  withReason?: boolean;
+}
+
+/** A kind of small keyed document: a cursor, a pause, a notice in the outbox. */
+export interface RecordKind<T> {
+  name: string;
+  schema: z.ZodType<T>;
+}
+
+/** Expired records read as missing. Times are epoch milliseconds on the store's clock. */
+export interface Records {
+  get<T>(kind: RecordKind<T>, key: string): Promise<T | undefined>;
+  /** In key order. */
+  list<T>(
+    kind: RecordKind<T>,
+    options?: { prefix?: string; limit?: number },
+  ): Promise<{ key: string; value: T }[]>;
+  put<T>(kind: RecordKind<T>, key: string, value: T, options?: { ttlMs?: number }): Promise<void>;
+  /** False, with nothing written, when the key is taken. */
+  putNew<T>(kind: RecordKind<T>, key: string, value: T, options?: { ttlMs?: number }): Promise<boolean>;
+  delete(kind: RecordKind<unknown>, key: string): Promise<void>;
+}
+
+export interface StoreReader {
+  /** The store's clock. Leases and expiry use no other. */
+  now(): Promise<number>;
+  records: Records;
+  incident(id: string): Promise<StoredIncident | undefined>;
+  /** Newest first, without counting. All matches unless `limit` is given. */
+  findIncidents(filter: IncidentFilter, limit?: number): Promise<StoredIncident[]>;
+  findSignals(filter: SignalFilter, limit: number): Promise<Signal[]>;
+  journal(incidentId: string): Promise<JournalEntry[]>;
+  caseFile(incidentId: string): Promise<CaseFile | undefined>;
+}
+
+export interface SignalPlacement {
+  id: string;
+  cluster: string | null;
+  target: Target | null;
+  incidentId: string | null;
+  reason: string | null;
+  /** A repeat that arrives from then on makes the signal wait to be placed again. Null is never. */
+  quietUntil: number | null;
+}
+
+/** Transactions run one at a time across all processes, so what one reads still holds when it writes. */
+export interface Transaction extends StoreReader {
+  /** Inserts or replaces. Throws on a second open incident with one `causeKey`. */
+  saveIncident(incident: StoredIncident): Promise<void>;
+  saveCaseFile(incidentId: string, file: CaseFile): Promise<void>;
+  /** Extends that incident's hash chain, or `SYSTEM_CHAIN`, and seals its new head into the ledger. */
+  appendJournal(incidentId: string, entries: readonly NewEntry[]): Promise<void>;
+  /** Ends these signals' wait. */
+  placeSignals(placements: readonly SignalPlacement[]): Promise<void>;
+  moveSignals(fromIncidentId: string, toIncidentId: string): Promise<void>;
+  /** Makes the job due at `at`, or now, unless it is due sooner. A job that is running runs again. */
+  wake(job: Job, at?: number): Promise<void>;
+  /** The fence: false once the lease has been released or has gone to another holder. */
+  holds(lease: Lease): Promise<boolean>;
+}
+
+export interface Lease {
+  job: Job;
+  /** New on each claim. */
+  token: string;
+  /** Claims since the job last finished well, this one not counted. A crash counts too. */
+  failures: number;
+}
+
+/** The truth about what is to be done when. A queue only makes it prompt. */
+export interface Jobs {
+  /** As `Transaction.wake`. */
+  wake(job: Job, at?: number): Promise<void>;
+  /** Creates the job, due now, unless it exists. */
+  ensure(job: Job): Promise<void>;
+  /** Leases a job that is due and not leased. Otherwise gives when it next could be, or null if never. */
+  claim(job: Job, ttlMs: number): Promise<Lease | { retryAt: number | null }>;
+  /** False once the lease has gone to another holder. */
+  renew(lease: Lease, ttlMs: number): Promise<boolean>;
+  /**
+   * Ends the lease. The job is next due at the earlier of `nextAt` and any wake-up asked for since the
+   * claim, and is deleted if there is neither. Gives that time. A lost lease changes nothing, and gives null.
+   * `failed` keeps the count of failures, which otherwise returns to zero.
+   */
+  release(lease: Lease, nextAt: number | null, failed?: boolean): Promise<number | null>;
+  /** Jobs with no live lease that are due by `by`, the earliest first. A job whose lease ran out is due. */
+  due(by: number, limit: number): Promise<{ job: Job; dueAt: number; failures: number }[]>;
+}
+
+export interface Accepted {
+  stored: number;
+  repeated: number;
+  /** The `placeJob`s that were made due in the same commit. */
+  jobs: Job[];
+}
+
+export interface Store extends StoreReader {
+  jobs: Jobs;
+  /** Resolves once the signals are on disk. Concurrent calls share a commit. */
+  accept(signals: readonly NewSignal[]): Promise<Accepted>;
+  /** The oldest signals that wait for `placeJob(cluster)`. */
+  waitingSignals(cluster: string | null, limit: number): Promise<Signal[]>;
+  /** Inside `work`, use only `tx`: on SQLite the store itself waits for the transaction to end. */
+  transact<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
+  listIncidents(filter: IncidentFilter, paging: Paging): Promise<Page<StoredIncident>>;
+  listSignals(filter: SignalFilter, paging: Paging): Promise<Page<Signal>>;
+  close(): Promise<void>;
+}
