@@ -48,7 +48,7 @@ type Results<T> = { -readonly [K in keyof T]: T[K] extends Inquiry<infer Result>
 
 /** Runs inquiries side by side, so that their facts are gathered in the same round. */
 export function all<const T extends readonly Inquiry<unknown>[]>(inquiries: T): Inquiry<Results<T>>;
-export function* all(inquiries: readonly Inquiry<unknown>[]): Inquiry<unknown[]> {
+export function* all(inquiries: readonly Inquiry<unknown>[]): Inquiry<unknown> {
   const runs = inquiries.map((inquiry) => ({ inquiry, state: inquiry.next() }));
   for (;;) {
     const waiting = runs.filter(({ state }) => !state.done);
