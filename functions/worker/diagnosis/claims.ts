@@ -1,0 +1,94 @@
+import { messageOf } from "../../../shared/domain/failure.ts";
+import type { Fault, Finding } from "../../../shared/domain/finding.ts";
+import { digest } from "../../../shared/domain/json.ts";
+import { Plan } from "../../../shared/domain/plan.ts";
+import type { Context, Playbook, Remedy, Scene } from "../../../shared/domain/playbook.ts";
+import type { Subject } from "../../../shared/domain/target.ts";
+import { contextFor, type Settings } from "./examine.ts";
+
+/** A cause that nothing else explains, with what to do about it. Each has one incident. */
+export interface Claim {
+  key: string;
+  finding: Finding;
+  plan: Plan | null;
+}
+
+export interface Diagnosis {
+  scene: Scene;
+  findings: Finding[];
+  claims: Claim[];
+}
+
+export function subjectKey({ kind, namespace = "", name, uid = "" }: Subject): string {
+  return [kind, namespace, name, uid].join("/");
+}
+
+/** A stored finding, as its playbook made it. */
+export function faultOf(playbook: Playbook, finding: Finding): Fault<unknown> {
+  const { cause, subject } = finding;
+  if (!cause || !subject) throw new Error(`A ${finding.verdict} finding of ${playbook.name} names no cause`);
+  return { ...finding, verdict: "fault", cause, subject, detail: playbook.detail.parse(finding.detail) };
+}
+
+export function drawPlan(
+  playbook: Playbook,
+  remedy: Remedy<unknown, unknown>,
+  found: Finding,
+  context: Context<unknown>,
+): Omit<Claim, "key"> {
+  try {
+    const { instructions, ...proposal } = remedy.plan(faultOf(playbook, found), context);
+    const finding = { ...found, permanentFix: proposal.permanentFix, ...(instructions && { instructions }) };
+    if (!proposal.steps?.length) return { finding, plan: null };
+    if (!remedy.verify) throw new Error("it has steps, and no verify to prove them");
+
+    const { steps, ends = "repaired", cautions = [] } = proposal;
+    const hash = digest([context.cluster, ends, steps.map(({ action, input }) => [action, input])]);
+    return { finding, plan: Plan.parse({ ...proposal, hash, ends, cautions }) };
+  } catch (error) {
+    const instructions = [`The ${playbook.name} playbook could not make a plan: ${messageOf(error)}`];
+    return { finding: { ...found, instructions }, plan: null };
+  }
+}
+
+function widen(first: Finding, twin: Finding): Finding {
+  const about = first.about && twin.about && [...new Set([...first.about, ...twin.about])];
+  return { ...first, about };
+}
+
+/** Folds findings that share a cause and a subject into one, and plans each repair. */
+export function conclude(
+  playbooks: readonly Playbook[],
+  scene: Scene,
+  settings: Settings,
+  found: readonly Finding[],
+): Diagnosis {
+  const causes = new Map<string, Finding>();
+  const others: Finding[] = [];
+  for (const finding of found) {
+    const { playbook, verdict, cause, subject, explainedBy, lookAgainInMs } = finding;
+    const likely = verdict === "unsure" && lookAgainInMs === undefined;
+    if (cause && subject && !explainedBy && (verdict === "fault" || likely)) {
+      const key = [scene.cluster, playbook, cause, subjectKey(subject)].join("/");
+      const first = causes.get(key);
+      const confirmsGuess = first?.verdict === "unsure" && verdict === "fault";
+      causes.set(key, !first ? finding : confirmsGuess ? widen(finding, first) : widen(first, finding));
+    } else others.push(finding);
+  }
+
+  const claims = [...causes]
+    .map(([key, finding]): Claim => {
+      const playbook = playbooks.find(({ name }) => name === finding.playbook);
+      if (!playbook || finding.verdict !== "fault") return { key, finding, plan: null };
+      return { key, ...drawPlan(playbook, playbook, finding, contextFor(playbook, scene, settings)) };
+    })
+    .sort((a, b) => byUrgency(a.finding, b.finding));
+  return { scene, claims, findings: [...claims.map(({ finding }) => finding), ...others.sort(byUrgency)] };
+}
+
+const URGENCY: Finding["verdict"][] = ["fault", "unsure", "expected", "healthy", "not-applicable"];
+
+function byUrgency(a: Finding, b: Finding): number {
+  const rank = ({ verdict, explainedBy }: Finding) => URGENCY.indexOf(verdict) + (explainedBy ? 2.5 : 0);
+  return rank(a) - rank(b);
+}

@@ -1,0 +1,64 @@
+import { nodes } from "../../../shared/domain/facts/nodes.ts";
+import type { CaseFile } from "../../../shared/domain/incident.ts";
+import { attempt } from "../../../shared/domain/inquiry.ts";
+import type { Playbook, Scene } from "../../../shared/domain/playbook.ts";
+import type { Policy } from "../../../shared/domain/policy.ts";
+import { type Reach, reachOf, type Target } from "../../../shared/domain/target.ts";
+import { conclude, type Diagnosis } from "./claims.ts";
+import { examine, type Settings } from "./examine.ts";
+import type { Gatherer } from "./gatherer.ts";
+import { type Leads, sampleNodes } from "./sample.ts";
+
+export interface Question extends Omit<Scene, "nodes"> {
+  leads?: Omit<Leads, "targets">;
+}
+
+export type RecordedDiagnosis = Diagnosis & { caseFile: CaseFile };
+
+function reachOfAll(targets: readonly Target[]): Reach {
+  return targets[0] ? reachOf(targets[0]) : "cluster";
+}
+
+export function playbooksFor(playbooks: readonly Playbook[], targets: readonly Target[]): Playbook[] {
+  return playbooks.filter(({ examines = ["cluster"] }) => examines.includes(reachOfAll(targets)));
+}
+
+export function settingsFor(playbooks: readonly Playbook[], policy: Policy): Settings {
+  return Object.fromEntries(playbooks.map(({ name }) => [name, policy.playbook(name).settings]));
+}
+
+async function chooseNodes(gatherer: Gatherer, { targets, leads, now }: Question): Promise<string[]> {
+  if (reachOfAll(targets) !== "cluster") return [];
+  const named = targets.filter(({ kind }) => kind === "node").map(({ name }) => name);
+  const listed = await gatherer.answer(attempt(nodes()));
+  if (listed.state !== "present") return named;
+  return sampleNodes(listed.value, { hinted: [], known: [], ...leads, targets: named }, now);
+}
+
+export async function diagnoseScene(
+  gatherer: Gatherer,
+  playbooks: readonly Playbook[],
+  policy: Policy,
+  scene: Scene,
+): Promise<RecordedDiagnosis> {
+  const settings = settingsFor(playbooks, policy);
+  const isCheap = (fact: Parameters<Gatherer["costOf"]>[0]) => gatherer.costOf(fact) === "api";
+  const found = await gatherer.answer(examine(playbooks, scene, settings, isCheap));
+  return {
+    ...conclude(playbooks, scene, settings, found),
+    caseFile: { scene, settings, facts: gatherer.record() },
+  };
+}
+
+/** A differential diagnosis: every enabled playbook that can examine these targets, over a sample of nodes. */
+export async function diagnose(
+  gatherer: Gatherer,
+  playbooks: readonly Playbook[],
+  policy: Policy,
+  question: Question,
+): Promise<RecordedDiagnosis> {
+  const { leads: _leads, ...asked } = question;
+  const scene = { ...asked, nodes: await chooseNodes(gatherer, question) };
+  const enabled = playbooksFor(playbooks, scene.targets).filter(({ name }) => policy.playbook(name).enabled);
+  return diagnoseScene(gatherer, enabled, policy, scene);
+}

@@ -1,0 +1,94 @@
+import type { Fact } from "../../../shared/domain/evidence.ts";
+import { messageOf } from "../../../shared/domain/failure.ts";
+import { Finding, skipped, unsure, type Verdict } from "../../../shared/domain/finding.ts";
+import { type Inquiry, type Known, orElse } from "../../../shared/domain/inquiry.ts";
+import {
+  type Context,
+  LAYERS,
+  type Playbook,
+  type Scene,
+  unsureFor,
+} from "../../../shared/domain/playbook.ts";
+import { accountsFor, canExplain } from "./explain.ts";
+
+/** Each playbook's settings, as the config gives them. */
+export type Settings = Record<string, unknown>;
+
+export function contextFor(playbook: Playbook, scene: Scene, settings: Settings): Context<unknown> {
+  return { ...scene, settings: playbook.settings.parse(settings[playbook.name] ?? {}) };
+}
+
+function* findingsOf(playbook: Playbook, scene: Scene, settings: Settings): Inquiry<Finding[]> {
+  const named = (verdict: Verdict<unknown>) => Finding.parse({ ...verdict, playbook: playbook.name });
+  try {
+    const verdicts = yield* orElse(playbook.diagnose(contextFor(playbook, scene, settings)), unsureFor);
+    return [verdicts].flat().map(named);
+  } catch (error) {
+    const remedy = `This is a bug in the playbook. Export the incident and report it.`;
+    return [named(unsure(`The ${playbook.name} playbook broke: ${messageOf(error)}`, remedy))];
+  }
+}
+
+class Run {
+  readonly playbook: Playbook;
+  readonly #inquiry: Inquiry<Finding[]>;
+  #state: IteratorResult<readonly Fact[], Finding[]>;
+
+  constructor(playbook: Playbook, inquiry: Inquiry<Finding[]>) {
+    this.playbook = playbook;
+    this.#inquiry = inquiry;
+    this.#state = inquiry.next();
+  }
+
+  get findings(): Finding[] | undefined {
+    return this.#state.done ? this.#state.value : undefined;
+  }
+
+  get wanted(): readonly Fact[] {
+    return this.#state.done ? [] : this.#state.value;
+  }
+
+  advance(known: Known): void {
+    while (this.wanted.some(known)) this.#state = this.#inquiry.next(known);
+  }
+}
+
+/** A settled, cluster-wide cause makes costly probes for what it explains pointless. */
+function overtakenBy(run: Run, runs: Run[]): Playbook | undefined {
+  const settled = ({ verdict, about }: Finding) => !about && (verdict === "fault" || verdict === "expected");
+  return runs.find((other) => canExplain(other.playbook, run.playbook) && other.findings?.some(settled))
+    ?.playbook;
+}
+
+/**
+ * Runs the playbooks side by side. Each gets as far as the evidence allows, so the findings depend on
+ * which facts were gathered and not on their order: that is what lets a recorded diagnosis replay exactly.
+ */
+export function* examine(
+  playbooks: readonly Playbook[],
+  scene: Scene,
+  settings: Settings,
+  isCheap: (fact: Fact) => boolean,
+): Inquiry<Finding[]> {
+  const runs = playbooks
+    .toSorted((a, b) => LAYERS.indexOf(a.layer) - LAYERS.indexOf(b.layer))
+    .map((playbook) => new Run(playbook, findingsOf(playbook, scene, settings)));
+
+  let wanted: Fact[] = [];
+  do {
+    const known = yield wanted;
+    for (const run of runs) run.advance(known);
+    wanted = runs.flatMap((run) => (overtakenBy(run, runs) ? run.wanted.filter(isCheap) : run.wanted));
+  } while (wanted.length > 0);
+
+  const found = runs.flatMap((run) => {
+    const first = overtakenBy(run, runs)?.name;
+    const unfinished = { ...skipped(`Not checked: ${first} comes first`), explainedBy: first };
+    const findings = run.findings ?? [{ playbook: run.playbook.name, ...unfinished }];
+    return findings.map((finding) => ({ finding, playbook: run.playbook }));
+  });
+  return found.map((effect) => {
+    const cause = found.find((candidate) => accountsFor(candidate, effect));
+    return cause ? { ...effect.finding, explainedBy: cause.playbook.name } : effect.finding;
+  });
+}

@@ -1,0 +1,120 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { z } from "zod";
+import {
+  type Absent,
+  absent,
+  type Evidence,
+  type Fact,
+  type FailedEvidence,
+  failed,
+  type RecordedFact,
+} from "../../../shared/domain/evidence.ts";
+import { Failure, messageOf } from "../../../shared/domain/failure.ts";
+import type { Inquiry, Known } from "../../../shared/domain/inquiry.ts";
+import { clip } from "../../../shared/domain/text.ts";
+import { COSTS, type Cost, type Probe, type ProbeContext } from "../probe.ts";
+
+export interface GatherOptions {
+  probes: ReadonlyMap<string, Probe>;
+  context: Omit<ProbeContext, "read">;
+  /** Runs an experiment while no other runs in the cluster. */
+  alone?<T>(experiment: () => Promise<T>): Promise<T>;
+  /** Fails every probe that would reach into a node. */
+  apiOnly?: boolean;
+  onRound?(facts: readonly Fact[]): void;
+  onProbe?(fact: Fact, evidence: Evidence<unknown>, tookMs: number): void;
+  signal?: AbortSignal;
+}
+
+const NOT_PROBED = failed("No node was probed, because of --api-only", "Run it again without --api-only.");
+
+function failureOf(fact: Fact, error: unknown): FailedEvidence {
+  if (error instanceof Failure) {
+    return {
+      ...failed(error.message, error.remedy),
+      ...(error.kind === "unavailable" && { transient: true }),
+    };
+  }
+  const reason = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
+  return failed(`Could not read ${fact.label}: ${clip(reason, 400)}`, "Export the incident and report it.");
+}
+
+/** One round of evidence about one cluster. Each fact is gathered once, so a fresh look needs a new gatherer. */
+export class Gatherer {
+  readonly #options: GatherOptions;
+  readonly #running = new Map<string, Promise<Evidence<unknown>>>();
+  readonly #done = new Map<string, { fact: Fact; evidence: Evidence<unknown>; at: number }>();
+
+  constructor(options: GatherOptions) {
+    this.#options = options;
+  }
+
+  /** Gathers what the inquiry waits for, the cheapest kind first, until it ends. */
+  async answer<T>(inquiry: Inquiry<T>): Promise<T> {
+    for (let state = inquiry.next(); ; state = inquiry.next(this.#known)) {
+      if (state.done) return state.value;
+      this.#options.signal?.throwIfAborted();
+      const wanted = state.value;
+      if (wanted.some(this.#known)) continue;
+      const cheapest = COSTS.find((cost) => wanted.some((fact) => this.costOf(fact) === cost));
+      const round = wanted.filter((fact) => this.costOf(fact) === cheapest);
+      if (round.length > 0)
+        this.#options.onRound?.([...new Map(round.map((fact) => [fact.key, fact])).values()]);
+      await Promise.all(round.map((fact) => this.#gather(fact)));
+    }
+  }
+
+  costOf(fact: Fact): Cost {
+    return this.#options.probes.get(fact.kind)?.cost ?? "api";
+  }
+
+  record(): RecordedFact[] {
+    return [...this.#done.values()].map(({ fact: { key, kind, label }, evidence }) => ({
+      key,
+      kind,
+      label,
+      evidence,
+    }));
+  }
+
+  // What is kept under a key was parsed with the schema of a fact with that key.
+  readonly #known: Known = <T>(fact: Fact<T>) =>
+    this.#done.get(fact.key)?.evidence as Evidence<T> | undefined;
+
+  readonly #read = async <T>(fact: Fact<T>): Promise<T | Absent> => {
+    await this.#gather(fact);
+    const evidence = this.#known(fact);
+    if (evidence?.state !== "failed") return evidence?.state === "present" ? evidence.value : absent;
+    throw new Failure(evidence.transient ? "unavailable" : "refused", evidence.reason, evidence.remedy);
+  };
+
+  #gather(fact: Fact): Promise<Evidence<unknown>> {
+    const running = this.#running.get(fact.key) ?? this.#measure(fact);
+    this.#running.set(fact.key, running);
+    return running;
+  }
+
+  async #measure(fact: Fact): Promise<Evidence<unknown>> {
+    if (fact.after) {
+      const since = performance.now() - (this.#done.get(fact.after.key)?.at ?? performance.now());
+      await sleep(Math.max(0, fact.after.delayMs - since), undefined, { signal: this.#options.signal });
+    }
+    const startedAt = performance.now();
+    const evidence = await this.#probe(fact).catch((error: unknown) => failureOf(fact, error));
+    const at = performance.now();
+    this.#done.set(fact.key, { fact, evidence, at });
+    this.#options.onProbe?.(fact, evidence, at - startedAt);
+    return evidence;
+  }
+
+  async #probe(fact: Fact): Promise<Evidence<unknown>> {
+    const { probes, context, apiOnly, alone } = this.#options;
+    const probe = probes.get(fact.kind);
+    if (!probe) return failed(`Nothing here can read ${fact.label}`, `Register a probe for "${fact.kind}".`);
+    if (apiOnly && probe.cost !== "api") return NOT_PROBED;
+
+    const gather = () => probe.gather(fact.args, { ...context, read: this.#read });
+    const value = await (probe.cost === "experiment" && alone ? alone(gather) : gather());
+    return value === absent ? { state: "absent" } : { state: "present", value: fact.value.parse(value) };
+  }
+}
