@@ -2,8 +2,19 @@ import { z } from "zod";
 
 const StringMap = z.record(z.string(), z.string());
 
-// It repeats the whole object, environment values included.
-const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+// Each repeats the whole object, environment values included.
+const COPIES = [
+  "kubectl.kubernetes.io/last-applied-configuration",
+  "objectset.rio.cattle.io/applied",
+  "kapp.k14s.io/original",
+];
+
+/** A map of strings, cut down to the keys that pass. */
+export function keeping(wanted: (key: string) => boolean) {
+  return StringMap.default({}).transform((map) =>
+    Object.fromEntries(Object.entries(map).filter(([key]) => wanted(key))),
+  );
+}
 
 export const Metadata = z.object({
   name: z.string(),
@@ -13,7 +24,7 @@ export const Metadata = z.object({
   creationTimestamp: z.string().optional(),
   deletionTimestamp: z.string().optional(),
   labels: StringMap.default({}),
-  annotations: StringMap.default({}).transform(({ [LAST_APPLIED]: _dropped, ...kept }) => kept),
+  annotations: keeping((key) => !COPIES.includes(key)),
   ownerReferences: z
     .array(
       z.object({

@@ -1,0 +1,34 @@
+import type { Echo } from "../../domain/facts/pings.ts";
+import { Failure } from "../../domain/failure.ts";
+import { plainLine } from "../../domain/text.ts";
+import type { NodeCommand } from "../node-shell.ts";
+
+const SENT = /\d+ packets transmitted, (\d+) (?:packets )?received/;
+const NETWORK_ERROR =
+  /Network (is )?unreachable|No route to host|Destination \w+ (Unreachable|Prohibited)|Frag needed|message too long|connect: Invalid argument/i;
+
+/** `size` is that of the whole IP packet, which is then not fragmented. */
+export function sendPing(
+  address: string,
+  { access = "host-network", size }: { access?: "host-network" | "pod-network"; size?: number } = {},
+): NodeCommand<Echo> {
+  const headers = address.includes(":") ? 48 : 28;
+  const sized = size ? ["-M", "do", "-s", String(size - headers)] : [];
+  return {
+    access,
+    // With a deadline, iputils sends until one reply has come: a good path costs one packet, and a loss is tried again.
+    argv: () => ["ping", "-n", "-c", "1", "-i", "0.3", "-w", "2", ...sized, address],
+    parse({ stdout, stderr }) {
+      const received = SENT.exec(stdout)?.[1];
+      if (Number(received) > 0) return { answered: true };
+      const error = NETWORK_ERROR.exec(`${stderr}\n${stdout}`)?.[0];
+      if (error) return { answered: false, error };
+      if (received !== undefined) return { answered: false };
+      throw new Failure(
+        "refused",
+        `ping could not send to ${address}: ${plainLine(stderr || stdout, 200)}`,
+        "Use a probe image with iputils' ping (nodeAccess.image, or --image), and let its pod have NET_RAW.",
+      );
+    },
+  };
+}
