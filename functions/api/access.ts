@@ -1,0 +1,59 @@
+import type { Context, MiddlewareHandler } from "hono";
+import type { Role } from "../../shared/config/server.ts";
+import { Refusal } from "../../shared/domain/failure.ts";
+import type { Actor } from "../../shared/domain/journal.ts";
+import { type Caller, via } from "./context.ts";
+import { Problem } from "./problem.ts";
+
+/** An operator may do all that the other two may. A sender reads nothing, and a viewer sends nothing. */
+export function requireRole({ name, role }: Caller, needed: Role): void {
+  if (role === needed || role === "operator") return;
+  throw new Problem(403, `"${name}" has the role ${role}, and this needs the role ${needed}.`);
+}
+
+function presentedToken(header: string): string | undefined {
+  const [, scheme = "", credentials = ""] = /^(\w+) +(.+)$/.exec(header) ?? [];
+  if (scheme.toLowerCase() === "bearer") return credentials;
+  if (scheme.toLowerCase() !== "basic") return undefined;
+  const pair = Buffer.from(credentials, "base64").toString();
+  return pair.slice(pair.indexOf(":") + 1);
+}
+
+/** The holder of the token in the request's `Authorization` header. */
+export function authenticate(c: Context, channel: string): Caller {
+  const token = presentedToken(c.req.header("authorization") ?? "");
+  if (token === undefined) {
+    const how = "Send one as `Authorization: Bearer <token>`, or as the password of basic authentication.";
+    throw new Problem(401, `The token is missing. ${how}`);
+  }
+  const holder = c.get("shared").keyring.identify(token);
+  if (!holder) throw new Problem(401, "The token is wrong: it is none of this server's.");
+  return { name: holder.name, role: holder.role, clusters: holder.clusters, via: via(c, channel) };
+}
+
+/** Admits tokens of this role, and sets `c.var.caller`. */
+export function allow(role: Role): MiddlewareHandler & { role: Role } {
+  const admit: MiddlewareHandler = (c, next) => {
+    // A browser adds remembered basic credentials to a form that another site submits.
+    if (c.req.method !== "GET" && c.req.header("sec-fetch-site") === "cross-site") {
+      throw new Problem(403, "A page on another site may not call this API.");
+    }
+    const caller = authenticate(c, "api");
+    c.set("caller", caller);
+    requireRole(caller, role);
+    return next();
+  };
+  return Object.assign(admit, { role });
+}
+
+/** The clusters that a list may show: the one asked for, within the actor's own. Undefined is all. */
+export function visibleClusters({ name, clusters }: Actor, asked?: string): readonly string[] | undefined {
+  if (asked === undefined) return clusters;
+  if (clusters && !clusters.includes(asked)) {
+    throw new Refusal(
+      "forbidden",
+      `"${name}" is limited to ${clusters.join(", ")}, and may not see ${asked}.`,
+    );
+  }
+  return [asked];
+}

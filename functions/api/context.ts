@@ -1,0 +1,44 @@
+import { IncomingMessage } from "node:http";
+import type { Context } from "hono";
+import type { Role } from "../../shared/config/server.ts";
+import type { Actor } from "../../shared/domain/journal.ts";
+
+export type Caller = Actor & { role: Role };
+
+export interface Keyring {
+  /** Whose token this is. `key` is the same for as long as the token is, and does not reveal it. */
+  identify(token: string): (Omit<Caller, "via"> & { key: string }) | undefined;
+  holderOf(key: string): Omit<Caller, "via"> | undefined;
+}
+
+/** What all requests to one app share. */
+export interface Shared {
+  keyring: Keyring;
+  bytesInFlight: number;
+}
+
+declare module "hono" {
+  interface ContextVariableMap {
+    shared: Shared;
+    /** Set by `allow`. */
+    caller: Caller;
+    /** Set by `boundedBody`. */
+    body: Buffer;
+  }
+}
+
+/** Node's own request. There is none under Lambda, or in `app.request()`. */
+export function incomingOf(c: Context): IncomingMessage | undefined {
+  const incoming: unknown = c.env?.incoming;
+  return incoming instanceof IncomingMessage ? incoming : undefined;
+}
+
+export function peerAddress(c: Context): string | undefined {
+  return incomingOf(c)?.socket.remoteAddress?.replace(/^::ffff:/, "");
+}
+
+/** `api 10.0.0.7`, for the journal. */
+export function via(c: Context, channel: string): string {
+  const address = peerAddress(c);
+  return address ? `${channel} ${address}` : channel;
+}

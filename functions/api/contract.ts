@@ -1,0 +1,90 @@
+import { z } from "zod";
+import { Incident, OPEN_STATUSES, Status } from "../../shared/domain/incident.ts";
+import { JournalEntry } from "../../shared/domain/journal.ts";
+import { Mode } from "../../shared/domain/policy.ts";
+import { Signal } from "../../shared/domain/signal.ts";
+import { Target } from "../../shared/domain/target.ts";
+import { PositiveDuration } from "../../shared/domain/time.ts";
+
+// What the routes take and give. The server, its OpenAPI document and the CLI all use these.
+
+const pageOf = <T extends z.ZodType>(item: T) =>
+  z.object({ items: z.array(item), total: z.number(), next: z.string().nullable() });
+
+export const IncidentPage = pageOf(Incident);
+export const SignalPage = pageOf(Signal);
+export const Journal = z.object({ items: z.array(JournalEntry) });
+
+export const MAX_PAGE = 1000;
+const Name = z
+  .string()
+  .min(1)
+  .max(512)
+  .regex(/^\P{Cc}*$/u, "must hold no control characters");
+const Reason = z.string().max(1000);
+
+const paging = {
+  limit: z.coerce.number().int().min(1).default(50).describe(`A page holds at most ${MAX_PAGE}`),
+  cursor: Name.optional().describe("The `next` of the page before"),
+};
+
+const Statuses = z
+  .string()
+  .transform((text) =>
+    text.split(",").flatMap((word): readonly string[] => (word === "open" ? OPEN_STATUSES : [word])),
+  )
+  .pipe(z.array(Status))
+  .describe("Statuses with commas between them, or `open`");
+
+export const IncidentQuery = z.object({
+  ...paging,
+  status: Statuses.optional(),
+  cluster: Name.optional(),
+  playbook: Name.optional(),
+  merged: z.stringbool().optional().describe("`false` leaves out incidents that were merged into another"),
+});
+export type IncidentQuery = z.infer<typeof IncidentQuery>;
+
+export const SignalQuery = z.object({
+  ...paging,
+  cluster: Name.optional(),
+  source: Name.optional(),
+  name: Name.optional(),
+  incidentId: Name.optional(),
+  withReason: z.stringbool().optional().describe("`true` keeps only signals that led to no incident"),
+});
+export type SignalQuery = z.infer<typeof SignalQuery>;
+
+export const OpenRequest = z.strictObject({
+  // Not strict, so that an incident's own target can be sent back.
+  target: z.object({
+    cluster: Name.optional().describe("May be left out when there is only one"),
+    kind: Target.shape.kind.optional().describe("`node` if there is a name, and else `cluster`"),
+    name: Name.optional().describe("A Machine's is namespace/name"),
+  }),
+  playbook: Name.nullish(),
+});
+
+export const Approval = z.object({ planHash: Name });
+export const Rejection = z.object({ planHash: Name.optional(), reason: Reason.optional() });
+export const UndoRequest = z.object({ planHash: Name.optional() });
+
+// Strict, since a misspelt `cluster` would reach every cluster.
+export const PauseRequest = z.strictObject({
+  cluster: Name.optional(),
+  for: PositiveDuration.optional(),
+  reason: Reason.optional(),
+});
+export const ResumeRequest = z.strictObject({ cluster: Name.optional() });
+
+export const PlaybookList = z.object({
+  items: z.array(
+    z.object({ name: z.string(), title: z.string(), layer: z.string(), enabled: z.boolean(), mode: Mode }),
+  ),
+});
+export type PlaybookList = z.infer<typeof PlaybookList>;
+
+export const Receipt = z.object({
+  stored: z.number(),
+  repeated: z.number().describe("Copies of signals that were stored before"),
+});

@@ -1,0 +1,104 @@
+import { type Context, Hono } from "hono";
+import { Incident } from "../../shared/domain/incident.ts";
+import { Bundle } from "../../shared/domain/overview.ts";
+import type { Runtime } from "../hosts/module.ts";
+import { allow } from "./access.ts";
+import {
+  Approval,
+  IncidentPage,
+  IncidentQuery,
+  Journal,
+  OpenRequest,
+  Rejection,
+  UndoRequest,
+} from "./contract.ts";
+import { boundedBody, jsonBody, queryOf, REQUEST_LIMIT } from "./input.ts";
+import { documented } from "./openapi.ts";
+import { findIncident, listIncidents } from "./queries.ts";
+
+export function incidentRoutes({ store, desk }: Runtime): Hono {
+  const routes = new Hono().basePath("/api/v1/incidents");
+  const [viewer, operator, body] = [
+    allow("viewer"),
+    allow("operator"),
+    boundedBody({ limit: REQUEST_LIMIT }),
+  ];
+  const named = (c: Context) => findIncident(store, c.var.caller, c.req.param("id") ?? "");
+
+  routes.get(
+    "/",
+    documented({ summary: "List incidents, newest first", query: IncidentQuery, response: IncidentPage }),
+    viewer,
+    async (c) => c.json(await listIncidents(store, c.var.caller, queryOf(c, IncidentQuery))),
+  );
+
+  routes.post(
+    "/",
+    documented({ summary: "Open an incident, or join the open one", body: OpenRequest, response: Incident }),
+    operator,
+    body,
+    async (c) => {
+      const { target, playbook } = jsonBody(c, OpenRequest);
+      const kind = target.kind ?? (target.name === undefined ? "cluster" : "node");
+      const request = { target: { ...target, kind }, playbook: playbook ?? undefined };
+      return c.json(Incident.parse(await desk.request(request, c.var.caller)));
+    },
+  );
+
+  routes.get("/:id", documented({ summary: "Get an incident", response: Incident }), viewer, async (c) =>
+    c.json(Incident.parse(await named(c))),
+  );
+
+  routes.get(
+    "/:id/journal",
+    documented({ summary: "Get an incident's journal, oldest first", response: Journal }),
+    viewer,
+    async (c) => c.json({ items: await store.journal((await named(c)).id) }),
+  );
+
+  routes.get(
+    "/:id/export",
+    documented({ summary: "Export an incident with its signals, journal and evidence", response: Bundle }),
+    viewer,
+    async (c) => c.json(await desk.bundle((await named(c)).id, c.var.caller)),
+  );
+
+  routes.post(
+    "/:id/approve",
+    documented({
+      summary: "Approve the current plan; 409 for any other",
+      body: Approval,
+      response: Incident,
+    }),
+    operator,
+    body,
+    async (c) => {
+      const { id } = await named(c);
+      return c.json(Incident.parse(await desk.approve(id, jsonBody(c, Approval).planHash, c.var.caller)));
+    },
+  );
+
+  routes.post(
+    "/:id/reject",
+    documented({ summary: "Reject the plan", body: Rejection, response: Incident }),
+    operator,
+    body,
+    async (c) => {
+      const { id } = await named(c);
+      return c.json(Incident.parse(await desk.reject(id, jsonBody(c, Rejection), c.var.caller)));
+    },
+  );
+
+  routes.post(
+    "/:id/undo",
+    documented({ summary: "Have a worker take the repair back", body: UndoRequest, response: Incident }),
+    operator,
+    body,
+    async (c) => {
+      const { id } = await named(c);
+      return c.json(Incident.parse(await desk.undo(id, jsonBody(c, UndoRequest), c.var.caller)));
+    },
+  );
+
+  return routes;
+}

@@ -1,0 +1,67 @@
+import { Hono } from "hono";
+import { Overview, Pause } from "../../shared/domain/overview.ts";
+import type { Runtime } from "../hosts/module.ts";
+import { allow, visibleClusters } from "./access.ts";
+import { PauseRequest, PlaybookList, ResumeRequest, SignalPage, SignalQuery } from "./contract.ts";
+import { boundedBody, jsonBody, queryOf, REQUEST_LIMIT } from "./input.ts";
+import { documented } from "./openapi.ts";
+import { listPlaybooks, listSignals } from "./queries.ts";
+
+const PlaybookQuery = SignalQuery.pick({ cluster: true });
+
+export function serviceRoutes({ config, store, desk, playbooks }: Runtime): Hono {
+  const routes = new Hono().basePath("/api/v1");
+  const [viewer, operator, body] = [
+    allow("viewer"),
+    allow("operator"),
+    boundedBody({ limit: REQUEST_LIMIT }),
+  ];
+
+  routes.get(
+    "/signals",
+    documented({ summary: "List signals, newest first", query: SignalQuery, response: SignalPage }),
+    viewer,
+    async (c) => c.json(await listSignals(store, c.var.caller, queryOf(c, SignalQuery))),
+  );
+
+  routes.get(
+    "/status",
+    documented({ summary: "Get sources, budgets, breakers, pauses and workarounds", response: Overview }),
+    viewer,
+    async (c) => c.json(await desk.overview(c.var.caller)),
+  );
+
+  routes.get(
+    "/playbooks",
+    documented({ summary: "List playbooks and their modes", query: PlaybookQuery, response: PlaybookList }),
+    viewer,
+    (c) => {
+      const [cluster] = visibleClusters(c.var.caller, queryOf(c, PlaybookQuery).cluster) ?? [];
+      return c.json(listPlaybooks(config, playbooks, cluster));
+    },
+  );
+
+  routes.post(
+    "/pause",
+    documented({ summary: "Stop repairs in one cluster or all", body: PauseRequest, response: Pause }),
+    operator,
+    body,
+    async (c) => {
+      const { for: forMs, ...options } = jsonBody(c, PauseRequest);
+      return c.json(await desk.pause({ ...options, forMs }, c.var.caller));
+    },
+  );
+
+  routes.post(
+    "/resume",
+    documented({ summary: "End pauses and close the breaker", body: ResumeRequest, response: Overview }),
+    operator,
+    body,
+    async (c) => {
+      await desk.resume(jsonBody(c, ResumeRequest), c.var.caller);
+      return c.json(await desk.overview(c.var.caller));
+    },
+  );
+
+  return routes;
+}

@@ -1,0 +1,76 @@
+import type { Cluster, Fleet } from "../../shared/clients/cluster.ts";
+import type { Placement, Signal } from "../../shared/domain/signal.ts";
+import { clusterTarget, type Target } from "../../shared/domain/target.ts";
+import { SECOND } from "../../shared/domain/time.ts";
+import type { Locator } from "../worker/parts.ts";
+import { instanceHost, isAboutNetwork, namedNode, namesNetworkComponent } from "./alert-topics.ts";
+import { TRUNCATED } from "./alertmanager.ts";
+import { cachedDirectories, type NodeDirectory } from "./node-directory.ts";
+
+const FRESH_MS = 5 * SECOND;
+/** A name that is not listed may be a node that has just joined, so it is worth a newer list. */
+const FRESH_ON_MISS_MS = SECOND;
+
+function nodeOf({ labels }: Signal, nodes: NodeDirectory): Target | undefined {
+  const named = namedNode(labels);
+  if (named) return nodes.loosely(named);
+  const host = instanceHost(labels);
+  return host ? nodes.exactly(host) : undefined;
+}
+
+/** With no list to check against, the alert's word is taken, and the diagnosis says what cannot be reached. */
+function presumedTarget({ labels }: Signal, cluster: string): Target | undefined {
+  const name = namedNode(labels);
+  if (name && /^[a-z\d][a-z\d.-]{0,252}$/.test(name)) return { cluster, kind: "node", name };
+  return name || instanceHost(labels) ? clusterTarget(cluster) : undefined;
+}
+
+function whyUnrelated({ labels }: Signal, cluster: string): string {
+  const named = namedNode(labels);
+  if (named) return `It names the node ${named}, and cluster ${cluster} has no such node.`;
+  const host = instanceHost(labels);
+  const noNode = host ? `Its instance, ${host}, is no node of cluster ${cluster}` : "It names no node";
+  return `${noNode}, and it is not about cluster networking or DNS.`;
+}
+
+export function alertLocator(fleet: Fleet): Locator {
+  const directoryOf = cachedDirectories();
+
+  async function targetOf(signal: Signal, cluster: Cluster, wanted: (signal: Signal) => boolean) {
+    const { labels } = signal;
+    const named = namedNode(labels);
+    if (named || instanceHost(labels)) {
+      let nodes = await directoryOf(cluster, FRESH_MS);
+      if (named && nodes && !nodeOf(signal, nodes)) nodes = await directoryOf(cluster, FRESH_ON_MISS_MS);
+      const node = nodes ? nodeOf(signal, nodes) : presumedTarget(signal, cluster.name);
+      if (node) return node;
+    }
+    if (labels.namespace && labels.pod && namesNetworkComponent(labels)) {
+      const nodes = await directoryOf(cluster, FRESH_MS);
+      const node = await nodes?.nodeOfPod(labels.namespace, labels.pod);
+      if (node) return node;
+    }
+    const relevant =
+      signal.name === TRUNCATED || labels.kubemend === "diagnose" || isAboutNetwork(signal) || wanted(signal);
+    return relevant ? clusterTarget(cluster.name) : undefined;
+  }
+
+  return {
+    sources: ["alertmanager", "grafana"],
+    async locate(signals, wanted) {
+      const name = signals[0]?.cluster ?? "";
+      const cluster = await fleet.get(name);
+      if (!cluster) {
+        const reason = `It is labelled for cluster ${name}, and kubemend serves no cluster of that name.`;
+        return signals.map(() => ({ reason }));
+      }
+      const placements: Placement[] = [];
+      for (const signal of signals) {
+        const target = await targetOf(signal, cluster, wanted);
+        const opens = signal.status === "firing";
+        placements.push(target ? { target, opens } : { reason: whyUnrelated(signal, name) });
+      }
+      return placements;
+    },
+  };
+}

@@ -1,0 +1,27 @@
+import { plainLine } from "../../shared/domain/text.ts";
+
+const MAX_LABELS = 64;
+const MAX_NAME = 128;
+const MAX_VALUE = 512;
+const PRINTABLE_ASCII = /^[ -~]*$/;
+
+/** A sender's text as one bounded line that every store can hold. */
+export function boundedText(text: string, limit = MAX_VALUE): string {
+  if (text.length <= limit && PRINTABLE_ASCII.test(text)) return text;
+  return plainLine(text, limit).replace(/\p{Surrogate}/gu, "\ufffd");
+}
+
+/** When there are too many, those named in `essential` are kept first. */
+export function boundedLabels(
+  labels: Record<string, string>,
+  essential: readonly string[] = [],
+): Record<string, string> {
+  let entries = Object.entries(labels);
+  if (entries.length > MAX_LABELS) {
+    const rank = ([name]: [string, string]) => (essential.includes(name) ? 0 : 1);
+    entries = entries.sort((a, b) => rank(a) - rank(b)).slice(0, MAX_LABELS);
+  }
+  return Object.fromEntries(
+    entries.map(([name, value]) => [boundedText(name, MAX_NAME), boundedText(value)]),
+  );
+}
