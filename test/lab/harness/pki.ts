@@ -1,0 +1,40 @@
+import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { run } from "./process.ts";
+
+export interface CertificateRequest {
+  subject: string;
+  /** Such as `IP:198.18.0.1` or `DNS:kubernetes`. */
+  names?: string[];
+  /** -1 gives one that has expired. */
+  days?: number;
+}
+
+export type Authority = Awaited<ReturnType<typeof createAuthority>>;
+
+// Elliptic keys take milliseconds to make, so every lab has new ones.
+const newKey = "openssl req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes".split(" ");
+
+export async function createAuthority(dir: string) {
+  const certFile = join(dir, "ca.crt");
+  const keyFile = join(dir, "ca.key");
+  await run([...newKey, "-x509", "-subj", "/CN=kubernetes", "-keyout", keyFile, "-out", certFile]);
+
+  async function issue({ subject, names = [], days = 365 }: CertificateRequest) {
+    const folder = mkdtempSync(join(dir, "cert-"));
+    const [cert, key, extensions] = ["tls.crt", "tls.key", "extensions"].map((file) => join(folder, file));
+    const altNames = names.length > 0 ? `subjectAltName=${names.join(",")}` : "";
+    writeFileSync(extensions, `extendedKeyUsage=serverAuth,clientAuth\n${altNames}`);
+    const input = await run([...newKey, "-subj", subject, "-keyout", key]);
+    const signer = ["-CA", certFile, "-CAkey", keyFile];
+    await run(
+      ["openssl", "x509", "-req", ...signer, "-days", `${days}`, "-extfile", extensions, "-out", cert],
+      {
+        input,
+      },
+    );
+    return { certFile: cert, keyFile: key, pem: readFileSync(cert, "utf8") + readFileSync(key, "utf8") };
+  }
+
+  return { certFile, keyFile, cert: readFileSync(certFile, "utf8"), issue };
+}

@@ -1,0 +1,35 @@
+import { appendFileSync, existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Host } from "./host.ts";
+import type { Lab } from "./lab.ts";
+import { run, until } from "./process.ts";
+
+const keygen = (file: string) => ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", file];
+
+/** One user and key for a lab. `config` is the value of `nodeAccess.ssh`. */
+export async function sshAccess(lab: Lab, user = "capv") {
+  const keyFile = join(lab.dir, `${user}.key`);
+  if (!existsSync(keyFile)) await run(keygen(keyFile));
+  const knownHostsFile = lab.file(`${user}.known_hosts`, "");
+
+  /** Starts a real sshd with a new host key, for a user who has sudo. Gives the host's public key. */
+  async function serveOn(host: Host, { known = true } = {}) {
+    await host.sh(`
+      mkdir -p /run/sshd
+      useradd --create-home --no-log-init --password '*' --shell /bin/sh ${user}`);
+    await host.run(keygen("/run/ssh_host_key"));
+    await host.write(`/etc/sudoers.d/${user}`, `${user} ALL=(ALL) NOPASSWD: ALL\n`, "440");
+    await host.write("/etc/ssh/authorized_keys", readFileSync(`${keyFile}.pub`, "utf8"));
+    await host.write(
+      "/etc/ssh/sshd_config",
+      "HostKey /run/ssh_host_key\nAuthorizedKeysFile /etc/ssh/authorized_keys\nPasswordAuthentication no\n",
+    );
+    await host.startUnit("ssh", ["/usr/sbin/sshd", "-D", "-e"]);
+    await until(`sshd on ${host.name}`, () => host.sh("ss -Hltn sport = 22"));
+    const hostKey = (await host.sh("cat /run/ssh_host_key.pub")).trim();
+    if (known) appendFileSync(knownHostsFile, `${host.address} ${hostKey}\n`);
+    return hostKey;
+  }
+
+  return { config: { user, keyFile, knownHostsFile }, serveOn };
+}
