@@ -1,3 +1,5 @@
+import { Failure } from "../domain/failure.ts";
+
 /** The least that a command needs, from least to most. */
 export type Access =
   /** In a pod's own network namespace on that node, as workloads see it. */
@@ -18,15 +20,38 @@ export interface CommandResult {
 /** One of the fixed commands in `shared/clients/commands`. Its arguments never pass through a shell unquoted. */
 export interface NodeCommand<T> {
   access: Access;
-  /** `hostRoot` goes before a path on the host: `/host` in a pod, and empty over SSH. */
+  /** `hostRoot` goes before a path on the host: `/host` in a pod, and empty over SSH or as `host-root`. */
   argv(hostRoot: string): string[];
   timeoutMs?: number;
   /** Throws `Failure` on an answer that it does not understand. */
   parse(result: CommandResult): T;
 }
 
+export interface SshPlace {
+  /** A name or an address, with an optional `user@` and `:port`. */
+  address: string;
+  /** A jump host for this place alone. It comes after the configured ones. */
+  via?: SshPlace;
+  /**
+   * Asked about a host key that known_hosts does not vouch for, and only under `ssh.trustOnFirstUse`.
+   * `trusts` keeps the first fingerprint that it is shown ("SHA256:…"), and agrees to no other.
+   * `id` says whose key that is, such as a Machine's UID.
+   */
+  firstUse?: { id: string; trusts(fingerprint: string): Promise<boolean> };
+}
+
 /** A Node, reached by pod or else by SSH; or an address, reached by SSH. */
-export type Place = { node: string } | { address: string };
+export type Place = { node: string } | SshPlace;
+
+/** Where a `pod-network` pod sends back whatever it gets, by TCP and by UDP, if its image has socat. */
+export const ECHO_PORT = 9751;
+
+/** The place was reached, and does not have the program. */
+export class MissingProgram extends Failure {
+  constructor(reason: string, remedy: string) {
+    super("refused", reason, remedy);
+  }
+}
 
 export interface NodeShell {
   /** Throws `Failure` when the node cannot be reached, lacks the program, or runs out of time. */

@@ -1,0 +1,91 @@
+import { z } from "zod";
+import { Failure, type FailureKind } from "../../domain/failure.ts";
+import { plainLine } from "../../domain/text.ts";
+
+/** What a request does, in RBAC's words. `resource` is a path for a request that has none. */
+export interface Intent {
+  verb: string;
+  resource: string;
+  group?: string;
+  namespace?: string;
+  name?: string;
+}
+
+export const Status = z.object({
+  status: z.string().optional(),
+  code: z.number().optional(),
+  reason: z.string().optional(),
+  message: z.string().default(""),
+  details: z
+    .object({
+      name: z.string().optional(),
+      causes: z.array(z.object({ reason: z.string(), message: z.string() }).partial()).default([]),
+    })
+    .nullish(),
+});
+export type Status = z.infer<typeof Status>;
+
+/** A proxy, or a group that is not served, answers in plain text. */
+export function statusOf(body: string): Status {
+  try {
+    return Status.parse(JSON.parse(body));
+  } catch {
+    return { message: body };
+  }
+}
+
+/** An API server's "no", with the HTTP status that it came with. */
+export class ApiFailure extends Failure {
+  readonly status: number;
+
+  constructor(status: number, kind: FailureKind, reason: string, remedy: string) {
+    super(kind, reason, remedy);
+    this.status = status;
+  }
+}
+
+export function describeIntent({ verb, resource, namespace, name }: Intent, cluster: string): string {
+  const object = name ? ` ${namespace ? `${namespace}/` : ""}${name}` : "";
+  return `${verb} ${resource}${object} in cluster ${cluster}`;
+}
+
+export function grantFor({ verb, resource, group, namespace }: Intent): string {
+  // The upgrade is a GET, and from Kubernetes 1.35 it is also checked as a create.
+  const verbs = resource === "pods/exec" ? '"get" and "create"' : `"${verb}"`;
+  if (resource.startsWith("/")) return `Grant ${verbs} on the nonResourceURL ${resource}`;
+  const [plural, subresource] = resource.split("/");
+  const what = `${plural}${group ? `.${group}` : ""}${subresource ? `/${subresource}` : ""}`;
+  return `Grant ${verbs} on ${what}${namespace ? ` in namespace ${namespace}` : ""}`;
+}
+
+/** Admission also answers 403, and no RBAC rule would help there. */
+const BY_AUTHORIZER = /User "([^"]*)" cannot /;
+
+export function refusal(code: number, status: Status, intent: Intent, cluster: string): ApiFailure {
+  const said = plainLine(status.message, 600) || `HTTP ${code}`;
+  const fail = (kind: FailureKind, reason: string, remedy: string) =>
+    new ApiFailure(code, kind, `Cannot ${describeIntent(intent, cluster)}: ${reason}`, remedy);
+
+  if (code === 401) {
+    return fail(
+      "denied",
+      "the credentials are not accepted",
+      "Renew the token or certificate in the kubeconfig.",
+    );
+  }
+  const user = BY_AUTHORIZER.exec(status.message)?.[1];
+  const reads = ["get", "list", "watch"].includes(intent.verb);
+  if (code === 403 && (user !== undefined || reads)) {
+    return fail("denied", "forbidden", `${grantFor(intent)}${user ? ` to ${plainLine(user, 200)}` : ""}.`);
+  }
+  if (code === 409) return fail("conflict", said, "Someone else has changed it. Diagnose again.");
+  if (code === 429 && intent.resource === "pods/eviction") {
+    return fail("conflict", said, "Wait until the pod's disruption budget allows it.");
+  }
+  if (code === 429)
+    return fail("unavailable", "the API server is shedding load", "Try again once it is less busy.");
+  if (code >= 500 || code === 408 || code === 410) {
+    return fail("unavailable", said, "Check the health of the API server and of etcd.");
+  }
+  return fail("refused", said, "The message is the API server's own: mend what it names.");
+}

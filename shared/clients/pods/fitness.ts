@@ -1,0 +1,48 @@
+import { KUBELET_SILENCE_MS, NODE_LEASES } from "../../domain/facts/leases.ts";
+import { conditionOf, type Node } from "../../domain/facts/nodes.ts";
+import { Failure } from "../../domain/failure.ts";
+import { formatDuration } from "../../domain/time.ts";
+import { readHeartbeats } from "../kube/leases.ts";
+import type { KubeReader } from "../kube.ts";
+
+const RUNTIME_DOWN = /container runtime is down|PLEG is not healthy/;
+
+/** The Lease shows a dead kubelet half a minute before the Node does. It is a hint, so it may be unreadable. */
+export async function kubeletSilenceMs(kube: KubeReader, node: string): Promise<number> {
+  const [lease] = await readHeartbeats(kube, NODE_LEASES, node).catch((error: unknown) => {
+    if (error instanceof Failure) return [];
+    throw error;
+  });
+  return lease?.silentMs ?? 0;
+}
+
+/** Why a pod on this node would never start, if that is known beforehand. */
+export function unfitForPods(node: Node, silentMs: number): Failure | undefined {
+  const { name } = node.metadata;
+  const ready = conditionOf(node, "Ready");
+  const unfit = (why: string, remedy: string) =>
+    new Failure("refused", `No probe pod can run on ${name}: ${why}`, remedy);
+  const look = (unit: string) =>
+    `Look at the ${unit} on ${name}, or set nodeAccess.ssh so that kubemend can.`;
+
+  if (node.status.nodeInfo.operatingSystem === "windows")
+    return unfit("it runs Windows", "Check it by hand.");
+  if (!ready || ready.status === "Unknown") return unfit("its kubelet is not reporting", look("kubelet"));
+  if (silentMs > KUBELET_SILENCE_MS) {
+    return unfit(`its kubelet has been silent for ${formatDuration(silentMs)}`, look("kubelet"));
+  }
+  if (RUNTIME_DOWN.test(ready.message ?? "")) return unfit("its container runtime is down", look("runtime"));
+  return undefined;
+}
+
+export function unfitForPodNetwork(node: Node): Failure | undefined {
+  if (!conditionOf(node, "Ready")?.message?.includes("NetworkPluginNotReady")) return undefined;
+  const reason = `No pod can get an address on ${node.metadata.name}: its network plugin is not ready`;
+  return new Failure("refused", reason, "Install or mend the CNI.");
+}
+
+export function isUnderPressure(node: Node): boolean {
+  return ["DiskPressure", "MemoryPressure", "PIDPressure"].some(
+    (type) => conditionOf(node, type)?.status === "True",
+  );
+}
