@@ -1,12 +1,14 @@
+import { z } from "zod";
 import type { Metadata } from "./facts/metadata.ts";
 
-export interface Owner {
-  kind: "controller" | "helm" | "argo-cd" | "flux" | "addon";
+export const Owner = z.object({
+  kind: z.enum(["controller", "helm", "argo-cd", "flux", "addon"]),
   /** To go in a sentence: "the Helm release kube-system/calico". */
-  name: string;
+  name: z.string(),
   /** Where a lasting change is made: "the values of that release". */
-  source: string;
-}
+  source: z.string(),
+});
+export type Owner = z.infer<typeof Owner>;
 
 type Marks = Pick<Metadata, "labels" | "annotations" | "ownerReferences"> &
   Partial<Pick<Metadata, "managedFields">>;

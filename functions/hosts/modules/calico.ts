@@ -1,13 +1,16 @@
 import { objectActions } from "../../actions/objects.ts";
 import { setFieldAction } from "../../actions/set-field.ts";
+import { calicoVxlan } from "../../playbooks/calico-vxlan/index.ts";
 import { calicoProbes } from "../../probes/calico.ts";
+import { felixAgentsProbe } from "../../probes/felix-agents.ts";
 import { nodeNetworkProbes } from "../../probes/node-network.ts";
 import { workloadProbes } from "../../probes/workloads.ts";
 import type { Module } from "../module.ts";
 
 export const calicoModule: Module = {
+  playbooks: [calicoVxlan],
   parts: () => ({
-    probes: [...workloadProbes, ...calicoProbes, ...nodeNetworkProbes],
+    probes: [...workloadProbes, ...calicoProbes, felixAgentsProbe, ...nodeNetworkProbes],
     actions: [setFieldAction, ...objectActions],
   }),
 };

@@ -104,6 +104,15 @@ export function isCanal(set: DaemonSet): boolean {
   return calicoNodeVariable(set, "CLUSTER_TYPE")?.includes("canal") ?? false;
 }
 
+/** Calico's objects are then in etcd, and no CRD exists by design. */
+export function usesEtcd(set: DaemonSet): boolean {
+  const datastore = calicoNodeVariable(set, "DATASTORE_TYPE");
+  if (datastore) return datastore !== "kubernetes";
+  return set.spec.template.spec.containers.some(({ env }) =>
+    env.some(({ name }) => name === "ETCD_ENDPOINTS"),
+  );
+}
+
 /** What calico-node has published about its node. */
 export function calicoAddresses({ metadata: { annotations } }: Node) {
   const withPrefix = annotations["projectcalico.org/IPv4Address"];

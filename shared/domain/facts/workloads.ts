@@ -135,7 +135,10 @@ export const DaemonSet = z.object({
         rollingUpdate: z.object({ maxUnavailable: z.union([z.number(), z.string()]).optional() }).optional(),
       })
       .prefault({}),
-    template: z.object({ spec: PodSpec }),
+    template: z.object({
+      metadata: z.object({ annotations: keeping((key) => key.startsWith("kubemend.io/")) }).prefault({}),
+      spec: PodSpec,
+    }),
   }),
   status: z
     .object({
@@ -198,11 +201,14 @@ export const pods = defineFact({
 /** Every pod of one node. All playbooks share this one request. */
 export const podsOn = (node: string) => pods({ fieldSelector: `spec.nodeName=${node}` });
 
-/** A DaemonSet's pods, on all nodes. */
-export function podsOf({ metadata: { namespace }, spec }: DaemonSet) {
+export function selectorOf({ spec }: DaemonSet): string {
   const labels = Object.entries(spec.selector.matchLabels).map(([key, value]) => `${key}=${value}`);
-  return pods({ namespace, labelSelector: labels.join(",") });
+  return labels.join(",");
 }
+
+/** A DaemonSet's pods, on all nodes. */
+export const podsOf = (set: DaemonSet) =>
+  pods({ namespace: set.metadata.namespace, labelSelector: selectorOf(set) });
 
 /** The newest 200 that match, newest first. */
 export const events = defineFact({

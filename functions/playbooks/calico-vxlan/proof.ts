@@ -1,0 +1,107 @@
+import { calicoAddresses, calicoNodeSet, ipPools, usesVxlan } from "../../../shared/domain/facts/calico.ts";
+import { addresses, isUp, links, type Route, routes } from "../../../shared/domain/facts/network.ts";
+import { isReady } from "../../../shared/domain/facts/nodes.ts";
+import { podTraffic } from "../../../shared/domain/facts/pings.ts";
+import { daemonSets, isRolledOut } from "../../../shared/domain/facts/workloads.ts";
+import type { Fault } from "../../../shared/domain/finding.ts";
+import { all, type Inquiry, need, readList } from "../../../shared/domain/inquiry.ts";
+import { routeFinder } from "../../../shared/domain/ipv4.ts";
+import type { Scene } from "../../../shared/domain/playbook.ts";
+import { disproved, type Proof, proved, unproved } from "../../../shared/domain/proof.ts";
+import { count, listOf } from "../../../shared/domain/text.ts";
+import { MINUTE, SECOND } from "../../../shared/domain/time.ts";
+import { type Block, blocksIn } from "./blocks.ts";
+import type { Detail } from "./detail.ts";
+import { DEVICE, reasonFor, type Switch, vxlanSwitches } from "./switch.ts";
+
+const rollsPods = ({ changes }: Detail) => changes.some((change) => change.rollsPods);
+
+export function proofTimeMs({ detail }: Fault<Detail>): number {
+  return 2 * MINUTE + (rollsPods(detail) ? detail.nodeCount * MINUTE : 0);
+}
+
+function* unfinishedRollout(): Inquiry<Proof | undefined> {
+  const set = calicoNodeSet(yield* readList(daemonSets()));
+  if (!set || isRolledOut(set)) return undefined;
+  const { updatedNumberScheduled: done, desiredNumberScheduled: wanted, observedGeneration } = set.status;
+  const begun = observedGeneration >= (set.metadata.generation ?? 0);
+  const summary = `calico-node is rolling out: ${begun ? done : 0} of ${count(wanted, "pod")} replaced`;
+  return unproved(summary, { retryInMs: Math.min(30, Math.max(2, wanted / 10)) * SECOND });
+}
+
+/** What is still wrong with one node's tunnel, if anything. */
+function* flawOn(
+  { name, node }: Switch,
+  blocks: Block[],
+  peers: Map<string, Switch>,
+): Inquiry<string | undefined> {
+  const device = (yield* need(links({ node: name }))).find(({ ifname }) => ifname === DEVICE);
+  if (!device) return `${name} has no ${DEVICE} yet`;
+  if (!isUp(device)) return `${DEVICE} is down on ${name}`;
+
+  const [held, table] = yield* all([need(addresses({ node: name })), need(routes({ node: name }))]);
+  const { vxlanTunnel } = calicoAddresses(node);
+  const own = held.find(({ ifname }) => ifname === DEVICE)?.addr_info ?? [];
+  if (vxlanTunnel && !own.some(({ local }) => local === vxlanTunnel)) {
+    return `${DEVICE} on ${name} does not hold its tunnel address ${vxlanTunnel}`;
+  }
+
+  const routeFor = routeFinder(table);
+  const reaches = (route: Route | undefined, { node: owner, pool }: Block) => {
+    const peer = peers.get(owner);
+    const direct = pool.spec.vxlanMode === "CrossSubnet" && peer && calicoAddresses(peer.node).address;
+    return route?.dev === DEVICE || (direct && route?.dst !== "default" && route?.gateway === direct);
+  };
+  const stray = blocks.find(
+    (block) => block.node !== name && peers.has(block.node) && !reaches(routeFor(block.cidr), block),
+  );
+  return stray && `${name} does not route ${stray.cidr} to ${stray.node}`;
+}
+
+/** The setting on every node; then the device, the routes and pod traffic on a few. */
+export function* proveRepair({ detail }: Fault<Detail>, scene: Scene): Inquiry<Proof> {
+  const rollout = rollsPods(detail) ? yield* unfinishedRollout() : undefined;
+  if (rollout) return rollout;
+
+  const [switches, pools] = yield* all([vxlanSwitches(), readList(ipPools())]);
+  const off = switches.find(({ enabled }) => enabled === false);
+  if (off)
+    return disproved(`Felix has VXLAN off on ${off.name} after the change: ${reasonFor(off)}`, {
+      final: true,
+    });
+
+  const peers = new Map(
+    switches.filter(({ node, ready }) => ready && isReady(node)).map((one) => [one.name, one]),
+  );
+  const repaired = detail.witnesses.filter((name) => peers.has(name));
+  const names = [...new Set([...repaired, ...scene.nodes, ...peers.keys()])]
+    .filter((name) => peers.has(name))
+    .slice(0, 3);
+  if (repaired.length === 0 || names.length < 2) {
+    return unproved(
+      `Waiting for calico-node to be ready on ${listOf(detail.witnesses)} and on one other node`,
+    );
+  }
+
+  const tested = switches.filter(({ name }) => names.includes(name));
+  const { blocks } = yield* blocksIn(
+    pools.filter(usesVxlan),
+    switches.map(({ node }) => node),
+  );
+  const flaw = (yield* all(tested.map((one) => flawOn(one, blocks, peers)))).find(Boolean);
+  if (flaw) return disproved(flaw, { retryInMs: SECOND });
+
+  const paths = yield* podTraffic(names);
+  const dead = paths.filter(({ works }) => !works).map(({ from, to }) => `${from} → ${to}`);
+  if (dead.length > 0)
+    return disproved(`${DEVICE} and its routes are back, but pods get no answer: ${listOf(dead)}`, { paths });
+
+  const there = listOf(names.toSorted());
+  return proved(`Pods on ${there} reach each other again, in both directions`, {
+    paths,
+    evidence: [
+      `Felix has VXLAN on, on all ${count(switches.length, "node")}.`,
+      `On ${there}, ${DEVICE} is up with its tunnel address, and the other nodes' pods are routed to those nodes.`,
+    ],
+  });
+}
