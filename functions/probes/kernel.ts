@@ -1,0 +1,29 @@
+import {
+  findDeviceManager,
+  findSysctlSource,
+  findTunnelDropRules,
+  listConntrackSources,
+  readChecksumOffload,
+  readConntrackPressure,
+  readNetworkSysctls,
+} from "../../shared/clients/commands/kernel.ts";
+import {
+  checksumOffload,
+  conntrackPressure,
+  conntrackSources,
+  deviceManager,
+  networkSysctls,
+  sysctlSource,
+  tunnelDropRules,
+} from "../../shared/domain/facts/kernel.ts";
+import { commandProbe } from "./command-probe.ts";
+
+export const kernelProbes = [
+  commandProbe(networkSysctls, () => readNetworkSysctls),
+  commandProbe(sysctlSource, ({ key }) => findSysctlSource(key)),
+  commandProbe(conntrackPressure, () => readConntrackPressure),
+  commandProbe(conntrackSources, () => listConntrackSources),
+  commandProbe(checksumOffload, ({ device }) => readChecksumOffload(device)),
+  commandProbe(tunnelDropRules, ({ port }) => findTunnelDropRules(port)),
+  commandProbe(deviceManager, ({ device }) => findDeviceManager(device)),
+];

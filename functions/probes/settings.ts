@@ -1,0 +1,36 @@
+import { z } from "zod";
+import { absent } from "../../shared/domain/evidence.ts";
+import { Metadata } from "../../shared/domain/facts/metadata.ts";
+import {
+  configMapKey,
+  Deployment,
+  deployments,
+  Installation,
+  logTail,
+  operatorSettings,
+} from "../../shared/domain/facts/settings.ts";
+import { redactText } from "../../shared/domain/redact.ts";
+import { plainLine } from "../../shared/domain/text.ts";
+import { defineProbe } from "../worker/probe.ts";
+
+const ConfigMap = z.object({ metadata: Metadata, data: z.record(z.string(), z.string()).default({}) });
+
+export const settingProbes = [
+  defineProbe(configMapKey, "api", async ({ key, ...at }, { kube }) => {
+    const found = await kube.get({ groups: [""], plural: "configmaps" }, at, ConfigMap);
+    return found === absent ? absent : { metadata: found.metadata, value: found.data[key] };
+  }),
+  defineProbe(logTail, "api", async ({ namespace, name, container, previous }, { kube }) => {
+    const path = `/api/v1/namespaces/${encodeURIComponent(namespace)}/pods/${encodeURIComponent(name)}/log`;
+    const log = await kube.text(path, { container, previous: String(previous), tailLines: "10" });
+    if (log === absent) return absent;
+    const lines = log.body.split("\n").filter((line) => line.trim() !== "");
+    return lines.map((line) => redactText(plainLine(line, 300)));
+  }),
+  defineProbe(deployments, "api", (selection, { kube }) =>
+    kube.list({ groups: ["apps"], plural: "deployments" }, Deployment, selection),
+  ),
+  defineProbe(operatorSettings, "api", (_, { kube }) =>
+    kube.get({ groups: ["operator.tigera.io"], plural: "installations" }, { name: "default" }, Installation),
+  ),
+];

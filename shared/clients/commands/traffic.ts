@@ -1,0 +1,197 @@
+import { z } from "zod";
+import { type Absent, absent } from "../../domain/evidence.ts";
+import { IpAddress } from "../../domain/facts/network.ts";
+import { type Check, DnsName, Outcome, type ProbePod, type Side } from "../../domain/facts/traffic.ts";
+import { Failure } from "../../domain/failure.ts";
+import { ECHO_PORT, type NodeCommand } from "../node-shell.ts";
+import { script, wordsOf } from "./script.ts";
+
+const accessOf = (side: Side) => (side === "pod" ? "pod-network" : "host-network");
+
+/** A recursive query for an A record, in printf's octal escapes. Over TCP its length comes first. */
+function dnsQuery(name: string, overTcp: boolean): string {
+  const labels = name.split(".").flatMap((label) => [label.length, ...Buffer.from(label)]);
+  const message = [0x6b, 0x6d, 1, 0, 0, 1, 0, 0, 0, 0, 0, 0, ...labels, 0, 0, 1, 0, 1];
+  const bytes = overTcp ? [message.length >> 8, message.length & 0xff, ...message] : message;
+  return bytes.map((byte) => `\\${byte.toString(8).padStart(3, "0")}`).join("");
+}
+
+function checkWords(check: Check): (string | number)[] {
+  if (check.kind === "icmp") return [check.kind, check.address, check.bytes];
+  const host = check.address.includes(":") ? `[${check.address}]` : check.address;
+  if ("bytes" in check) return [check.kind, `${host}:${ECHO_PORT}`, check.bytes];
+  const payload = "name" in check ? dnsQuery(check.name, check.kind === "dns-tcp") : "-";
+  return [check.kind, `${host}:${check.port}`, payload];
+}
+
+// `readbytes` ends socat as soon as the reply is in, so a path that works costs no waiting.
+// Each attempt is a new socket, and so a new source port.
+const SEND = String.raw`
+attempt() {
+  case $1 in
+  icmp) ping -n -q -c 1 -W "$4" -s "$3" "$2" >/dev/null && echo ok ;;
+  connect) socat -u /dev/null "TCP:$2,connect-timeout=$4" && echo ok ;;
+  tcp) [ $(head -c "$3" /dev/zero |
+    socat -t "$4" -T "$4" - "TCP:$2,connect-timeout=$4,readbytes=$3,shut-none" | wc -c) -eq "$3" ] && echo ok ;;
+  udp) [ $(head -c "$3" /dev/zero |
+    socat -b 65536 -t "$4" - "UDP:$2,readbytes=$3,shut-none" | wc -c) -eq "$3" ] && echo ok ;;
+  dns-udp) reply $(printf "$3" | socat -t "$4" - "UDP:$2,readbytes=12,shut-none" | od -An -v -tu1) ;;
+  dns-tcp) reply $(printf "$3" |
+    socat -t "$4" - "TCP:$2,connect-timeout=$4,readbytes=14,shut-none" | od -An -v -tu1) ;;
+  esac
+}
+reply() {
+  [ $# -ge 12 ] || return
+  shift $(($# - 12))
+  case $(($4 % 16)),$8 in 3,*|0,0) echo no-such-name ;; 0,*) echo ok ;; *) echo server-error ;; esac
+}
+check() {
+  passed=ok
+  for seconds in 1 1 2; do
+    said=$(attempt "$2" "$3" "$4" $seconds 2>&1)
+    case $said in
+    ok|*[!a-z]ok) echo "$1 $passed"; return ;;
+    *no-such-name) outcome=no-such-name ;;
+    *server-error) outcome=server-error ;;
+    *refused*) outcome=refused; sleep 0.2 ;;
+    *"not permitted"*socket*|*socket*"not permitted"*) outcome=forbidden ;;
+    *) outcome=silent ;;
+    esac
+    passed=retried
+  done
+  echo "$1 $outcome"
+}
+index=0
+while [ $# -gt 0 ]; do check $index "$1" "$2" "$3" & index=$((index + 1)); shift 3; done
+wait`;
+
+export function sendChecks(side: Side, checks: readonly Check[]): NodeCommand<Outcome[]> {
+  return script({
+    name: "traffic",
+    access: accessOf(side),
+    needs: ["ping", "socat", "od", "head", "wc"],
+    text: SEND,
+    args: checks.flatMap(checkWords),
+    timeoutMs: 45_000,
+    parse(lines) {
+      const outcomes = new Map(lines.map(wordsOf).map(([index, outcome]) => [Number(index), outcome]));
+      if ([...outcomes.values()].includes("forbidden")) {
+        throw new Failure("refused", "ping may not open a socket in the probe pod", "Let it have NET_RAW.");
+      }
+      return checks.map((_, index) => Outcome.parse(outcomes.get(index)));
+    },
+  });
+}
+
+export function describePod(address: string): NodeCommand<ProbePod> {
+  return script({
+    name: "pod",
+    access: "pod-network",
+    needs: ["ip"],
+    text: `ip -o addr show to "$1" && ip -o link show && { cat /etc/resolv.conf || true; }`,
+    args: [address],
+    parse(lines) {
+      const index = lines[0]?.split(":")[0];
+      const mtu = lines.find((line) => line.startsWith(`${index}:`) && line.includes(" mtu "));
+      const setting = (key: string) => lines.map(wordsOf).find(([first]) => first === key) ?? [];
+      const domain = setting("search").find((name) => name.startsWith("svc."));
+      return {
+        address,
+        mtu: z.coerce.number().parse(/ mtu (\d+)/.exec(mtu ?? "")?.[1]),
+        nameserver: IpAddress.safeParse(setting("nameserver")[1]).data,
+        clusterDomain: DnsName.safeParse(domain?.slice("svc.".length).replace(/\.$/, "")).data,
+      };
+    },
+  });
+}
+
+// Each round tries twelve sizes at once, so a black hole costs three or four seconds instead of a dozen.
+const SEARCH_SIZE = `
+fits() { ping -n -q -c 2 -i 0.2 -W 1 -M do -s $(($1 - headers)) "$address" >/dev/null 2>&1; }
+address=$1 high=$2 headers=$3 low=100
+fits $low || exit 0
+while [ $low -lt $high ]; do
+  step=$(((high - low + 11) / 12)) size=$high
+  for found in $(while [ $size -gt $low ]; do { fits $size && echo $size; } & size=$((size - step)); done; wait); do
+    [ $found -le $low ] || low=$found
+  done
+  [ $((low + step - 1)) -ge $high ] || high=$((low + step - 1))
+done
+echo $low`;
+
+export function searchLargestPacket(side: Side, address: string, most: number): NodeCommand<number | Absent> {
+  return script({
+    name: "largest-packet",
+    access: accessOf(side),
+    needs: ["ping"],
+    text: SEARCH_SIZE,
+    args: [address, most, address.includes(":") ? 48 : 28],
+    timeoutMs: 45_000,
+    parse: ([size]) => (size ? z.coerce.number().parse(size) : absent),
+  });
+}
+
+export const countChecksumErrors = script({
+  name: "checksum-errors",
+  access: "pod-network",
+  text: "grep -E '^(Tcp|Udp):' /proc/net/snmp",
+  parse(lines) {
+    // Each protocol has a line of names, and then a line of values.
+    const rows = lines.map(wordsOf);
+    const errors = rows.map((row, index) => Number(rows[index + 1]?.[row.indexOf("InCsumErrors")] ?? 0));
+    return errors.reduce((sum, count) => sum + count, 0);
+  },
+});
+
+function packetCounts(lines: string[], device: string) {
+  return lines
+    .filter((line) => line.trim().startsWith(`${device}:`))
+    .map((line) => wordsOf(line.slice(line.lastIndexOf(":") + 1)).map(Number))
+    .map((columns) => ({ received: columns[1] ?? 0, sent: columns[9] ?? 0 }));
+}
+
+export function countReceived(device: string): NodeCommand<number> {
+  return script({
+    name: "received",
+    access: "host-network",
+    text: `grep -F "$1:" /proc/net/dev`,
+    args: [device],
+    parse: (lines) => z.number().parse(packetCounts(lines, device)[0]?.received),
+  });
+}
+
+/** Enough packets to stand out from the background of a quiet node. */
+export function sendBurst(address: string, device: string) {
+  return script({
+    name: "burst",
+    access: "host-network",
+    needs: ["ping"],
+    text: `grep -F "$2:" /proc/net/dev && { ping -n -q -c 50 -i 0.01 -W 1 "$1"; grep -F "$2:" /proc/net/dev; }`,
+    args: [address, device],
+    parse(lines) {
+      const [before, after] = packetCounts(lines, device);
+      const [, sent = 0, answered = 0] = /(\d+) packets transmitted, (\d+)/.exec(lines.join("\n")) ?? [];
+      return {
+        sent: Number(sent),
+        answered: Number(answered),
+        left: (after?.sent ?? 0) - (before?.sent ?? 0),
+      };
+    },
+  });
+}
+
+/** arping exits with 1 on an answer to -D and on silence otherwise, and with 2 when it could not send. */
+export function askWhoHas(device: string, address: string, owner: boolean): NodeCommand<string[]> {
+  return script({
+    name: "who-has",
+    access: "host-network",
+    needs: ["arping"],
+    text: `arping "$1" -w 1 -I "$2" "$3"; [ $? -le 1 ]`,
+    args: [owner ? "-D" : "-b", device, address],
+    parse: (lines) => [
+      ...new Set(
+        lines.flatMap((line) => /reply from \S+ \[([\da-f:]{17})]/i.exec(line)?.[1]?.toLowerCase() ?? []),
+      ),
+    ],
+  });
+}

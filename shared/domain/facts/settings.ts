@@ -1,0 +1,54 @@
+import { z } from "zod";
+import { defineFact } from "../evidence.ts";
+import { Metadata } from "./metadata.ts";
+
+const At = z.object({ namespace: z.string(), name: z.string() });
+
+/** One key of a ConfigMap. The others may hold secrets, and are not kept. */
+export const configMapKey = defineFact({
+  name: "config-map-key",
+  args: At.extend({ key: z.string() }),
+  value: z.object({ metadata: Metadata, value: z.string().optional() }),
+  describe: ({ namespace, name, key }) => `${key} in ConfigMap ${namespace}/${name}`,
+});
+
+/** The last lines of a container's log, with secrets masked. `previous` is the run before the last restart. */
+export const logTail = defineFact({
+  name: "log-tail",
+  args: At.extend({ container: z.string(), previous: z.boolean() }),
+  value: z.array(z.string()),
+  describe: ({ namespace, name }) => `the log of Pod ${namespace}/${name}`,
+});
+
+export const Deployment = z.object({
+  metadata: Metadata,
+  spec: z.object({ replicas: z.number().default(1) }),
+});
+
+export const deployments = defineFact({
+  name: "deployments",
+  args: z.object({ namespace: z.string(), labelSelector: z.string() }),
+  value: z.array(Deployment),
+  describe: ({ namespace, labelSelector }) => `the Deployments in ${namespace} with ${labelSelector}`,
+});
+
+export const Installation = z.object({
+  apiVersion: z.string(),
+  metadata: Metadata,
+  spec: z
+    .object({
+      calicoNetwork: z
+        .object({ mtu: z.number(), nodeAddressAutodetectionV4: z.record(z.string(), z.json()) })
+        .partial()
+        .default({}),
+    })
+    .prefault({}),
+});
+
+/** `absent` unless the Tigera operator runs Calico. */
+export const operatorSettings = defineFact({
+  name: "calico-operator-settings",
+  args: z.void(),
+  value: Installation,
+  describe: () => "the Tigera operator's Installation",
+});

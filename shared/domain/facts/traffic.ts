@@ -1,0 +1,96 @@
+import { z } from "zod";
+import { defineFact } from "../evidence.ts";
+import { IpAddress } from "./network.ts";
+
+export const DnsName = z
+  .string()
+  .max(253)
+  .regex(/^[\w-]{1,63}(\.[\w-]{1,63})*$/, "must be a DNS name");
+
+/** The kernel allows 15 bytes, and no slash or space. */
+export const DeviceName = z.string().regex(/^\w[\w.:@-]{0,14}$/);
+
+const Port = z.number().int().min(1).max(65_535);
+const Bytes = z
+  .number()
+  .int()
+  .min(1)
+  .max(2 ** 20);
+
+/** One thing to send. `bytes` is the payload, which has to come back whole. */
+export const Check = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("icmp"), address: IpAddress, bytes: Bytes }),
+  /** To the port on which a probe pod echoes. */
+  z.object({ kind: z.enum(["tcp", "udp"]), address: IpAddress, bytes: Bytes }),
+  z.object({ kind: z.literal("connect"), address: IpAddress, port: Port }),
+  z.object({ kind: z.enum(["dns-udp", "dns-tcp"]), address: IpAddress, port: Port, name: DnsName }),
+]);
+export type Check = z.infer<typeof Check>;
+
+/** A check is tried three times. `retried` passed after a loss. The last two are a DNS server's answers. */
+export const Outcome = z.enum(["ok", "retried", "silent", "refused", "no-such-name", "server-error"]);
+export type Outcome = z.infer<typeof Outcome>;
+
+export const passed = (outcome: Outcome | undefined): boolean => outcome === "ok" || outcome === "retried";
+
+export const Side = z.enum(["pod", "host"]);
+export type Side = z.infer<typeof Side>;
+
+const sender = (side: Side, node: string) => (side === "pod" ? `a pod on ${node}` : node);
+
+export const ProbePod = z.object({
+  address: IpAddress,
+  mtu: z.number(),
+  /** What the kubelet gives every pod of this node. */
+  nameserver: IpAddress.optional(),
+  clusterDomain: DnsName.optional(),
+});
+export type ProbePod = z.infer<typeof ProbePod>;
+
+/** Starts a pod on the node's pod network. When the CNI refuses, the failure quotes its message. */
+export const probePod = defineFact({
+  name: "probe-pod",
+  args: z.object({ node: z.string() }),
+  value: ProbePod,
+  describe: ({ node }) => `a new pod on ${node}`,
+});
+
+/** Sends all checks at once, in one command. The outcomes are in the order of the checks. */
+export const traffic = defineFact({
+  name: "traffic",
+  args: z.object({ node: z.string(), side: Side, checks: z.array(Check).min(1).max(100) }),
+  value: z.array(Outcome),
+  describe: ({ node, side }) => `traffic from ${sender(side, node)}`,
+});
+
+/** The largest IP packet that is answered unfragmented, up to `most`. `absent` when even small ones are not. */
+export const largestPacket = defineFact({
+  name: "largest-packet",
+  args: z.object({ node: z.string(), side: Side, address: IpAddress, most: z.number().int() }),
+  value: z.number(),
+  describe: ({ node, side, address }) => `the largest packet from ${sender(side, node)} to ${address}`,
+});
+
+/** The probe pod is new, so these count only what this diagnosis sent to it. */
+export const checksumErrors = defineFact({
+  name: "checksum-errors",
+  args: z.object({ node: z.string() }),
+  value: z.number(),
+  describe: ({ node }) => `the checksum errors in the probe pod on ${node}`,
+});
+
+/** A burst of pings to a peer's tunnel address, and what the tunnel devices at both ends counted meanwhile. */
+export const tunnelBurst = defineFact({
+  name: "tunnel-burst",
+  args: z.object({ from: z.string(), to: z.string(), address: IpAddress, device: DeviceName }),
+  value: z.object({ sent: z.number(), answered: z.number(), left: z.number(), arrived: z.number() }),
+  describe: ({ from, to, device }) => `the counters of ${device} while ${from} sends to ${to}`,
+});
+
+/** The MACs that answer a broadcast for an address. On its owner, the request is sent from 0.0.0.0. */
+export const addressClaimants = defineFact({
+  name: "address-claimants",
+  args: z.object({ node: z.string(), device: DeviceName, address: z.ipv4(), owner: z.boolean() }),
+  value: z.array(z.string()),
+  describe: ({ node, address }) => `who answers ${node} for ${address}`,
+});
