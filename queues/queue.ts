@@ -5,11 +5,21 @@ export interface Queue {
   /**
    * Resolves or rejects within a few seconds, even when the broker is down. A job sent while its twin
    * is running or delayed must still arrive. A delay longer than the broker's is dropped, and left to the sweeper.
+   * Where the broker can, workers are shared fairly between lanes. A lane is the job's kind unless given.
    */
-  send(job: Job, delayMs?: number): Promise<void>;
+  send(job: Job, delayMs?: number, lane?: string): Promise<void>;
   /** Starts delivering. A message whose handler keeps rejecting ends as a dead letter. */
   consume(handle: (job: Job) => Promise<void>, options: { concurrency: number }): Promise<void>;
   depth(): Promise<{ waiting: number; dead: number }>;
   /** Takes no more messages, waits for running handlers, and lets go of its connections. */
   close(): Promise<void>;
 }
+
+/** How often a message is tried before it is a dead letter. On SQS the queue's redrive policy decides. */
+export const ATTEMPTS = 5;
+
+/** The wait before the second attempt. It doubles with each further one. */
+export const FIRST_RETRY_MS = 100;
+
+/** The longest delay that SQS takes. The others keep to it, so that every queue behaves alike. */
+export const LONGEST_DELAY_MS = 900_000;

@@ -1,11 +1,12 @@
 import type { z } from "zod";
+import type { AuditReport, LedgerHead, SealedEntry } from "../domain/audit.ts";
 import type { CaseFile, Status, StoredIncident } from "../domain/incident.ts";
 import type { Job } from "../domain/job.ts";
 import type { JournalEntry, NewEntry } from "../domain/journal.ts";
 import type { NewSignal, Signal } from "../domain/signal.ts";
 import type { Target } from "../domain/target.ts";
 
-/** Newest first. `next` is the cursor of the following page. `total` is exact when nothing is filtered. */
+/** Newest first. `next` is the cursor of the following page. With a filter, `total` stops at 10,000. */
 export interface Page<T> {
   items: T[];
   total: number;
@@ -46,7 +47,7 @@ export interface RecordKind<T> {
   schema: z.ZodType<T>;
 }
 
-/** Expired records read as missing. Times are epoch milliseconds on the store's clock. */
+/** Expired records read as missing. A write outside a transaction is atomic, and does not wait its turn. */
 export interface Records {
   get<T>(kind: RecordKind<T>, key: string): Promise<T | undefined>;
   /** In key order. */
@@ -84,7 +85,7 @@ export interface SignalPlacement {
 
 /** Transactions run one at a time across all processes, so what one reads still holds when it writes. */
 export interface Transaction extends StoreReader {
-  /** Inserts or replaces. Throws on a second open incident with one `causeKey`. */
+  /** Inserts or replaces. Throws a `conflict` on a second open incident with one `causeKey`. */
   saveIncident(incident: StoredIncident): Promise<void>;
   saveCaseFile(incidentId: string, file: CaseFile): Promise<void>;
   /** Extends that incident's hash chain, or `SYSTEM_CHAIN`, and seals its new head into the ledger. */
@@ -133,13 +134,26 @@ export interface Accepted {
   jobs: Job[];
 }
 
+export interface Audit {
+  head(): Promise<LedgerHead>;
+  /** Recomputes every hash. With a head that was exported earlier, also finds a tail that was cut off. */
+  verify(exportedHead?: string): Promise<AuditReport>;
+  /** The entries of all chains in the order of their commits, so a reader that keeps its cursor misses none. */
+  entriesAfter(position: number, limit: number): Promise<SealedEntry[]>;
+}
+
+/** While the database is down or full, every call throws `Failure("unavailable")`. It recovers by itself. */
 export interface Store extends StoreReader {
   jobs: Jobs;
+  audit: Audit;
   /** Resolves once the signals are on disk. Concurrent calls share a commit. */
   accept(signals: readonly NewSignal[]): Promise<Accepted>;
-  /** The oldest signals that wait for `placeJob(cluster)`. */
+  /** The oldest signals that wait for `placeJob(cluster)`. One that waits again keeps its last placement. */
   waitingSignals(cluster: string | null, limit: number): Promise<Signal[]>;
-  /** Inside `work`, use only `tx`: on SQLite the store itself waits for the transaction to end. */
+  /**
+   * Inside `work`, use only `tx`, and call nothing outside: on SQLite the store itself waits for the
+   * transaction to end, and PostgreSQL ends one that is idle for five seconds.
+   */
   transact<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
   listIncidents(filter: IncidentFilter, paging: Paging): Promise<Page<StoredIncident>>;
   listSignals(filter: SignalFilter, paging: Paging): Promise<Page<Signal>>;

@@ -1,0 +1,108 @@
+import { type Job, jobKey } from "../shared/domain/job.ts";
+import { ATTEMPTS, FIRST_RETRY_MS, LONGEST_DELAY_MS, type Queue } from "./queue.ts";
+
+interface Message {
+  job: Job;
+  lane: string;
+  attempt: number;
+}
+
+/**
+ * The queue inside one process. Twins that wait are one message, and twins never run at once. The lane with
+ * the fewest running jobs goes next, and none may take the last quarter of the workers.
+ */
+export function localQueue(): Queue {
+  const waiting = new Map<string, Message>();
+  /** Job keys, oldest first. A lane moves to the back when it is served. */
+  const lanes = new Map<string, Set<string>>();
+  const running = new Map<string, { lane: string; done: Promise<void> }>();
+  const timers = new Set<NodeJS.Timeout>();
+  const dead = new Set<string>();
+  let consumer: { handle(job: Job): Promise<void>; concurrency: number } | undefined;
+  let dispatchDue = false;
+  let closed = false;
+
+  function add(message: Message, delayMs = 0): void {
+    if (closed || delayMs > LONGEST_DELAY_MS) return;
+    if (delayMs > 0) {
+      // A timer can fire a millisecond early, when the store would not yet hand the job out.
+      const timer = setTimeout(() => timers.delete(timer) && add(message), Math.ceil(delayMs) + 1);
+      timers.add(timer);
+      return;
+    }
+    const key = jobKey(message.job);
+    if (waiting.has(key)) return;
+    waiting.set(key, message);
+    lanes.set(message.lane, (lanes.get(message.lane) ?? new Set<string>()).add(key));
+    dispatchSoon();
+  }
+
+  /** In a turn of its own: SQLite never yields, so a chain of jobs would otherwise keep HTTP waiting. */
+  function dispatchSoon(): void {
+    if (dispatchDue) return;
+    dispatchDue = true;
+    setImmediate(() => {
+      dispatchDue = false;
+      while (consumer && !closed && running.size < consumer.concurrency) {
+        const message = takeNext(consumer.concurrency);
+        if (!message) break;
+        running.set(jobKey(message.job), { lane: message.lane, done: deliver(message, consumer.handle) });
+      }
+    });
+  }
+
+  function firstIdle(keys: Set<string>): Message | undefined {
+    for (const key of keys) if (!running.has(key)) return waiting.get(key);
+    return undefined;
+  }
+
+  function takeNext(concurrency: number): Message | undefined {
+    const load = new Map<string, number>();
+    for (const { lane } of running.values()) load.set(lane, (load.get(lane) ?? 0) + 1);
+    let next: Message | undefined;
+    let least = Math.max(1, Math.floor(concurrency * 0.75));
+    for (const [lane, keys] of lanes) {
+      const busy = load.get(lane) ?? 0;
+      const candidate = busy < least ? firstIdle(keys) : undefined;
+      if (candidate) [next, least] = [candidate, busy];
+      if (least === 0) break;
+    }
+    if (!next) return undefined;
+
+    const keys = lanes.get(next.lane);
+    keys?.delete(jobKey(next.job));
+    waiting.delete(jobKey(next.job));
+    lanes.delete(next.lane);
+    if (keys?.size) lanes.set(next.lane, keys);
+    return next;
+  }
+
+  async function deliver(message: Message, handle: (job: Job) => Promise<void>): Promise<void> {
+    const { job, attempt } = message;
+    try {
+      await Promise.resolve(job).then(handle);
+      dead.delete(jobKey(job));
+    } catch {
+      if (attempt < ATTEMPTS) add({ ...message, attempt: attempt + 1 }, FIRST_RETRY_MS * 2 ** (attempt - 1));
+      else dead.add(jobKey(job));
+    }
+    running.delete(jobKey(job));
+    dispatchSoon();
+  }
+
+  return {
+    async send(job, delayMs, lane = job.kind) {
+      add({ job, lane, attempt: 1 }, delayMs);
+    },
+    async consume(handle, { concurrency }) {
+      consumer = { handle, concurrency };
+      dispatchSoon();
+    },
+    depth: async () => ({ waiting: waiting.size, dead: dead.size }),
+    async close() {
+      closed = true;
+      for (const timer of timers) clearTimeout(timer);
+      await Promise.all([...running.values()].map(({ done }) => done));
+    },
+  };
+}

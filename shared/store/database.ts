@@ -1,0 +1,48 @@
+import { CompiledQuery, type Kysely, sql } from "kysely";
+import type { Dialect, TransactionKind } from "./dialects.ts";
+import type { Tables } from "./tables.ts";
+
+/** Where a query runs: inside a transaction, or by itself. */
+export interface Session {
+  db: Kysely<Tables>;
+  dialect: Dialect;
+}
+
+/** An outage of any kind surfaces as `Failure("unavailable")`, and the next call tries afresh. */
+export interface Database extends Session {
+  /** For messages. It holds no password. */
+  label: string;
+  transaction<T>(kind: TransactionKind, work: (session: Session) => Promise<T>): Promise<T>;
+  close(): Promise<void>;
+}
+
+export async function now({ db, dialect }: Session): Promise<number> {
+  const { rows } = await sql<{ now: number }>`select ${dialect.now} as now`.execute(db);
+  return Number(rows[0]?.now);
+}
+
+export type Value = string | number | null;
+
+/**
+ * Runs a statement over many rows, a chunk at a time. `statement` is given the chunk's `values (…), (…)`.
+ * This is the hot path, where Kysely's builder would cost more than the database does.
+ */
+export async function overRows<Result = never>(
+  { db, dialect }: Session,
+  rows: readonly (readonly Value[])[],
+  statement: (values: string) => string,
+): Promise<{ found: Result[]; changed: number }> {
+  const found: Result[] = [];
+  let changed = 0;
+  for (let start = 0; start < rows.length; start += dialect.rowsPerStatement) {
+    const parameters: Value[] = [];
+    const tuples = rows
+      .slice(start, start + dialect.rowsPerStatement)
+      .map((row) => `(${row.map((value) => dialect.placeholder(parameters.push(value))).join(",")})`);
+    const query = CompiledQuery.raw(statement(`values ${tuples.join(",")}`), parameters);
+    const result = await db.executeQuery<Result>(query);
+    found.push(...result.rows);
+    changed += Number(result.numAffectedRows ?? 0);
+  }
+  return { found, changed };
+}

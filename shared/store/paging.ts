@@ -1,0 +1,38 @@
+import { type Expression, type SelectQueryBuilder, type SqlBool, sql } from "kysely";
+import { Refusal } from "../domain/failure.ts";
+import { keyOf } from "./columns.ts";
+import type { Session } from "./database.ts";
+import type { Page } from "./store.ts";
+import type { Tables } from "./tables.ts";
+
+/** A filtered list stops counting here, so that its cost does not grow with the store. */
+const MOST_COUNTED = 10_000;
+
+export async function countMatches<Table extends keyof Tables>(
+  { db }: Session,
+  matches: SelectQueryBuilder<Tables, Table, object>,
+): Promise<number> {
+  const some = matches.select(sql.lit(1).as("one")).limit(MOST_COUNTED);
+  const { rows } = await sql<{ total: number }>`select count(*) as total from ${some} as matches`.execute(db);
+  return rows[0]?.total ?? 0;
+}
+
+/** PostgreSQL has no empty `in ()`. */
+export function isOneOf(column: Expression<unknown>, values: readonly string[]): Expression<SqlBool> {
+  return values.length === 0 ? sql`1 = 0` : sql`${column} in (${sql.join(values.map(keyOf))})`;
+}
+
+export function isFiltered(filter: object): boolean {
+  return Object.values(filter).some((value) => value !== undefined);
+}
+
+/** `found` was read with one more than `limit`, to learn whether a page follows. */
+export function pageOf<T>(found: T[], limit: number, total: number, cursorOf: (last: T) => string): Page<T> {
+  const items = found.slice(0, limit);
+  const last = items.at(-1);
+  return { items, total, next: found.length > limit && last ? cursorOf(last) : null };
+}
+
+export function badCursor(): Refusal {
+  return new Refusal("invalid", "The cursor is not one that this list gave. Pass the `next` of a page.");
+}

@@ -1,0 +1,64 @@
+import { type Database, now, type Session } from "./database.ts";
+import {
+  findIncidents,
+  getCaseFile,
+  getIncident,
+  listIncidents,
+  saveCaseFile,
+  saveIncident,
+} from "./incidents.ts";
+import { openIntake } from "./intake.ts";
+import { holds, jobsIn, wakeJobs } from "./jobs.ts";
+import { appendJournal, entriesAfter, ledgerHead, readJournal } from "./journal.ts";
+import { recordsIn } from "./records.ts";
+import { findSignals, listSignals, moveSignals, placeSignals, waitingSignals } from "./signals.ts";
+import type { Store, StoreReader, Transaction } from "./store.ts";
+import { verifyJournal } from "./verify.ts";
+
+function readerOf(session: Session): StoreReader {
+  return {
+    now: () => now(session),
+    records: recordsIn(session),
+    incident: (id) => getIncident(session, id),
+    findIncidents: (filter, limit) => findIncidents(session, filter, limit),
+    findSignals: (filter, limit) => findSignals(session, filter, limit),
+    journal: (incidentId) => readJournal(session, incidentId),
+    caseFile: (incidentId) => getCaseFile(session, incidentId),
+  };
+}
+
+/** `session` must hold the engine's lock. */
+export function transactionOf(session: Session): Transaction {
+  return {
+    ...readerOf(session),
+    saveIncident: (incident) => saveIncident(session, incident),
+    saveCaseFile: (incidentId, file) => saveCaseFile(session, incidentId, file),
+    appendJournal: (incidentId, entries) => appendJournal(session, incidentId, entries),
+    placeSignals: (placements) => placeSignals(session, placements),
+    moveSignals: (from, to) => moveSignals(session, from, to),
+    wake: (job, at) => wakeJobs(session, [job], at),
+    holds: (lease) => holds(session, lease),
+  };
+}
+
+export function sqlStore(database: Database): Store {
+  const intake = openIntake(database);
+  return {
+    ...readerOf(database),
+    jobs: jobsIn(database),
+    accept: intake.accept,
+    waitingSignals: (cluster, limit) => waitingSignals(database, cluster, limit),
+    transact: (work) => database.transaction("engine", (session) => work(transactionOf(session))),
+    listIncidents: (filter, paging) => listIncidents(database, filter, paging),
+    listSignals: (filter, paging) => listSignals(database, filter, paging),
+    audit: {
+      head: () => ledgerHead(database),
+      verify: (exportedHead) => verifyJournal(database, exportedHead),
+      entriesAfter: (position, limit) => entriesAfter(database, position, limit),
+    },
+    async close() {
+      await intake.settled();
+      await database.close();
+    },
+  };
+}
