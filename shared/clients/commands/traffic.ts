@@ -26,7 +26,7 @@ function checkWords(check: Check): (string | number)[] {
 
 // `readbytes` ends socat as soon as the reply is in, so a path that works costs no waiting.
 // Each attempt is a new socket, and so a new source port.
-const SEND = String.raw`
+const SEND = `
 attempt() {
   case $1 in
   icmp) ping -n -q -c 1 -W "$4" -s "$3" "$2" >/dev/null && echo ok ;;
