@@ -31,6 +31,8 @@ function heartbeatOf({ metadata, spec }: z.infer<typeof Lease>, serverNow: numbe
     holder: spec.holderIdentity || undefined,
     renewTime: spec.renewTime ?? undefined,
     silentMs: writtenAt ? Math.max(0, serverNow - Date.parse(writtenAt)) : null,
+    clockOffsetMs:
+      writtenAt && stamps.length > 0 ? Date.parse(spec.renewTime ?? "") - Date.parse(writtenAt) : undefined,
     durationMs: spec.leaseDurationSeconds && spec.leaseDurationSeconds * SECOND,
   };
 }

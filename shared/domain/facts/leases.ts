@@ -12,6 +12,8 @@ export const Heartbeat = z.object({
   renewTime: z.string().optional(),
   /** Since the last write, by the API server's clock. Null if it was never renewed. */
   silentMs: z.number().nullable(),
+  /** How far the holder's clock was ahead of the API server's at that write, to within a second or two. */
+  clockOffsetMs: z.number().optional(),
   durationMs: z.number().optional(),
 });
 export type Heartbeat = z.infer<typeof Heartbeat>;
