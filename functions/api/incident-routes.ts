@@ -14,9 +14,10 @@ import {
 } from "./contract.ts";
 import { boundedBody, jsonBody, queryOf, REQUEST_LIMIT } from "./input.ts";
 import { documented } from "./openapi.ts";
-import { findIncident, listIncidents } from "./queries.ts";
+import { exportIncident, findIncident, listIncidents } from "./queries.ts";
 
-export function incidentRoutes({ store, desk }: Runtime): Hono {
+export function incidentRoutes(runtime: Runtime): Hono {
+  const { store, desk } = runtime;
   const routes = new Hono().basePath("/api/v1/incidents");
   const [viewer, operator, body] = [
     allow("viewer"),
@@ -60,7 +61,7 @@ export function incidentRoutes({ store, desk }: Runtime): Hono {
     "/:id/export",
     documented({ summary: "Export an incident with its signals, journal and evidence", response: Bundle }),
     viewer,
-    async (c) => c.json(await desk.bundle((await named(c)).id, c.var.caller)),
+    async (c) => c.json(await exportIncident(runtime, c.var.caller, c.req.param("id"))),
   );
 
   routes.post(

@@ -2,10 +2,14 @@ import type { Config } from "../../shared/config/schema.ts";
 import { Refusal } from "../../shared/domain/failure.ts";
 import { Incident, type StoredIncident } from "../../shared/domain/incident.ts";
 import type { Actor } from "../../shared/domain/journal.ts";
+import type { Bundle } from "../../shared/domain/overview.ts";
 import type { Playbook } from "../../shared/domain/playbook.ts";
 import { resolvePolicy } from "../../shared/domain/policy.ts";
+import { secretsIn } from "../../shared/domain/redact.ts";
 import type { Signal } from "../../shared/domain/signal.ts";
 import type { Page, Store } from "../../shared/store/store.ts";
+import type { Runtime } from "../hosts/module.ts";
+import { redactBundle } from "../reports/redact-bundle.ts";
 import { visibleClusters } from "./access.ts";
 import { type IncidentQuery, MAX_PAGE, type PlaybookList, type SignalQuery } from "./contract.ts";
 
@@ -33,6 +37,15 @@ export async function findIncident(store: Store, actor: Actor, id: string): Prom
   const incident = /^[\w-]{1,64}$/.test(id) ? await store.incident(id) : undefined;
   if (incident && (actor.clusters?.includes(incident.target.cluster) ?? true)) return incident;
   throw new Refusal("not-found", `There is no incident ${id}.`);
+}
+
+export async function exportIncident(
+  { store, desk, config }: Runtime,
+  actor: Actor,
+  id: string,
+): Promise<Bundle> {
+  await findIncident(store, actor, id);
+  return redactBundle(await desk.bundle(id, actor), secretsIn(config));
 }
 
 export function listPlaybooks(

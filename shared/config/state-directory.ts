@@ -1,7 +1,8 @@
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { isAbsolute, join } from "node:path";
 
 /** Where kubemend keeps what the config gives no place for. */
 export function stateDirectory(): string {
-  return join(process.env.XDG_STATE_HOME || join(homedir(), ".local", "state"), "kubemend");
+  const { XDG_STATE_HOME: state = "" } = process.env;
+  return join(isAbsolute(state) ? state : join(homedir(), ".local", "state"), "kubemend");
 }

@@ -1,0 +1,90 @@
+import { type Command, Option } from "commander";
+import { finish, serverOptions } from "../declare.ts";
+
+const incidents = () => import("../incidents.ts");
+const status = () => import("../status.ts");
+
+function listOptions(command: Command): Command {
+  return serverOptions(command)
+    .option("--cluster <name>", "only this cluster's")
+    .option("--limit <count>", "how many (50 unless given)")
+    .option("--cursor <cursor>", "go on from an earlier page");
+}
+
+function addIncidents(program: Command): void {
+  const group = program.command("incidents").description("list, show and export incidents");
+
+  listOptions(group.command("list", { isDefault: true }))
+    .description("list incidents, newest first")
+    .option("--status <statuses>", "only these, with commas between them, or `open`")
+    .option("--playbook <name>", "only this playbook's")
+    .option("--all", "also those merged into another")
+    .action((options) => finish(incidents().then(({ listIncidents }) => listIncidents(options))));
+
+  serverOptions(group.command("show <id>"))
+    .description("show an incident's cause, evidence, plan and journal")
+    .option("-v, --verbose", "give the reason for everything that was ruled out")
+    .action((id, options) => finish(incidents().then(({ showIncident }) => showIncident(id, options))));
+
+  serverOptions(group.command("export <id>"))
+    .description("write ID.json, for replay, and the post-mortem ID.md, without secrets")
+    .option("-o, --output <directory>", "where to write them")
+    .addOption(new Option("--markdown", "print the post-mortem").conflicts("json"))
+    .action((id, options) => finish(incidents().then(({ exportIncident }) => exportIncident(id, options))));
+}
+
+function addDecisions(program: Command): void {
+  const decisions = [
+    ["approve", "run an incident's plan"],
+    ["reject", "turn an incident's plan down"],
+    ["undo", "take an incident's repair back"],
+  ] as const;
+  for (const [decision, description] of decisions) {
+    const command = serverOptions(program.command(`${decision} <id>`))
+      .description(description)
+      .option("--plan <hash>", "only if this is still the plan")
+      .option("-y, --yes", "do not ask, even on a terminal")
+      .action((id, options) =>
+        finish(import("../decide.ts").then(({ decide }) => decide(decision, id, options))),
+      );
+    if (decision === "reject") command.option("--reason <text>", "for the journal");
+    else command.option("--wait", "follow the incident to its end");
+  }
+}
+
+export function addRemote(program: Command): void {
+  serverOptions(program.command("status"))
+    .description("show sources, budgets, pauses and workarounds")
+    .action((options) => finish(status().then((module) => module.status(options))));
+
+  addIncidents(program);
+
+  listOptions(program.command("signals"))
+    .description("list alerts and events, and what each led to")
+    .option("--name <name>", "only those of this name")
+    .option("--incident <id>", "only this incident's")
+    .action((options) => finish(incidents().then(({ listSignals }) => listSignals(options))));
+
+  serverOptions(program.command("run [playbook]"))
+    .description("open an incident and follow it")
+    .addOption(new Option("--node <name>", "one node").conflicts("machine"))
+    .option("--machine <ns/name>", "a Cluster API Machine")
+    .option("--cluster <name>", "needed when there are several")
+    .option("--wait", "go on following while it awaits approval or is deferred")
+    .option("-v, --verbose", "give the reason for everything that was ruled out")
+    .action((playbook, options) => finish(import("../run.ts").then(({ run }) => run(playbook, options))));
+
+  addDecisions(program);
+
+  serverOptions(program.command("pause"))
+    .description("stop repairs; diagnosis goes on")
+    .option("--cluster <name>", "only in this cluster")
+    .option("--for <duration>", "such as 2h; until resumed unless given")
+    .option("--reason <text>", "shown on every repair that waits")
+    .action((options) => finish(status().then(({ pause }) => pause(options))));
+
+  serverOptions(program.command("resume"))
+    .description("end a pause, and close the breaker")
+    .option("--cluster <name>", "only in this cluster")
+    .action((options) => finish(status().then(({ resume }) => resume(options))));
+}

@@ -1,0 +1,20 @@
+import { describeTarget } from "../../../shared/domain/target.ts";
+import { count } from "../../../shared/domain/text.ts";
+import { type Digest, digestFindings } from "../../reports/digest.ts";
+import type { Report } from "../../worker/diagnosis/report.ts";
+import { paint, paragraph, type Span } from "../output.ts";
+import { printFindings } from "./findings.ts";
+
+function verdictLine({ causes, gaps }: Digest, where: string): Span {
+  const faults = causes.filter(({ verdict }) => verdict === "fault").length;
+  if (faults > 0) return paint("red", `Found ${count(faults, "fault")} on ${where}.`);
+  if (causes.length + gaps.length > 0) return paint("yellow", `Unsure about ${where}: evidence is missing.`);
+  return paint("green", `Found nothing wrong with ${where}.`);
+}
+
+/** A diagnosis: the verdict, the cause with its evidence and fix, and then what else was looked at. */
+export function printReport({ target, findings, plan }: Report, verbose = false): void {
+  const digest = digestFindings(findings);
+  paragraph("", verdictLine(digest, describeTarget(target)));
+  printFindings(digest, plan, verbose);
+}
