@@ -21,20 +21,29 @@ const filter = {
     .optional(),
 };
 
+const Channel = z.strictObject({ channel: z.string().min(1).describe("A channel ID"), ...filter });
+
 const SlackConfig = z
   .strictObject({
     botToken: SecretText,
-    /** Turns on the signed HTTP routes. */
-    signingSecret: SecretText.optional(),
-    /** Turns on Socket Mode. */
-    appToken: SecretText.optional(),
-    channel: z.string().min(1),
-    ...filter,
+    signingSecret: SecretText.optional().describe("Turns on the signed HTTP routes"),
+    appToken: SecretText.optional().describe("Turns on Socket Mode"),
+    ...Channel.shape,
+    alsoTo: z
+      .array(Channel)
+      .default([])
+      .describe("Further channels, each with its own clusters and statuses"),
     operators: z.array(Member).default([]),
-    /** Without it, anyone in the workspace may read. */
-    viewers: z.array(Member).optional(),
+    viewers: z.array(Member).optional().describe("Without it, anyone in the workspace may read"),
     apiUrl: HttpUrl.default("https://slack.com/api/"),
   })
+  .refine(
+    ({ channel, alsoTo }) => new Set([channel, ...alsoTo.map((to) => to.channel)]).size > alsoTo.length,
+    {
+      path: ["alsoTo"],
+      error: "names a channel twice",
+    },
+  )
   .refine(({ operators, signingSecret, appToken }) => operators.length === 0 || signingSecret || appToken, {
     path: ["operators"],
     error: "cannot reach kubemend without signingSecret (HTTP) or appToken (Socket Mode)",
@@ -62,8 +71,9 @@ const PagerDutyRoute = z.strictObject({
     .array(Status.extract(["escalated", "awaiting-approval", "deferred"]))
     .min(1)
     .default(["escalated", "awaiting-approval"]),
-  /** How long an incident may await approval, or stay deferred, before it pages. */
-  after: Duration.prefault("10m"),
+  after: Duration.prefault("10m").describe(
+    "How long an incident may await approval, or stay deferred, before it pages",
+  ),
 });
 export type PagerDutyRoute = z.infer<typeof PagerDutyRoute>;
 
@@ -72,8 +82,7 @@ const WebhookRoute = z.strictObject({
   type: z.literal("webhook"),
   url: SecretUrl,
   secret: SigningKey,
-  /** Signs too, while a receiver changes keys. */
-  previousSecret: SigningKey.optional(),
+  previousSecret: SigningKey.optional().describe("Signs too, while a receiver changes keys"),
   ...filter,
 });
 export type WebhookRoute = z.infer<typeof WebhookRoute>;
@@ -86,10 +95,8 @@ const IncomingRoute = z.strictObject({
 });
 export type IncomingRoute = z.infer<typeof IncomingRoute>;
 
-const SlackRoute = z.strictObject({ name, type: z.literal("slack"), channel: z.string().min(1), ...filter });
-
 const Routes = z
-  .array(z.discriminatedUnion("type", [PagerDutyRoute, WebhookRoute, IncomingRoute, SlackRoute]))
+  .array(z.discriminatedUnion("type", [PagerDutyRoute, WebhookRoute, IncomingRoute]))
   .superRefine((routes, context) => {
     routes.forEach((route, index) => {
       if (routes.findIndex((other) => other.name === route.name) === index) return;
@@ -100,6 +107,9 @@ const Routes = z
 export const noticeKeys = {
   chat: z.strictObject({ slack: SlackConfig.optional() }).prefault({}),
   notices: z
-    .strictObject({ routes: Routes.default([]), kubernetesEvents: z.boolean().default(true) })
+    .strictObject({
+      routes: Routes.default([]),
+      kubernetesEvents: z.boolean().default(true).describe("Post an Event on whatever a repair changes"),
+    })
     .prefault({}),
 };

@@ -1,3 +1,28 @@
+import { Hono } from "hono";
+import { secretsIn } from "../../../shared/domain/redact.ts";
+import { outboxObserver } from "../../notices/observer.ts";
+import { routing } from "../../notices/routing.ts";
+import { outboxSender } from "../../notices/sender.ts";
 import type { Module } from "../module.ts";
 
-export const noticesModule: Module = {};
+export const noticesModule: Module = {
+  parts(services) {
+    const { routesOf, routeNamed } = routing(services);
+    return {
+      observers: [outboxObserver(routesOf, secretsIn(services.config))],
+      jobs: [outboxSender(routeNamed, services)],
+    };
+  },
+  async routes(runtime) {
+    const { slack } = runtime.config.chat;
+    if (!slack?.signingSecret) return new Hono();
+    const { slackRoutes } = await import("../../chatops/slack/http.ts");
+    return slackRoutes(slack, slack.signingSecret, runtime);
+  },
+  async serve(runtime, signal) {
+    const { slack } = runtime.config.chat;
+    if (!slack?.appToken) return;
+    const { holdSocket } = await import("../../chatops/slack/socket.ts");
+    await holdSocket(slack, slack.appToken, runtime, signal);
+  },
+};

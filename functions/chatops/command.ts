@@ -1,0 +1,112 @@
+import { parseArgs } from "node:util";
+import { Refusal } from "../../shared/domain/failure.ts";
+import { plainLine } from "../../shared/domain/text.ts";
+import { PositiveDuration } from "../../shared/domain/time.ts";
+import type { TargetRequest } from "../worker/desk.ts";
+import type { Decision } from "./message.ts";
+
+export type Command =
+  | { verb: "help" }
+  | { verb: "status"; cluster?: string }
+  | { verb: "incidents"; id?: string; cluster?: string }
+  | { verb: "diagnose" | "run"; target: TargetRequest; playbook?: string }
+  /** `id` may be the end of one, and `plan` the start of a hash. */
+  | { verb: Decision["verb"]; id: string; plan?: string; reason?: string }
+  | { verb: "pause"; cluster?: string; forMs?: number; reason?: string }
+  | { verb: "resume"; cluster?: string };
+
+const WHERE = "[--node NAME | --machine NS/NAME] [--cluster NAME]";
+
+/** The grammar is the CLI's. A verb takes the options that its usage shows, and at most `words` words. */
+const VERBS = {
+  status: { usage: "[--cluster NAME]", words: 0, does: "Modes, pauses, breakers and sources" },
+  incidents: { usage: "[ID] [--cluster NAME]", words: 1, does: "The latest incidents, or one" },
+  diagnose: { usage: WHERE, words: 0, does: "Finds the cause; any plan waits for approval" },
+  run: { usage: `[PLAYBOOK] ${WHERE}`, words: 1, does: "Finds the cause, and repairs as the mode allows" },
+  approve: { usage: "ID [--plan HASH]", words: 2, does: "Lets the plan run" },
+  reject: { usage: "ID [--plan HASH] [--reason TEXT]", words: 2, does: "Turns the plan down" },
+  undo: { usage: "ID [--plan HASH]", words: 2, does: "Takes a repair back" },
+  pause: { usage: "[--cluster NAME] [--for 2h] [--reason TEXT]", words: 0, does: "Stops repairs" },
+  resume: { usage: "[--cluster NAME]", words: 0, does: "Ends pauses, and closes the breaker" },
+  help: { usage: "", words: 1, does: "This list" },
+};
+type Verb = keyof typeof VERBS;
+
+const isVerb = (word: string): word is Verb => Object.hasOwn(VERBS, word);
+const usageOf = (verb: Verb) => `${verb} ${VERBS[verb].usage}`.trim();
+
+export const HELP: string[] = Object.keys(VERBS)
+  .filter(isVerb)
+  .map((verb) => `${usageOf(verb)}\n    ${VERBS[verb].does}`);
+
+const text = { type: "string" } as const;
+const OPTIONS = { cluster: text, node: text, machine: text, plan: text, for: text, reason: text };
+const LONGEST = 1000;
+
+/** Splits on spaces outside quotes. Phones curl quotes and join two hyphens into a dash. */
+function wordsOf(line: string): string[] {
+  const straight = line.replace(/[“”„]/g, '"').replace(/(^|\s)[—–](?=[a-z])/g, "$1--");
+  const words = (straight.match(/(?:"[^"]*"|\S)+/g) ?? []).map((word) => word.replaceAll('"', ""));
+  // A reason needs no quotes: it runs to the next option.
+  const start = words.indexOf("--reason") + 1;
+  if (start === 0) return words;
+  const length = words.slice(start).findIndex((word) => word.startsWith("--"));
+  const reason = words.slice(start, length < 0 ? undefined : start + length);
+  return reason.length === 0 ? words : words.toSpliced(start, reason.length, reason.join(" "));
+}
+
+function argumentsOf(verb: Verb, args: string[]) {
+  const misuse = (problem: string) =>
+    new Refusal("invalid", `${plainLine(problem, 120)}. Usage: ${usageOf(verb)}`);
+  const { tokens, positionals } = parseArgs({ args, options: OPTIONS, strict: false, tokens: true });
+  const options = new Map<string, string>();
+  for (const token of tokens) {
+    if (token.kind !== "option") continue;
+    const { name, rawName, value } = token;
+    if (!VERBS[verb].usage.includes(`--${name} `)) throw misuse(`${verb} has no option ${rawName}`);
+    if (!value || value.startsWith("--")) throw misuse(`${rawName} needs a value`);
+    if (options.has(name)) throw misuse(`${rawName} is given twice`);
+    options.set(name, value);
+  }
+  const extra = positionals[VERBS[verb].words];
+  if (extra !== undefined) throw misuse(`"${extra}" was not expected`);
+  return { options, positionals, misuse };
+}
+
+/** Reads what follows `/kubemend`. Throws a `Refusal` that says how to put it. */
+export function parseCommand(line: string): Command {
+  if (line.length > LONGEST) throw new Refusal("invalid", `A command has at most ${LONGEST} characters.`);
+  const [word = "help", ...args] = wordsOf(line);
+  const verb = word.toLowerCase();
+  if (!isVerb(verb)) {
+    const known = Object.keys(VERBS).join(", ");
+    throw new Refusal("invalid", `"${plainLine(word, 40)}" is not a command. There are: ${known}.`);
+  }
+
+  const { options, positionals, misuse } = argumentsOf(verb, args);
+  const [first, second] = positionals;
+  const { cluster, node, machine, plan = second, reason, for: duration } = Object.fromEntries(options);
+  switch (verb) {
+    case "help":
+      return { verb };
+    case "status":
+    case "resume":
+      return { verb, cluster };
+    case "incidents":
+      return { verb, id: first, cluster };
+    case "diagnose":
+    case "run": {
+      if (node && machine) throw misuse("Name a node or a machine, not both");
+      const kind = node ? "node" : machine ? "machine" : "cluster";
+      return { verb, target: { cluster, kind, name: node ?? machine }, playbook: first };
+    }
+    case "pause": {
+      const forMs = PositiveDuration.optional().safeParse(duration);
+      if (!forMs.success) throw misuse(`--for ${forMs.error.issues[0]?.message}`);
+      return { verb, cluster, forMs: forMs.data, reason };
+    }
+    default:
+      if (!first) throw misuse("Name the incident");
+      return { verb, id: first, plan, reason };
+  }
+}

@@ -1,0 +1,169 @@
+import { Failure, messageOf, Refusal } from "../../shared/domain/failure.ts";
+import { type Incident, isOpen, OPEN_STATUSES, Status } from "../../shared/domain/incident.ts";
+import type { Actor } from "../../shared/domain/journal.ts";
+import { secretsIn } from "../../shared/domain/redact.ts";
+import { describeTarget } from "../../shared/domain/target.ts";
+import type { Runtime } from "../hosts/module.ts";
+import { briefOf, scrubber } from "./brief.ts";
+import { type Command, HELP, parseCommand } from "./command.ts";
+import { describePause, incidentsMessage, statusMessage } from "./listings.ts";
+import { type Decision, incidentMessage, type Message, say, shortHash, shortId } from "./message.ts";
+
+/** Someone in a chat, as its adapter knows them. A right that they lack is undefined. */
+export interface Speaker {
+  name: string;
+  reader: Actor | undefined;
+  operator: Actor | undefined;
+}
+
+/** Answers with what to tell the speaker alone. It never throws: a refusal is an answer too. */
+export interface Conversation {
+  command(line: string, speaker: Speaker): Promise<Message>;
+  press(decision: Decision, speaker: Speaker): Promise<Message>;
+}
+
+const CLOSED_STATUSES = Status.options.filter((status) => !isOpen({ status }));
+const SHORTEST_ABBREVIATION = 6;
+const RECENT = 200;
+
+function asReader({ name, reader }: Speaker): Actor {
+  if (reader) return reader;
+  throw new Refusal(
+    "forbidden",
+    `You (${name}) are not among the viewers or operators in kubemend's config.`,
+  );
+}
+
+function asOperator({ name, operator }: Speaker): Actor {
+  if (operator) return operator;
+  throw new Refusal(
+    "forbidden",
+    `You (${name}) are not an operator in kubemend's config, so nothing was done.`,
+  );
+}
+
+export function conversation({ desk, store, fleet, config, log }: Runtime): Conversation {
+  const secrets = secretsIn(config);
+  const scrub = scrubber(secrets);
+  const show = (incident: Incident) => incidentMessage(briefOf(incident, secrets), config.publicUrl);
+
+  async function narrowed(actor: Actor, cluster: string | undefined): Promise<Actor> {
+    if (cluster === undefined) return actor;
+    if (actor.clusters?.includes(cluster) !== false && (await fleet.get(cluster))) {
+      return { ...actor, clusters: [cluster] };
+    }
+    throw new Refusal("not-found", `You have no cluster named "${cluster}".`);
+  }
+
+  async function find(id: string): Promise<Incident> {
+    const exact = await store.incident(id);
+    if (exact) return exact;
+    // Merged incidents are searched apart, or a storm of them would crowd out the one that matters.
+    for (const merged of id.length < SHORTEST_ABBREVIATION ? [] : [false, undefined]) {
+      const recent = await store.findIncidents({ merged }, RECENT);
+      const [match, another] = recent.filter((incident) => incident.id.endsWith(id));
+      if (another) throw new Refusal("invalid", `More than one incident ends in "${id}". Give the whole id.`);
+      if (match) return match;
+    }
+    throw new Refusal("not-found", `There is no incident "${id}". The command "incidents" lists them.`);
+  }
+
+  async function visible(id: string, { clusters }: Actor): Promise<Incident> {
+    const incident = await find(id);
+    if (clusters?.includes(incident.target.cluster) !== false) return incident;
+    throw new Refusal("forbidden", `That incident is outside your clusters (${clusters?.join(", ")}).`);
+  }
+
+  async function list({ clusters }: Actor): Promise<Message> {
+    const open = await store.findIncidents({ clusters, statuses: OPEN_STATUSES }, RECENT);
+    const closed = await store.findIncidents({ clusters, statuses: CLOSED_STATUSES, merged: false }, 8);
+    return incidentsMessage(open, closed, await store.now(), scrub);
+  }
+
+  async function decide({ verb, incidentId, planHash }: Decision, actor: Actor, reason?: string) {
+    const plan = `plan ${shortHash(planHash)} of incident ${shortId(incidentId)}`;
+    if (verb === "approve") {
+      const { approval } = await desk.approve(incidentId, planHash, actor);
+      return say(scrub(`The ${plan} is approved by ${approval?.by ?? actor.name}.`));
+    }
+    if (verb === "reject") await desk.reject(incidentId, { planHash, reason }, actor);
+    else await desk.undo(incidentId, { planHash }, actor);
+    return say(`The ${plan} is ${verb === "reject" ? "rejected" : "being undone"}.`);
+  }
+
+  async function decideTyped(command: Extract<Command, { id: string }>, actor: Actor): Promise<Message> {
+    const { verb, plan: typed, reason } = command;
+    const incident = await visible(command.id, actor);
+    const current = incident.plan?.hash;
+    if (!current) throw new Refusal("conflict", `Incident ${shortId(incident.id)} has no plan to ${verb}.`);
+    if (typed === undefined && verb === "approve" && (await wasReplanned(incident.id))) {
+      const shown = show(incident);
+      const warning =
+        "Nothing is approved yet: this incident has had more than one plan. This is the current one.";
+      return { ...shown, preview: warning, parts: [{ lines: [warning] }, ...shown.parts] };
+    }
+    const meansCurrent = !typed || (typed.length >= SHORTEST_ABBREVIATION && current.startsWith(typed));
+    return decide({ verb, incidentId: incident.id, planHash: meansCurrent ? current : typed }, actor, reason);
+  }
+
+  /** With only one plan ever, an approval that names none can mean no other. */
+  async function wasReplanned(id: string): Promise<boolean> {
+    return (await store.journal(id)).filter(({ type }) => type === "planned").length > 1;
+  }
+
+  async function perform(command: Command, speaker: Speaker): Promise<Message> {
+    switch (command.verb) {
+      case "help":
+        return { preview: "kubemend's commands", parts: [{ heading: "Commands", lines: HELP, code: true }] };
+      case "status":
+        return statusMessage(await desk.overview(await narrowed(asReader(speaker), command.cluster)), scrub);
+      case "incidents": {
+        const actor = await narrowed(asReader(speaker), command.cluster);
+        if (command.id === undefined) return list(actor);
+        const incident = await visible(command.id, actor);
+        return show(incident.mergedInto ? await visible(incident.mergedInto, actor) : incident);
+      }
+      case "diagnose":
+      case "run": {
+        const { verb, target, playbook } = command;
+        const request = { target, playbook, hold: verb === "diagnose" };
+        const incident = await desk.request(request, asOperator(speaker));
+        return say(
+          scrub(`Looking at ${describeTarget(incident.target)}, as incident ${incident.id}.`),
+          `The result goes to the channel, unless its cause is there already. "incidents ${shortId(incident.id)}" shows it too.`,
+        );
+      }
+      case "pause": {
+        const { cluster, forMs, reason } = command;
+        return say(scrub(describePause(await desk.pause({ cluster, forMs, reason }, asOperator(speaker)))));
+      }
+      case "resume":
+        await desk.resume({ cluster: command.cluster }, asOperator(speaker));
+        return say(scrub(`Repairs in ${command.cluster ?? "every cluster"} are resumed.`));
+      default:
+        return decideTyped(command, asOperator(speaker));
+    }
+  }
+
+  async function answer(speaker: Speaker, work: () => Promise<Message>): Promise<Message> {
+    try {
+      return await work();
+    } catch (error) {
+      const reason = scrub(messageOf(error), 500);
+      if (error instanceof Refusal) {
+        log.info({ user: speaker.name, reason }, "Refused a chat request");
+        return say(reason);
+      }
+      log.error({ user: speaker.name, reason }, "A chat request failed");
+      if (error instanceof Failure) return say(reason, scrub(error.remedy));
+      return say(
+        "kubemend could not finish that, and its log says why. Check the incident before you try again.",
+      );
+    }
+  }
+
+  return {
+    command: (line, speaker) => answer(speaker, () => perform(parseCommand(line), speaker)),
+    press: (decision, speaker) => answer(speaker, () => decide(decision, asOperator(speaker))),
+  };
+}

@@ -1,0 +1,66 @@
+import { type Incident, leadFinding } from "../../shared/domain/incident.ts";
+import type { Overview, Pause } from "../../shared/domain/overview.ts";
+import { describeTarget } from "../../shared/domain/target.ts";
+import { count, listOf } from "../../shared/domain/text.ts";
+import { formatDuration } from "../../shared/domain/time.ts";
+import type { Scrub } from "./brief.ts";
+import { bulleted, type Message, type Part, shortId, stateOf } from "./message.ts";
+
+const MOST_LINES = 15;
+
+const ago = (at: string, now: number) => `${formatDuration(Math.max(1000, now - Date.parse(at)))} ago`;
+
+export function describePause({ cluster, by, reason, until }: Pause): string {
+  const end = until ? `until ${until.slice(0, 16).replace("T", " ")} UTC` : "until someone resumes them";
+  return `Repairs in ${cluster ?? "every cluster"} are paused by ${by} ${end}${reason ? `: ${reason}` : "."}`;
+}
+
+function describeIncident(incident: Incident, now: number): string {
+  const what = leadFinding(incident)?.cause;
+  const where = describeTarget(incident.target);
+  const when = ago(incident.createdAt, now);
+  return `${shortId(incident.id)} ${stateOf(incident)}: ${what ? `${what} on ` : ""}${where}, ${when}`;
+}
+
+function describeCluster({ name, mode, openIncidents, budget }: Overview["clusters"][number]): string {
+  const busy = budget.nodesUnderRepair.length > 0 ? `, ${listOf(budget.nodesUnderRepair)} under repair` : "";
+  const rate = `${budget.repairsLastHour} of ${budget.hourlyLimit} repairs this hour`;
+  return `${name}: ${mode} mode, ${count(openIncidents, "open incident")}, ${rate}${busy}`;
+}
+
+function listing(preview: string, lists: Record<string, string[]>, scrub: Scrub): Message {
+  const parts = Object.entries(lists).flatMap(([heading, all]): Part[] => {
+    const lines = bulleted(all.slice(0, MOST_LINES).map((line) => scrub(line, 240)));
+    if (all.length > MOST_LINES) lines.push(`… and ${all.length - MOST_LINES} more`);
+    return lines.length === 0 ? [] : [{ heading, lines }];
+  });
+  return { preview, parts: parts.length > 0 ? parts : [{ lines: [preview] }] };
+}
+
+export function statusMessage(overview: Overview, scrub: Scrub): Message {
+  const { clusters, pauses, sources, workarounds, alerts } = overview;
+  const now = Date.parse(overview.now);
+  const open = clusters.reduce((sum, { openIncidents }) => sum + openIncidents, 0);
+  const breakers = clusters.flatMap(({ name, breaker }) =>
+    breaker ? `The breaker of ${name} is open: ${breaker.reason}` : [],
+  );
+  const lists = {
+    "Needs attention": alerts.map(({ summary }) => summary),
+    "Repairs are stopped": [...pauses.map(describePause), ...breakers],
+    Clusters: clusters.toSorted((a, b) => b.openIncidents - a.openIncidents).map(describeCluster),
+    Sources: sources
+      .toSorted((a, b) => Number(b.problem !== null) - Number(a.problem !== null))
+      .map(
+        ({ name, lastHeardAt: at, problem }) =>
+          `${name}: ${problem ?? (at ? ago(at, now) : "not heard yet")}`,
+      ),
+    "Workarounds in place": workarounds.map((incident) => describeIncident(incident, now)),
+  };
+  return listing(`${count(clusters.length, "cluster")}, ${count(open, "open incident")}`, lists, scrub);
+}
+
+export function incidentsMessage(open: Incident[], closed: Incident[], now: number, scrub: Scrub): Message {
+  const lines = (incidents: Incident[]) => incidents.map((incident) => describeIncident(incident, now));
+  const preview = open.length + closed.length === 0 ? "No incidents." : count(open.length, "open incident");
+  return listing(preview, { Open: lines(open), "Closed lately": lines(closed) }, scrub);
+}

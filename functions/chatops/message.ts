@@ -1,0 +1,142 @@
+import { z } from "zod";
+import { describeTarget } from "../../shared/domain/target.ts";
+import type { Brief } from "./brief.ts";
+
+/** A button's meaning. It names the plan that was on show, so a press can never act on another. */
+export const Decision = z.object({
+  verb: z.enum(["approve", "reject", "undo"]),
+  incidentId: z.string().min(1).max(100),
+  planHash: z.string().min(1).max(200),
+});
+export type Decision = z.infer<typeof Decision>;
+
+export interface Button {
+  label: string;
+  decision: Decision;
+  /** Asked before the press counts, where the chat can ask. */
+  question: string;
+}
+
+export interface Part {
+  /** kubemend's own words. */
+  heading?: string;
+  /** Outside text: an adapter shows it as it is, and never as markup. */
+  lines: string[];
+  /** Commands to copy. */
+  code?: boolean;
+}
+
+/** What to say, in no chat's format. Everything but a part's heading may hold outside text. */
+export interface Message {
+  /** The whole news in one line, for a phone's lock screen. */
+  preview: string;
+  title?: string;
+  parts: Part[];
+  footer?: string;
+  approvedBy?: { by: string; via: string };
+  buttons?: Button[];
+  /** The incident's page in the console. */
+  link?: string;
+}
+
+export function say(...lines: [string, ...string[]]): Message {
+  return { preview: lines[0], parts: [{ lines }] };
+}
+
+/** The end of an id is its random part, and short enough to type on a phone. */
+export const shortId = (id: string): string => id.slice(-8);
+export const shortHash = (hash: string): string => hash.slice(0, 12);
+
+export function consoleLink(publicUrl: string | undefined, id: string): string | undefined {
+  return publicUrl && `${publicUrl.replace(/\/+$/, "")}/incidents/${id}`;
+}
+
+const STATES = {
+  diagnosing: "🔎 Diagnosing",
+  "awaiting-approval": "🟠 Approval needed",
+  deferred: "⏳ Waiting",
+  repairing: "🔧 Repairing",
+  verifying: "🔧 Verifying",
+  repaired: "✅ Repaired",
+  mitigated: "🟡 Mitigated",
+  escalated: "🔴 Escalated",
+  undone: "↩️ Undone",
+  "no-action": "⚪ No action",
+  healthy: "⚪ Healthy",
+  expected: "⚪ As designed",
+  rejected: "⚪ Rejected",
+  observed: "🟠 Found, not repaired",
+  merged: "⚪ Merged",
+};
+
+export function stateOf({ status, outcome }: Pick<Brief, "status" | "outcome">): string {
+  return STATES[status === "no-action" ? (outcome ?? status) : status];
+}
+
+export function headline(brief: Brief): string {
+  const { fault, target } = brief;
+  return `${stateOf(brief)}: ${fault ? `${fault.cause} on ` : ""}${describeTarget(target)}`;
+}
+
+export const bulleted = (lines: string[]): string[] => lines.map((line) => `• ${line}`);
+
+const EVIDENCE_UP_FRONT = 3;
+
+/** What is broken, why kubemend believes so, what it wants to do, and how far that reaches. */
+export function incidentMessage(brief: Brief, publicUrl?: string): Message {
+  const { id, status, summary, fault, plan, approval, instructions } = brief;
+  const needsPerson = status === "escalated";
+  const parts: Part[] = [
+    { lines: fault ? [fault.summary, `Affects ${fault.affects}.`] : [summary] },
+    { heading: "Now", lines: fault && summary !== fault.summary ? [summary] : [] },
+    {
+      heading: fault?.confirmed ? "Evidence" : "Evidence, not conclusive",
+      lines: bulleted(fault?.evidence.slice(0, EVIDENCE_UP_FRONT) ?? []),
+    },
+    { heading: "Plan", lines: plan?.steps ?? [] },
+    { heading: "Reach", lines: plan ? [plan.reach, ...bulleted(plan.cautions)] : [] },
+    { heading: "What to try", lines: needsPerson ? instructions : [], code: true },
+  ];
+  return {
+    preview: `${headline(brief)}. ${fault?.summary ?? summary}`,
+    title: headline(brief),
+    parts: parts.filter(({ lines }) => lines.length > 0),
+    footer: [`Incident ${id}`, plan && `plan ${shortHash(plan.hash)}`].filter(Boolean).join(" · "),
+    approvedBy: approval ?? undefined,
+    buttons: buttonsOf(brief),
+    link: consoleLink(publicUrl, id),
+  };
+}
+
+function buttonsOf({ id, status, plan, undoable, target }: Brief): Button[] {
+  if (!plan) return [];
+  const button = (verb: Decision["verb"], label: string, question: string): Button => ({
+    label,
+    question,
+    decision: { verb, incidentId: id, planHash: plan.hash },
+  });
+  const reject = button("reject", "Reject", "Nothing is changed, and this plan is not offered again.");
+  if (status === "awaiting-approval") {
+    return [button("approve", "Approve", `Run this plan in ${target.cluster}? ${plan.reach}`), reject];
+  }
+  if (undoable)
+    return [button("undo", "Undo", `Take this repair back in ${target.cluster}? The fault may return.`)];
+  return status === "deferred" ? [reject] : [];
+}
+
+/** What does not fit on the first screen. Undefined when there is nothing more. */
+export function detailsMessage({
+  fault,
+  ruledOut,
+  permanentFix,
+  instructions,
+  status,
+}: Brief): Message | undefined {
+  const parts: Part[] = [
+    { heading: "More evidence", lines: bulleted(fault?.evidence.slice(EVIDENCE_UP_FRONT) ?? []) },
+    { heading: "Ruled out", lines: bulleted(ruledOut) },
+    { heading: "For a person to do", lines: status === "escalated" ? [] : instructions, code: true },
+    { heading: "Permanent fix", lines: permanentFix ? [permanentFix] : [], code: true },
+  ].filter(({ lines }) => lines.length > 0);
+  return parts.length === 0 ? undefined : { preview: "Details", parts };
+}

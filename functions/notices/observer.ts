@@ -1,0 +1,69 @@
+import { randomUUID } from "node:crypto";
+import { z } from "zod";
+import type { NewEntry } from "../../shared/domain/journal.ts";
+import { Step } from "../../shared/domain/plan.ts";
+import type { ObjectRef } from "../../shared/domain/target.ts";
+import { iso } from "../../shared/domain/time.ts";
+import { briefOf, scrubber } from "../chatops/brief.ts";
+import type { IncidentChange, Observer } from "../worker/parts.ts";
+import { announcements, keyIn, lastPlaces, noticeJob, outbox, REMEMBERED, UNSENT } from "./records.ts";
+import type { Notice, Route } from "./route.ts";
+
+const FinishedStep = z.object({
+  type: z.enum(["step-done", "undo-done"]),
+  data: z.object({ step: Step.pick({ object: true, node: true }), found: z.literal(false).optional() }),
+});
+
+/** The object that a journal entry's step wrote, or else the node that it worked on. */
+export function changedBy(entry: NewEntry): ObjectRef | undefined {
+  const { object, node } = FinishedStep.safeParse(entry).data?.data.step ?? {};
+  // A kubelet gives its node's name as the UID too, and that is what `kubectl describe` looks for.
+  return (
+    object ?? (node ? { apiVersion: "v1", kind: "Node", plural: "nodes", name: node, uid: node } : undefined)
+  );
+}
+
+/** A storm adds signals and merges by the thousand. */
+export const isWorthTelling = ({ type }: { type: string }): boolean =>
+  !["signal", "merged", "step-intent", "undo-intent"].includes(type);
+
+function contentOf({ after, entries }: IncidentChange, secrets: readonly string[]) {
+  const scrub = scrubber(secrets);
+  return {
+    incident: briefOf(after, secrets),
+    entries: entries.filter(isWorthTelling).map((entry) => ({
+      actor: scrub(entry.actor, 80),
+      type: entry.type,
+      summary: scrub(entry.summary),
+      changed: changedBy(entry),
+    })),
+  };
+}
+
+/** Puts a notice in the outbox of each route that selects the change, in the change's own transaction. */
+export function outboxObserver(routesOf: (cluster: string) => Route[], secrets: readonly string[]): Observer {
+  return async (change, tx, wake) => {
+    const { records } = tx;
+    let content: Pick<Notice, "incident" | "entries"> | undefined;
+    for (const route of routesOf(change.after.target.cluster)) {
+      const mark = keyIn(route.name, change.after.id);
+      const selected = await route.select(
+        change,
+        async () => (await records.get(announcements, mark)) === true,
+      );
+      if (selected === false) continue;
+
+      const now = await tx.now();
+      const place = Math.max(now, ((await records.get(lastPlaces, route.name)) ?? 0) + 1);
+      const delayMs = selected === true ? 0 : selected;
+      const ifStillAt = delayMs > 0 ? now + delayMs : undefined;
+      const id = randomUUID();
+      const key = keyIn(route.name, `${String(place + delayMs).padStart(15, "0")}-${id}`);
+      content ??= contentOf(change, secrets);
+      await records.put(outbox, key, { id, at: iso(now), ...content, ifStillAt }, UNSENT);
+      await records.put(lastPlaces, route.name, place, UNSENT);
+      await records.put(announcements, mark, true, REMEMBERED);
+      await wake(noticeJob(route.name), ifStillAt);
+    }
+  };
+}

@@ -1,0 +1,90 @@
+import { z } from "zod";
+import { Failure, messageOf } from "../../shared/domain/failure.ts";
+import type { Status, StoredIncident } from "../../shared/domain/incident.ts";
+import { ObjectRef } from "../../shared/domain/target.ts";
+import { sentence } from "../../shared/domain/text.ts";
+import { Timestamp } from "../../shared/domain/time.ts";
+import { Brief } from "../chatops/brief.ts";
+import type { IncidentChange } from "../worker/parts.ts";
+
+/** One change of an incident, as it waits in the outbox. */
+export const Notice = z.object({
+  /** The same on every attempt. */
+  id: z.string(),
+  at: Timestamp,
+  incident: Brief,
+  /** What the journal gained. `changed` is what a step wrote or worked on. */
+  entries: z.array(
+    z.object({ actor: z.string(), type: z.string(), summary: z.string(), changed: ObjectRef.optional() }),
+  ),
+  /** It is sent no sooner, and only if the incident still has this status and plan by then. */
+  ifStillAt: z.number().optional(),
+});
+export type Notice = z.infer<typeof Notice>;
+
+/** What a route keeps about one incident, such as the message that it posted. */
+export interface Memory {
+  recall<T>(schema: z.ZodType<T>): Promise<T | undefined>;
+  keep(value: unknown): Promise<void>;
+}
+
+/** Somewhere that notices go. Each route has its own line in the outbox, so one outage holds up no other. */
+export interface Route {
+  name: string;
+  /**
+   * Runs inside the incident's transaction. A number is a delay, for news only if the incident stands still.
+   * `announced` says whether this route has selected a change of this incident before.
+   */
+  select(change: IncidentChange, announced: () => Promise<boolean>): Promise<boolean | number>;
+  /** It shows the present state, so an incident's waiting notices are sent as one. */
+  merges?: boolean;
+  /** Any error but `SlowDown` and `Undeliverable` keeps the notice, for another attempt. */
+  send(notice: Notice, memory: Memory): Promise<void>;
+}
+
+/** The receiver said when to come back. */
+export class SlowDown extends Error {
+  readonly waitMs: number;
+
+  constructor(waitMs: number) {
+    super(`The receiver asks for a wait of ${waitMs} ms`);
+    this.waitMs = waitMs;
+  }
+}
+
+/** The receiver will never take this notice, and it must not block those behind it. */
+export class Undeliverable extends Error {}
+
+export function reasonOf(error: unknown): string {
+  return error instanceof Failure ? `${sentence(error.message)} ${error.remedy}` : messageOf(error);
+}
+
+export interface Filter {
+  clusters?: readonly string[] | undefined;
+  statuses?: readonly Status[] | undefined;
+}
+
+export function covers({ clusters }: Filter, { target }: StoredIncident): boolean {
+  return clusters?.includes(target.cluster) ?? true;
+}
+
+/** A storm is many incidents that are diagnosed and then merged into one, so neither state is news. */
+export function isNews({ status, mergedInto }: StoredIncident): boolean {
+  return status !== "diagnosing" && mergedInto === null;
+}
+
+/** Whether a route for people takes this incident. Unless it asks, it is spared alerts that came to nothing. */
+export function concernsPeople(filter: Filter, incident: StoredIncident, usual: readonly Status[]): boolean {
+  if (!covers(filter, incident) || !isNews(incident)) return false;
+  if (filter.statuses) return filter.statuses.includes(incident.status);
+  return usual.includes(incident.status) || incident.outcome === "observed" || incident.requested !== null;
+}
+
+export function hasMoved({ before, after }: IncidentChange): boolean {
+  return before?.status !== after.status || before.plan?.hash !== after.plan?.hash;
+}
+
+/** A fault that outlived its incident has since been found gone. */
+export function faultIsGone({ entries }: { entries: readonly { type: string }[] }): boolean {
+  return entries.some(({ type }) => type === "fault-gone");
+}

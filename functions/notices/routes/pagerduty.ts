@@ -1,0 +1,77 @@
+import { z } from "zod";
+import type { PagerDutyRoute } from "../../../shared/config/notices.ts";
+import { describeTarget } from "../../../shared/domain/target.ts";
+import { clip } from "../../../shared/domain/text.ts";
+import { consoleLink } from "../../chatops/message.ts";
+import type { Post } from "../post.ts";
+import { covers, faultIsGone, hasMoved, isNews, type Notice, type Route } from "../route.ts";
+
+const REASONS = {
+  escalated: { words: "A person is needed", severity: "critical" },
+  "awaiting-approval": { words: "Approval needed", severity: "error" },
+  deferred: { words: "A repair is held up", severity: "warning" },
+};
+type Reason = keyof typeof REASONS;
+
+/** The pages that are open for an incident. */
+const Open = z.array(z.enum(["escalated", "awaiting-approval", "deferred"]));
+
+/** A page about a wait ends with the wait. An escalation's lasts until the fault is known to be over. */
+function isOver(reason: Reason, notice: Notice): boolean {
+  const { status, outcome } = notice.incident;
+  if (reason !== "escalated") return status !== reason;
+  if (status === "no-action") return outcome !== "observed";
+  return status === "repaired" || status === "mitigated" || faultIsGone(notice);
+}
+
+export function pagerDutyRoute(config: PagerDutyRoute, post: Post, publicUrl?: string): Route {
+  const pageFor = (status: string) => config.statuses.find((reason) => reason === status);
+
+  async function send(action: string, reason: Reason, { incident }: Notice, fields: object = {}) {
+    // A key for each reason: an escalation must page again after an approval's page was acknowledged.
+    const event = { event_action: action, dedup_key: `kubemend/${incident.id}/${reason}`, ...fields };
+    await post(config.url, JSON.stringify({ routing_key: config.routingKey.reveal(), ...event }));
+  }
+
+  function details(reason: Reason, { incident, at }: Notice): object {
+    const { id, target, fault, summary } = incident;
+    const { words, severity } = REASONS[reason];
+    const href = consoleLink(publicUrl, id);
+    return {
+      payload: {
+        summary: clip(`${words}, ${describeTarget(target)}: ${fault?.summary ?? summary}`, 1000),
+        severity,
+        timestamp: at,
+        source: target.name,
+        group: target.cluster,
+        component: fault?.subject ?? undefined,
+        class: fault?.cause,
+        custom_details: incident,
+      },
+      client: "kubemend",
+      links: href ? [{ href, text: "Open in kubemend" }] : [],
+    };
+  }
+
+  return {
+    name: config.name,
+    async select(change, announced) {
+      const { after } = change;
+      if (after.status === "diagnosing" || !(hasMoved(change) || faultIsGone(change))) return false;
+      const reason = covers(config, after) && isNews(after) ? pageFor(after.status) : undefined;
+      if (reason === undefined || faultIsGone(change)) return announced();
+      return reason === "escalated" || config.after;
+    },
+    async send(notice, memory) {
+      const open = (await memory.recall(Open)) ?? [];
+      const reason = faultIsGone(notice) ? undefined : pageFor(notice.incident.status);
+      const over = open.filter((earlier) => isOver(earlier, notice));
+      const opening = reason && !open.includes(reason) ? [reason] : [];
+      // Kept first, since a trigger that timed out may have paged all the same.
+      if (opening.length > 0) await memory.keep([...open, ...opening]);
+      if (reason) await send("trigger", reason, notice, details(reason, notice));
+      for (const earlier of over) await send("resolve", earlier, notice);
+      if (over.length > 0) await memory.keep([...open, ...opening].filter((page) => !over.includes(page)));
+    },
+  };
+}
