@@ -1,5 +1,5 @@
 import { type Job, jobKey } from "../shared/domain/job.ts";
-import { ATTEMPTS, FIRST_RETRY_MS, LONGEST_DELAY_MS, type Queue } from "./queue.ts";
+import { ATTEMPTS, LONGEST_DELAY_MS, type Queue } from "./queue.ts";
 
 interface Message {
   job: Job;
@@ -11,7 +11,7 @@ interface Message {
  * The queue inside one process. Twins that wait are one message, and twins never run at once. The lane with
  * the fewest running jobs goes next, and none may take the last quarter of the workers.
  */
-export function localQueue(): Queue {
+export function localQueue(retryAfterMs = 100): Queue {
   const waiting = new Map<string, Message>();
   /** Job keys, oldest first. A lane moves to the back when it is served. */
   const lanes = new Map<string, Set<string>>();
@@ -83,7 +83,7 @@ export function localQueue(): Queue {
       await Promise.resolve(job).then(handle);
       dead.delete(jobKey(job));
     } catch {
-      if (attempt < ATTEMPTS) add({ ...message, attempt: attempt + 1 }, FIRST_RETRY_MS * 2 ** (attempt - 1));
+      if (attempt < ATTEMPTS) add({ ...message, attempt: attempt + 1 }, retryAfterMs * 2 ** (attempt - 1));
       else dead.add(jobKey(job));
     }
     running.delete(jobKey(job));

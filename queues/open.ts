@@ -1,10 +1,12 @@
 import type { Config } from "../shared/config/schema.ts";
-import { Failure } from "../shared/domain/failure.ts";
 import type { Log } from "../shared/log.ts";
 import { localQueue } from "./local.ts";
 import type { Queue } from "./queue.ts";
 
-export async function openQueue(config: Config["queue"], _log: Log): Promise<Queue> {
-  if (config.url.reveal() === "local:") return localQueue();
-  throw new Failure("refused", "queue.url names no queue that kubemend knows", 'Use "local:".');
+/** Succeeds while the broker is down: kubemend must start, and take alerts, without it. */
+export async function openQueue(config: Config["queue"], log: Log): Promise<Queue> {
+  const url = config.url.reveal();
+  if (url === "local:") return localQueue(config.retryAfter);
+  if (url.startsWith("redis")) return (await import("./bullmq.ts")).bullQueue(config, log);
+  return (await import("./sqs.ts")).sqsQueue(config, log);
 }

@@ -18,8 +18,5 @@ export interface Queue {
 /** How often a message is tried before it is a dead letter. On SQS the queue's redrive policy decides. */
 export const ATTEMPTS = 5;
 
-/** The wait before the second attempt. It doubles with each further one. */
-export const FIRST_RETRY_MS = 100;
-
 /** The longest delay that SQS takes. The others keep to it, so that every queue behaves alike. */
 export const LONGEST_DELAY_MS = 900_000;

@@ -1,5 +1,5 @@
-import { homedir } from "node:os";
-import { isAbsolute, join } from "node:path";
+import { join } from "node:path";
+import { stateDirectory } from "../config/state-directory.ts";
 import { Failure } from "../domain/failure.ts";
 import type { Database } from "./database.ts";
 import { migrate, storedVersion } from "./migrate.ts";
@@ -13,15 +13,9 @@ interface OpenOptions {
   clock?: () => number;
 }
 
-/** `$XDG_STATE_HOME/kubemend`, or `~/.local/state/kubemend`. */
-export function stateFolder(): string {
-  const { XDG_STATE_HOME: state = "" } = process.env;
-  return join(isAbsolute(state) ? state : join(homedir(), ".local", "state"), "kubemend");
-}
-
 /** The file of a SQLite store, or undefined for any other. */
 export function sqlitePath(url: string | undefined): string | undefined {
-  return url === undefined ? join(stateFolder(), "kubemend.db") : /^sqlite:(?:\/\/)?(.+)$/.exec(url)?.[1];
+  return url === undefined ? join(stateDirectory(), "kubemend.db") : /^sqlite:(?:\/\/)?(.+)$/.exec(url)?.[1];
 }
 
 async function connect(url: string | undefined, options: OpenOptions): Promise<Database> {
