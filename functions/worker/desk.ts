@@ -23,7 +23,11 @@ export interface Desk {
   heardFrom(source: string, options?: { cluster?: string; expectEveryMs?: number }): Promise<void>;
   /** Polls the watchers whose names start with `prefix`. */
   pollNow(prefix: string): Promise<void>;
-  request(request: { target: TargetRequest; playbook?: string }, actor: Actor): Promise<Incident>;
+  /** With `hold`, what the diagnosis finds waits for approval in any mode. */
+  request(
+    request: { target: TargetRequest; playbook?: string; hold?: boolean },
+    actor: Actor,
+  ): Promise<Incident>;
   /** Repeating an approval of the same plan changes nothing. */
   approve(id: string, planHash: string, actor: Actor): Promise<Incident>;
   reject(id: string, options: { planHash?: string; reason?: string }, actor: Actor): Promise<Incident>;

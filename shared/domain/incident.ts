@@ -64,8 +64,10 @@ export const Repair = z.object({
   startedAt: z.number(),
   /** When the last step finished. */
   appliedAt: z.number().optional(),
-  /** Outside calls that failed in a row, or measurements that did. */
+  /** Outside calls that failed in a row. */
   setbacks: z.number(),
+  /** Since when every measurement has shown the fault. */
+  failingSince: z.number().optional(),
   memo: Data.optional(),
   /** Set once the steps are to be taken back: why, and how the incident then ends. */
   undo: z.object({ reason: z.string(), ends: z.enum(["undone", "escalated"]) }).optional(),
@@ -77,6 +79,8 @@ export const StoredIncident = Incident.extend({
   causeKey: z.string().nullable(),
   /** The playbook that a person asked for; `""` when they asked for a diagnosis; else null. */
   requested: z.string().nullable(),
+  /** A person asked only for the diagnosis, so even in `auto` mode its plan waits for approval or an alert. */
+  held: z.boolean(),
   /** Of the diagnosis that made the findings. */
   scene: Scene.nullable(),
   /** How many diagnoses it has had. */

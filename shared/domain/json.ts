@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { z } from "zod";
 
 /** Data that survives being stored as JSON. Whoever reads it back parses it with their own schema. */
-export const Data = z.unknown();
+export const Data = z.unknown().optional();
 
 /** JSON with sorted keys, so that equal values give equal text. */
 export function canonicalJson(value: unknown): string {

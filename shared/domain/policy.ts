@@ -67,7 +67,7 @@ export function resolvePolicy(fleet: PolicyConfig, cluster: PolicyConfig = {}) {
     approvalExpiryMs: both.approvalExpiry ?? ms("1h"),
     proofPatienceMs: both.proofPatience ?? ms("10m"),
     budget: { nodes: 2, repairsPerHour: 12, ...fleet.budget, ...cluster.budget },
-    breaker: { failures: 3, nodes: 6, within: ms("1h"), ...fleet.breaker, ...cluster.breaker },
+    breaker: { failures: 3, nodes: 5, within: ms("1h"), ...fleet.breaker, ...cluster.breaker },
     recurrence: { repairs: 3, within: ms("24h"), ...fleet.recurrence, ...cluster.recurrence },
     windows: [...(fleet.windows ?? []), ...(cluster.windows ?? [])],
     playbook(name: string) {

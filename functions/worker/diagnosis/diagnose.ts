@@ -1,4 +1,5 @@
-import { nodes } from "../../../shared/domain/facts/nodes.ts";
+import type { Fact } from "../../../shared/domain/evidence.ts";
+import { nodes, nodeTarget } from "../../../shared/domain/facts/nodes.ts";
 import type { CaseFile } from "../../../shared/domain/incident.ts";
 import { attempt } from "../../../shared/domain/inquiry.ts";
 import type { Playbook, Scene } from "../../../shared/domain/playbook.ts";
@@ -13,7 +14,11 @@ export interface Question extends Omit<Scene, "nodes"> {
   leads?: Omit<Leads, "targets">;
 }
 
-export type RecordedDiagnosis = Diagnosis & { caseFile: CaseFile };
+export interface RecordedDiagnosis extends Diagnosis {
+  caseFile: CaseFile;
+  /** By name, where the cluster's nodes could be listed. */
+  everyNode?: ReadonlyMap<string, Target>;
+}
 
 function reachOfAll(targets: readonly Target[]): Reach {
   return targets[0] ? reachOf(targets[0]) : "cluster";
@@ -27,14 +32,6 @@ export function settingsFor(playbooks: readonly Playbook[], policy: Policy): Set
   return Object.fromEntries(playbooks.map(({ name }) => [name, policy.playbook(name).settings]));
 }
 
-async function chooseNodes(gatherer: Gatherer, { targets, leads, now }: Question): Promise<string[]> {
-  if (reachOfAll(targets) !== "cluster") return [];
-  const named = targets.filter(({ kind }) => kind === "node").map(({ name }) => name);
-  const listed = await gatherer.answer(attempt(nodes()));
-  if (listed.state !== "present") return named;
-  return sampleNodes(listed.value, { hinted: [], known: [], ...leads, targets: named }, now);
-}
-
 export async function diagnoseScene(
   gatherer: Gatherer,
   playbooks: readonly Playbook[],
@@ -42,7 +39,7 @@ export async function diagnoseScene(
   scene: Scene,
 ): Promise<RecordedDiagnosis> {
   const settings = settingsFor(playbooks, policy);
-  const isCheap = (fact: Parameters<Gatherer["costOf"]>[0]) => gatherer.costOf(fact) === "api";
+  const isCheap = (fact: Fact) => gatherer.costOf(fact) === "api";
   const found = await gatherer.answer(examine(playbooks, scene, settings, isCheap));
   return {
     ...conclude(playbooks, scene, settings, found),
@@ -55,10 +52,16 @@ export async function diagnose(
   gatherer: Gatherer,
   playbooks: readonly Playbook[],
   policy: Policy,
-  question: Question,
+  { leads, ...question }: Question,
 ): Promise<RecordedDiagnosis> {
-  const { leads: _leads, ...asked } = question;
-  const scene = { ...asked, nodes: await chooseNodes(gatherer, question) };
-  const enabled = playbooksFor(playbooks, scene.targets).filter(({ name }) => policy.playbook(name).enabled);
-  return diagnoseScene(gatherer, enabled, policy, scene);
+  const { cluster, targets, now } = question;
+  const enabled = playbooksFor(playbooks, targets).filter(({ name }) => policy.playbook(name).enabled);
+  const named = targets.filter(({ kind, address }) => kind === "node" && !address).map(({ name }) => name);
+  const listed = reachOfAll(targets) === "cluster" ? await gatherer.answer(attempt(nodes())) : undefined;
+  if (listed?.state !== "present")
+    return diagnoseScene(gatherer, enabled, policy, { ...question, nodes: named });
+
+  const sample = sampleNodes(listed.value, { hinted: [], known: [], ...leads, targets: named }, now);
+  const everyNode = new Map(listed.value.map((node) => [node.metadata.name, nodeTarget(cluster, node)]));
+  return { ...(await diagnoseScene(gatherer, enabled, policy, { ...question, nodes: sample })), everyNode };
 }

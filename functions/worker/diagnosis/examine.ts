@@ -9,7 +9,7 @@ import {
   type Scene,
   unsureFor,
 } from "../../../shared/domain/playbook.ts";
-import { accountsFor, canExplain } from "./explain.ts";
+import { canExplain, causeOf } from "./explain.ts";
 
 /** Each playbook's settings, as the config gives them. */
 export type Settings = Record<string, unknown>;
@@ -88,7 +88,7 @@ export function* examine(
     return findings.map((finding) => ({ finding, playbook: run.playbook }));
   });
   return found.map((effect) => {
-    const cause = found.find((candidate) => accountsFor(candidate, effect));
+    const cause = causeOf(effect, found);
     return cause ? { ...effect.finding, explainedBy: cause.playbook.name } : effect.finding;
   });
 }

@@ -12,15 +12,24 @@ export function canExplain(cause: Playbook, effect: Playbook): boolean {
   return cause !== effect && (explains.includes(effect.name) || explains.includes(effect.layer));
 }
 
-/** Whether `cause` must be dealt with, or waited for, before `effect` means anything. */
-export function accountsFor(cause: Found, effect: Found): boolean {
-  const { verdict, lookAgainInMs, about } = cause.finding;
-  const stillMoving = verdict === "unsure" && lookAgainInMs !== undefined;
-  if (verdict !== "fault" && verdict !== "expected" && !stillMoving) return false;
-  if (effect.finding.verdict !== "fault" && effect.finding.verdict !== "unsure") return false;
-  // One node's trouble must not hide a fault of the whole cluster.
-  const covers = !about || (effect.finding.about?.every((name) => about.includes(name)) ?? false);
-  return covers && canExplain(cause.playbook, effect.playbook);
+function comesFirst({ verdict, lookAgainInMs }: Finding): boolean {
+  return (
+    verdict === "fault" || verdict === "expected" || (verdict === "unsure" && lookAgainInMs !== undefined)
+  );
+}
+
+/** What must be dealt with, or waited for, before `effect` means anything. */
+export function causeOf(effect: Found, all: readonly Found[]): Found | undefined {
+  const { verdict, about } = effect.finding;
+  if (verdict !== "fault" && verdict !== "unsure") return undefined;
+  const causes = all.filter(
+    ({ finding, playbook }) =>
+      comesFirst(finding) && canExplain(playbook, effect.playbook) && overlap(finding, effect.finding),
+  );
+  // Together they must cover it: one node's trouble does not hide a fault of the whole cluster.
+  const covered = (name: string | undefined) =>
+    causes.some(({ finding }) => !finding.about || (name !== undefined && finding.about.includes(name)));
+  return (about ?? [undefined]).every(covered) ? causes[0] : undefined;
 }
 
 export function overlap({ about: a }: Finding, { about: b }: Finding): boolean {

@@ -15,7 +15,7 @@ import { clip } from "../../../shared/domain/text.ts";
 import { COSTS, type Cost, type Probe, type ProbeContext } from "../probe.ts";
 
 export interface GatherOptions {
-  probes: ReadonlyMap<string, Probe>;
+  probes: readonly Probe[];
   context: Omit<ProbeContext, "read">;
   /** Runs an experiment while no other runs in the cluster. */
   alone?<T>(experiment: () => Promise<T>): Promise<T>;
@@ -65,7 +65,11 @@ export class Gatherer {
   }
 
   costOf(fact: Fact): Cost {
-    return this.#options.probes.get(fact.kind)?.cost ?? "api";
+    return this.#probeFor(fact)?.cost ?? "api";
+  }
+
+  #probeFor(fact: Fact): Probe | undefined {
+    return this.#options.probes.find(({ kind }) => kind === fact.kind);
   }
 
   record(): RecordedFact[] {
@@ -108,8 +112,8 @@ export class Gatherer {
   }
 
   async #probe(fact: Fact): Promise<Evidence<unknown>> {
-    const { probes, context, apiOnly, alone } = this.#options;
-    const probe = probes.get(fact.kind);
+    const { context, apiOnly, alone } = this.#options;
+    const probe = this.#probeFor(fact);
     if (!probe) return failed(`Nothing here can read ${fact.label}`, `Register a probe for "${fact.kind}".`);
     if (apiOnly && probe.cost !== "api") return NOT_PROBED;
 

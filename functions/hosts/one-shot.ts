@@ -1,0 +1,120 @@
+import { existsSync } from "node:fs";
+import { Registry } from "prom-client";
+import type { Cluster } from "../../shared/clients/cluster.ts";
+import type { NodeSession } from "../../shared/clients/node-shell.ts";
+import type { Config } from "../../shared/config/schema.ts";
+import type { Inquiry } from "../../shared/domain/inquiry.ts";
+import { hostTarget } from "../../shared/domain/target.ts";
+import { silentLog } from "../../shared/log.ts";
+import { openStore } from "../../shared/store/open.ts";
+import type { Store } from "../../shared/store/store.ts";
+import type { TargetRequest } from "../worker/desk.ts";
+import { diagnose } from "../worker/diagnosis/diagnose.ts";
+import { Gatherer } from "../worker/diagnosis/gatherer.ts";
+import { type Report, reportOn } from "../worker/diagnosis/report.ts";
+import { findCluster, findTarget } from "../worker/find-target.ts";
+import { newSessionId } from "../worker/jobs/sessions.ts";
+import { policyOf } from "../worker/workshop.ts";
+import type { Overrides } from "./assemble.ts";
+import { fleetOf, partsOf } from "./parts.ts";
+import { loadModules } from "./playbooks.ts";
+
+interface Looking {
+  apiOnly?: boolean;
+  /** Called as each round of probes starts, with what it reads. */
+  onProgress?(labels: string[]): void;
+}
+
+export interface OneShotRequest extends Looking {
+  target: TargetRequest | { host: string; cluster?: string };
+  /** Playbooks to run, by name. All unless given. */
+  only?: readonly string[];
+  /** False probes a node only where the API gives a reason. */
+  thorough?: boolean;
+}
+
+/** A server's store knows who held an address before. Without one, nothing is remembered. */
+async function storeFor({ store }: Config): Promise<Store> {
+  const url = store.url?.reveal();
+  const exists = url !== undefined && (!url.startsWith("sqlite:") || existsSync(url.slice("sqlite:".length)));
+  const shared = exists ? await openStore(url).catch(() => undefined) : undefined;
+  return shared ?? openStore("sqlite::memory:");
+}
+
+/** Diagnoses without a server. It repairs nothing and opens no incident. */
+export async function openOneShot(config: Config, overrides: Pick<Overrides, "fleet" | "modules"> = {}) {
+  const log = silentLog;
+  const modules = overrides.modules ?? (await loadModules(config));
+  const fleet = overrides.fleet ?? fleetOf(modules, { config, log });
+  const store = await storeFor(config);
+  const parts = partsOf(modules, { config, fleet, store, log, metrics: new Registry() });
+  const sessions = new Set<NodeSession>();
+  const closing = new AbortController();
+
+  async function looking<T>(
+    cluster: Cluster,
+    { apiOnly, onProgress }: Looking,
+    look: (gatherer: Gatherer) => Promise<T>,
+  ) {
+    const nodes = cluster.openSession({ id: newSessionId() });
+    sessions.add(nodes);
+    try {
+      return await look(
+        new Gatherer({
+          probes: parts.probes,
+          context: { cluster, kube: cluster.kube, nodes },
+          apiOnly,
+          signal: closing.signal,
+          onRound: (facts) => onProgress?.(facts.map(({ label }) => label)),
+        }),
+      );
+    } finally {
+      // A pod that cannot be deleted ends at its own deadline, and must not cost the user the answer.
+      await nodes.close().catch(() => {});
+      sessions.delete(nodes);
+    }
+  }
+
+  return {
+    fleet,
+    playbooks: parts.playbooks,
+
+    async diagnose({ target: wanted, only, thorough, ...options }: OneShotRequest): Promise<Report> {
+      const target =
+        "host" in wanted
+          ? hostTarget((await findCluster({ fleet, parts }, wanted.cluster)).name, wanted.host)
+          : await findTarget({ fleet, parts }, wanted);
+      const cluster = await findCluster({ fleet, parts }, target.cluster);
+      const playbooks = parts.playbooks.filter(({ name }) => only?.includes(name) ?? true);
+      const question = {
+        cluster: cluster.name,
+        targets: [target],
+        now: Date.now(),
+        thorough: thorough ?? !options.apiOnly,
+        signals: [],
+        requested: [],
+      };
+      const policy = policyOf(config, cluster);
+      return reportOn(
+        await looking(cluster, options, (gatherer) => diagnose(gatherer, playbooks, policy, question)),
+      );
+    },
+
+    /** Answers any inquiry from fresh evidence. */
+    async ask<T>(cluster: string | undefined, inquiry: Inquiry<T>, options: Looking = {}): Promise<T> {
+      return looking(await findCluster({ fleet, parts }, cluster), options, (gatherer) =>
+        gatherer.answer(inquiry),
+      );
+    },
+
+    /** Safe to call while a diagnosis runs, as on Ctrl-C: its pods are removed. */
+    async close(): Promise<void> {
+      if (closing.signal.aborted) return;
+      closing.abort();
+      await Promise.allSettled([...sessions].map((session) => session.close()));
+      await store.close();
+    },
+  };
+}
+
+export type OneShot = Awaited<ReturnType<typeof openOneShot>>;

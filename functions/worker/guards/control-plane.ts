@@ -1,0 +1,18 @@
+import { type Guard, inCluster, nodesHeldBy } from "./guard.ts";
+
+export const controlPlaneGuard: Guard = ({ incident, step: { node, disruptive }, census, open }) => {
+  if (node === undefined || !census?.controlPlane.includes(node)) return undefined;
+  const { controlPlane, notReady } = census;
+  const busy = inCluster(open, incident.target.cluster)
+    .flatMap(nodesHeldBy)
+    .find((held) => controlPlane.includes(held));
+  if (busy) return { waitsFor: `control-plane nodes go one at a time, and ${busy} is under repair` };
+
+  if (!disruptive || notReady.includes(node)) return undefined;
+  const left = controlPlane.filter((name) => name !== node && !notReady.includes(name)).length;
+  const quorum = Math.floor(controlPlane.length / 2) + 1;
+  if (left >= quorum) return undefined;
+  return {
+    waitsFor: `without ${node}, ${left} of ${controlPlane.length} control-plane nodes would be up, and quorum needs ${quorum}`,
+  };
+};

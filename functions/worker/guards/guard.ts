@@ -1,0 +1,43 @@
+import type { StoredIncident } from "../../../shared/domain/incident.ts";
+import type { Plan, Step } from "../../../shared/domain/plan.ts";
+import type { Budget, Policy } from "../../../shared/domain/policy.ts";
+import type { Change } from "../change.ts";
+import type { Census } from "./census.ts";
+import type { PastRepair } from "./history.ts";
+
+/** Why the next step may not run. */
+export type Hold = { waitsFor: string; retryInMs?: number } | { escalate: string };
+
+export interface GuardInput {
+  change: Change;
+  incident: StoredIncident;
+  plan: Plan;
+  step: Step;
+  policy: Policy;
+  fleetBudget: Budget;
+  /** Undefined when the step names no node, or before the cluster has been read. */
+  census: Census | undefined;
+  /** Every other open incident in the fleet. */
+  open: StoredIncident[];
+  /** Other repairs begun lately, in the whole fleet. */
+  history: PastRepair[];
+}
+
+/** Runs in the transaction that writes the step's intent, so two workers cannot both take the last place. */
+export type Guard = (input: GuardInput) => Hold | undefined | Promise<Hold | undefined>;
+
+export function inCluster(incidents: readonly StoredIncident[], cluster: string): StoredIncident[] {
+  return incidents.filter(({ target }) => target.cluster === cluster);
+}
+
+/** The node that an open repair is working on or proving, and any that it has taken out of service. */
+export function nodesHeldBy({ plan, repair }: StoredIncident): string[] {
+  const begun =
+    plan?.steps.filter((_, index) =>
+      ["started", "done", "undoing"].includes(repair?.steps[index]?.state ?? ""),
+    ) ?? [];
+  const held = begun.filter(
+    (step) => step.disruptive || step === begun.findLast(({ node }) => node !== undefined),
+  );
+  return [...new Set(held.flatMap(({ node }) => node ?? []))];
+}

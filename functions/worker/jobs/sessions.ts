@@ -1,0 +1,68 @@
+import { randomBytes } from "node:crypto";
+import type { Cluster } from "../../../shared/clients/cluster.ts";
+import type { NodeSession } from "../../../shared/clients/node-shell.ts";
+import { messageOf } from "../../../shared/domain/failure.ts";
+import type { JobHandler } from "../parts.ts";
+import type { Workshop } from "../workshop.ts";
+import { type HeldLease, hold } from "./lease.ts";
+
+const CLEAN_UP = "clean-up";
+
+export const newSessionId = (): string => randomBytes(5).toString("hex");
+
+/** The node sessions of one piece of work, so a diagnosis, its repair and its proof share their pods. */
+export class Sessions {
+  readonly #shop: Workshop;
+  readonly #open = new Map<string, { session: NodeSession; cleanUp(): Promise<HeldLease> | undefined }>();
+
+  constructor(shop: Workshop) {
+    this.#shop = shop;
+  }
+
+  of(cluster: Cluster): NodeSession {
+    const existing = this.#open.get(cluster.name);
+    if (existing) return existing.session;
+
+    const id = newSessionId();
+    let cleanUp: Promise<HeldLease> | undefined;
+    const session = cluster.openSession({
+      id,
+      // The clean-up job is held for as long as the pods live, so it runs only if this process dies.
+      beforeFirstPod: async () => {
+        cleanUp ??= hold(this.#shop, { kind: CLEAN_UP, id: `${id}/${cluster.name}` });
+        await cleanUp;
+      },
+    });
+    this.#open.set(cluster.name, { session, cleanUp: () => cleanUp });
+    return session;
+  }
+
+  async close(): Promise<void> {
+    const open = [...this.#open.values()];
+    this.#open.clear();
+    for (const { session, cleanUp } of open) {
+      const leftOver = await session.close().then(
+        () => false,
+        (error: unknown) => {
+          this.#shop.log.warn({ error: messageOf(error) }, "probe pods may be left; their removal is queued");
+          return true;
+        },
+      );
+      // If the store is down too, the lease runs out, which has the same effect.
+      await cleanUp()
+        ?.then((held) => held.release(leftOver ? 0 : null))
+        .catch(() => {});
+    }
+  }
+}
+
+export function cleanUpHandler({ fleet }: Workshop): JobHandler {
+  return {
+    kind: CLEAN_UP,
+    async run(id) {
+      const [sessionId = "", ...name] = id.split("/");
+      await (await fleet.get(name.join("/")))?.cleanUp(sessionId);
+      return null;
+    },
+  };
+}

@@ -1,0 +1,41 @@
+import type { Cluster } from "../../../shared/clients/cluster.ts";
+import type { Job } from "../../../shared/domain/job.ts";
+import type { Lease } from "../../../shared/store/store.ts";
+import { Gatherer } from "../diagnosis/gatherer.ts";
+import type { Workshop } from "../workshop.ts";
+import { exclusively } from "./lease.ts";
+import type { Sessions } from "./sessions.ts";
+
+/** One run of one job. */
+export interface Work {
+  lease: Lease;
+  /** Aborted when the lease is lost. */
+  signal: AbortSignal;
+  sessions: Sessions;
+  /** False when the host is stopping, or its deadline comes within `ms`. The job then stores when to come back. */
+  hasTime(ms: number): boolean;
+  /** Offers a job that has just become due. True if it will be run here, with the same sessions, and need not be queued. */
+  takeOver(job: Job): boolean;
+  /** Makes another job due through `wake`, and runs it now with the same sessions, unless someone else has it. */
+  runInPlace(job: Job, wake: () => Promise<void>): Promise<void>;
+}
+
+export interface EngineJob {
+  kind: string;
+  standing?(): Promise<string[]>;
+  run(id: string, work: Work): Promise<number | null>;
+}
+
+/** A fresh look at the cluster. */
+export function gathererFor(shop: Workshop, work: Work, cluster: Cluster): Gatherer {
+  return new Gatherer({
+    probes: shop.parts.probes,
+    context: { cluster, kube: cluster.kube, nodes: work.sessions.of(cluster) },
+    alone: (experiment) => exclusively(shop, `the experiment in ${cluster.name}`, experiment),
+    signal: work.signal,
+    onProbe({ kind, label }, { state }, tookMs) {
+      shop.metrics.probes.inc({ fact: kind, state });
+      shop.log.debug({ cluster: cluster.name, fact: label, state, tookMs: Math.round(tookMs) }, "probed");
+    },
+  });
+}

@@ -1,0 +1,71 @@
+import { messageOf } from "../../shared/domain/failure.ts";
+import type { Placement, Signal } from "../../shared/domain/signal.ts";
+import { MINUTE } from "../../shared/domain/time.ts";
+import { transact } from "./change.ts";
+import { fileSignals, type Located } from "./filing.ts";
+import type { EngineJob } from "./jobs/work.ts";
+import type { Locator } from "./parts.ts";
+import { policyOf, type Workshop } from "./workshop.ts";
+
+const BATCH = 500;
+/** After this long, a locator's outage becomes the signal's reason, so that it holds up no others. */
+const PATIENCE_MS = 5 * MINUTE;
+
+async function locateWith(
+  shop: Workshop,
+  locator: Locator | undefined,
+  signals: Signal[],
+): Promise<Placement[]> {
+  if (!locator)
+    return signals.map(({ source }) => ({ reason: `Nothing is set up to place signals from ${source}.` }));
+  const wanted = (signal: Signal) => shop.parts.playbooks.some((playbook) => playbook.wants?.(signal));
+  try {
+    return await locator.locate(signals, wanted);
+  } catch (error) {
+    const waitedMs = (await shop.store.now()) - Date.parse(signals[0]?.lastSeenAt ?? "");
+    if (waitedMs < PATIENCE_MS) throw error;
+    return signals.map(() => ({ reason: `Its target could not be found: ${messageOf(error)}` }));
+  }
+}
+
+async function locate(shop: Workshop, signals: Signal[]): Promise<{ located: Located[]; errors: unknown[] }> {
+  const locatorOf = ({ source }: Signal) =>
+    shop.parts.locators.find(({ sources }) => sources.includes(source));
+  const placements = new Map<Signal, Placement | undefined>();
+  const errors: unknown[] = [];
+  const asking = [...new Set(signals.map(locatorOf))].map(async (locator) => {
+    const own = signals.filter((signal) => locatorOf(signal) === locator);
+    const found = await locateWith(shop, locator, own);
+    for (const [index, signal] of own.entries())
+      placements.set(signal, found[index] ?? { reason: "It names no target." });
+  });
+  await Promise.all(asking.map((asked) => asked.catch((error: unknown) => errors.push(error))));
+  const located = signals.flatMap((signal) => {
+    const placement = placements.get(signal);
+    return placement ? { signal, placement } : [];
+  });
+  return { located, errors };
+}
+
+/** Gives each waiting signal an incident, or a reason why it has none. */
+export function placeHandler(shop: Workshop): EngineJob {
+  return {
+    kind: "place",
+    async run(id, work) {
+      const signals = await shop.store.waitingSignals(id || null, BATCH);
+      if (signals.length === 0) return null;
+      const { located, errors } = await locate(shop, signals);
+
+      const names = new Set(located.flatMap(({ placement }) => placement.target?.cluster ?? []));
+      const clusters = await Promise.all([...names].map((name) => shop.fleet.get(name)));
+      const coolDownMs = (name: string | undefined) =>
+        policyOf(
+          shop.config,
+          clusters.find((cluster) => cluster?.name === name),
+        ).coolDownMs;
+      await transact(shop, work, (change) => fileSignals(change, located, coolDownMs));
+      if (errors.length > 0) throw errors[0];
+      return signals.length === BATCH ? 0 : null;
+    },
+  };
+}

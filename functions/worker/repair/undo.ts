@@ -1,0 +1,80 @@
+import type { Repair } from "../../../shared/domain/incident.ts";
+import { sentence } from "../../../shared/domain/text.ts";
+import { entry } from "../change.ts";
+import { pauseGuard } from "../guards/pause.ts";
+import { explain, retryLater } from "./setback.ts";
+import {
+  actionContext,
+  actionNamed,
+  amend,
+  commit,
+  deferral,
+  finish,
+  progressOf,
+  type Ticket,
+  withStep,
+} from "./ticket.ts";
+
+const WRITTEN: Repair["steps"][number]["state"][] = ["started", "done", "undoing"];
+
+/** Turns a repair back. It escalates afterwards, unless it was a review, whose workaround then holds again. */
+export async function beginUndo(ticket: Ticket, reason: string): Promise<void> {
+  const ends = ticket.incident.reviewOf === null ? "escalated" : "undone";
+  const repair = { ...progressOf(ticket), setbacks: 0, undo: { reason, ends } } as const;
+  await commit(ticket, { status: "repairing", summary: `Undoing. ${reason}`, repair, wakeAt: null }, [
+    entry("undo-requested", reason),
+  ]);
+}
+
+function aftermath({ plan }: Ticket, { steps }: Repair): string {
+  const stays = plan.steps.filter((_, index) => WRITTEN.includes(steps[index]?.state ?? "pending"));
+  const undone = steps.some(({ state }) => state === "undone") ? "The earlier state is back." : "";
+  if (stays.length === 0) return undone || "Nothing was changed.";
+  return `${undone} This cannot be undone: ${stays.map(({ summary }) => summary).join("; ")}.`.trim();
+}
+
+/** Takes back the latest step that is still in place, or ends the incident when there is none. */
+export async function undoNext(ticket: Ticket, undo: NonNullable<Repair["undo"]>): Promise<void> {
+  const { shop, work, plan } = ticket;
+  const repair = progressOf(ticket);
+  const failed = undo.ends === "escalated";
+  const index = repair.steps.findLastIndex(
+    ({ state }, at) => WRITTEN.includes(state) && plan.steps[at]?.undoable,
+  );
+  const step = plan.steps[index];
+  if (!step) return finish(ticket, undo.ends, `${undo.reason} ${aftermath(ticket, repair)}`, { failed });
+
+  const stop = (why: string) =>
+    finish(ticket, "escalated", `${undo.reason} "${step.summary}" was not undone. ${why}`, { failed });
+  const mark = (state: "undoing" | "undone") => withStep(repair, index, { ...repair.steps[index], state });
+  const setback = async (error: unknown) => {
+    if (!(await retryLater(ticket, progressOf(ticket), error))) await stop(explain(error));
+  };
+  const action = actionNamed(shop, step.action);
+  const seen = await action.observe(step.input, actionContext(ticket, index)).catch(setback);
+  if (!seen) return;
+  if (seen.state === "drifted") return stop(sentence(seen.reason));
+
+  if (seen.state === "applied") {
+    // A pause stops what kubemend undoes by itself, but not what a person asks for, nor the return of a workaround.
+    const paused = await amend(ticket, async (change, incident) => {
+      const hold = failed ? await pauseGuard({ change, incident }) : undefined;
+      if (hold) await change.save(incident, ...deferral(incident, change.now, hold.waitsFor, hold.retryInMs));
+      else {
+        const patch = { status: "repairing", repair: mark("undoing"), wakeAt: null } as const;
+        await change.save(incident, patch, [entry("undo-intent", step.summary, { index, step })]);
+      }
+      return hold;
+    });
+    if (paused) return;
+    work.signal.throwIfAborted();
+    try {
+      await action.undo?.(step.input, { ...actionContext(ticket, index), version: seen.version });
+    } catch (error) {
+      return setback(error);
+    }
+    shop.metrics.steps.inc({ action: step.action, result: "undone" });
+  }
+  const patch = { repair: { ...mark("undone"), setbacks: 0 }, wakeAt: null };
+  return commit(ticket, patch, [entry("undo-done", step.summary, { index, step })]);
+}

@@ -1,0 +1,88 @@
+import { Incident } from "../../../shared/domain/incident.ts";
+import type { Proof } from "../../../shared/domain/proof.ts";
+import { sentence } from "../../../shared/domain/text.ts";
+import { formatDuration, iso, MINUTE, SECOND } from "../../../shared/domain/time.ts";
+import { diagnoseJob, entry } from "../change.ts";
+import { faultOf } from "../diagnosis/claims.ts";
+import { gathererFor } from "../jobs/work.ts";
+import { requestLook } from "../patrol.ts";
+import { pauseOn } from "../pauses.ts";
+import { proofOf } from "./proof.ts";
+import { amend, commit, finish, playbookContext, progressOf, type Ticket } from "./ticket.ts";
+import { beginUndo } from "./undo.ts";
+
+const DEFAULT_PROOF_MS = 2 * MINUTE;
+/** A review that nobody came back to for this long has gone unwatched. */
+const INTERRUPTED_MS = MINUTE;
+
+async function interruption({ shop, incident, scene }: Ticket): Promise<string | undefined> {
+  if (await pauseOn(shop.store, incident.target.cluster)) return "repairs were paused";
+  const dueAt = Date.parse(incident.wakeAt ?? incident.updatedAt);
+  return scene.now - dueAt > INTERRUPTED_MS ? "kubemend was not running" : undefined;
+}
+
+async function succeed(ticket: Ticket, proofSummary: string): Promise<void> {
+  const { work, incident, finding, plan, playbook, scene } = ticket;
+  // What this fault explained may have a cause of its own as well.
+  if (
+    plan.ends !== "escalated" &&
+    incident.findings.some(({ explainedBy }) => explainedBy === playbook.name)
+  ) {
+    const look = { thorough: scene.thorough, nodes: scene.nodes };
+    const ask = () => amend(ticket, (change) => requestLook(change, scene.cluster, look));
+    await work.runInPlace(diagnoseJob(scene.cluster), ask);
+  }
+  const proved = sentence(proofSummary);
+  if (plan.ends === "repaired") return finish(ticket, "repaired", proved);
+  if (plan.ends === "escalated")
+    return finish(ticket, "escalated", `${proved} The rest needs a person: ${sentence(finding.summary)}`);
+  const wakeAt =
+    playbook.retire && plan.reviewAfterMs !== undefined ? iso(scene.now + plan.reviewAfterMs) : null;
+  return finish(ticket, "mitigated", `${proved} The cause remains.`, { wakeAt });
+}
+
+async function record(ticket: Ticket, proof: Proof, failingSince: number | undefined, wakeAt: number | null) {
+  const { incident } = ticket;
+  const shown = Incident.shape.proof.parse(proof);
+  const repair = { ...progressOf(ticket), memo: proof.memo, failingSince };
+  const summary = `${proof.result === "passed" ? "Proved" : "Not proved yet"}: ${sentence(proof.summary)}`;
+  const news = wakeAt === null || incident.proof?.result !== proof.result;
+  const patch = { proof: shown, repair, summary, wakeAt: wakeAt === null ? null : iso(wakeAt) };
+  await commit(ticket, patch, news ? [entry("proof", `${proof.result}: ${proof.summary}`, shown)] : []);
+}
+
+/** One attempt at the proof. A failure undoes and escalates. Not knowing never undoes a repair. */
+export async function verifyOnce(ticket: Ticket): Promise<void> {
+  const { shop, work, cluster, incident, playbook, finding, policy } = ticket;
+  if (incident.proof?.result === "passed") return succeed(ticket, incident.proof.summary);
+  const review = incident.reviewOf !== null;
+  const interrupted = review && (await interruption(ticket));
+  if (interrupted)
+    return beginUndo(ticket, `The test without the workaround was cut short, because ${interrupted}.`);
+
+  const remedy = (review && playbook.retire) || playbook;
+  const { memo, failingSince: earlierFailure, appliedAt = ticket.scene.now } = progressOf(ticket);
+  const context = { ...playbookContext(ticket), appliedAt, memo };
+  const proof = await gathererFor(shop, work, cluster).answer(proofOf(playbook, remedy, finding, context));
+
+  const now = await shop.store.now();
+  const allowedMs = remedy.proofTimeMs?.(faultOf(playbook, finding), context.settings) ?? DEFAULT_PROOF_MS;
+  const tookMs = now - appliedAt;
+  const failingSince = proof.result === "failed" ? (earlierFailure ?? now) : undefined;
+  // Time lost to an outage is given back in part: the cluster may need it to catch up.
+  const failedForGood =
+    failingSince !== undefined &&
+    (proof.final || (tookMs >= allowedMs && now - failingSince >= allowedMs / 2));
+  const outOfTime = tookMs >= allowedMs + (review ? 0 : policy.proofPatienceMs);
+  const retryInMs = proof.retryInMs ?? Math.min(Math.max(tookMs / 8, SECOND / 4), 5 * SECOND);
+  const settled =
+    proof.result === "passed" || failedForGood || (outOfTime && (review || proof.result === "unknown"));
+  await record(ticket, proof, failingSince, settled ? null : now + retryInMs);
+  if (!settled || proof.result === "passed") return;
+
+  const why = sentence(proof.summary);
+  if (review) return beginUndo(ticket, `The workaround may still be needed. ${why}`);
+  if (failedForGood) return beginUndo(ticket, `The repair did not work. ${why}`);
+  const summary = `The repair was made, and could not be proved within ${formatDuration(tookMs)}. It is still in place. ${why}`;
+  return finish(ticket, "escalated", summary);
+}
