@@ -23,7 +23,7 @@ function walk(root: unknown, path: FieldPath): { depth: number; pointer: string;
   for (const part of path) {
     const { depth, pointer, value: parent } = at;
     if (typeof part === "string") {
-      if (!isMap(parent) || !Object.hasOwn(parent, part) || parent[part] === null) break;
+      if (!isMap(parent) || !Object.hasOwn(parent, part) || (parent[part] ?? null) === null) break;
       at = { depth: depth + 1, pointer: pointer + pointerTo(part), value: parent[part] };
     } else {
       if (!Array.isArray(parent)) break;

@@ -1,0 +1,3 @@
+import type { SimulatedCluster } from "../cluster.ts";
+
+export function simulateNodes(_cluster: SimulatedCluster): void {}
