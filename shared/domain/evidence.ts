@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { canonicalJson, Data } from "./json.ts";
+import { canonicalJson } from "./json.ts";
 
 /** The system answered, and has no such thing. */
 export const absent: unique symbol = Symbol.for("kubemend.absent");
@@ -9,7 +9,7 @@ export type FailedEvidence = { state: "failed"; reason: string; remedy: string; 
 export type Evidence<T> = { state: "present"; value: T } | { state: "absent" } | FailedEvidence;
 
 export const StoredEvidence = z.discriminatedUnion("state", [
-  z.object({ state: z.literal("present"), value: Data }),
+  z.object({ state: z.literal("present"), value: z.unknown() }),
   z.object({ state: z.literal("absent") }),
   z.object({
     state: z.literal("failed"),
