@@ -37,6 +37,8 @@ export interface Outbound {
   agent(url: string | URL): Agent;
 }
 
+const loadUndici = async () => (await import("undici")).default;
+
 const BODILESS = [204, 205, 304];
 
 async function readCa(file: string): Promise<Buffer> {
@@ -57,7 +59,7 @@ export function outbound(options: OutboundOptions): Outbound {
   }
 
   async function makeDispatcher(): Promise<Dispatcher> {
-    const undici = await import("undici");
+    const undici = await loadUndici();
     return new undici.Agent({
       factory(origin) {
         const url = new URL(origin);
@@ -85,7 +87,7 @@ export function outbound(options: OutboundOptions): Outbound {
   };
 
   async function call(url: URL, init: OutboundInit): Promise<Response> {
-    const [undici, pool] = await Promise.all([import("undici"), dispatcher()]);
+    const [undici, pool] = await Promise.all([loadUndici(), dispatcher()]);
     const answer = await undici.fetch(url, { redirect: "manual", ...init, dispatcher: pool });
     const chunks: Uint8Array[] = [];
     let size = 0;

@@ -28,7 +28,7 @@ function endOf(report: string): ExecEnd {
 
 /** Runs a program in a pod's only container, with no input. */
 export async function exec(api: Api, { pod, argv, signal, onOutput }: ExecRequest): Promise<ExecEnd> {
-  const [{ WebSocket }, endpoint] = await Promise.all([import("ws"), api.endpoint()]);
+  const [{ default: WebSocket }, endpoint] = await Promise.all([import("ws"), api.endpoint()]);
   signal.throwIfAborted();
   const { path, intent } = requestFor("create", {
     apiVersion: "v1",
