@@ -40,7 +40,7 @@ export async function readJournal(session: Session, incidentId: string): Promise
   return (await chain(session, incidentId).selectAll().orderBy("seq").execute()).map(toEntry);
 }
 
-export async function chainHead(session: Session, incidentId: string) {
+async function chainHead(session: Session, incidentId: string) {
   const last = chain(session, incidentId).select(["seq", "hash"]).orderBy("seq", "desc").limit(1);
   return (await last.executeTakeFirst()) ?? { seq: 0, hash: GENESIS };
 }

@@ -9,12 +9,14 @@ import type { Store } from "./store.ts";
 interface OpenOptions {
   /** Refuses to set up a new store, so that a mistyped path does not read as an empty one. */
   mustExist?: boolean;
+  /** Refuses a SQLite file that another process has open, and keeps others out until it is closed. */
+  alone?: boolean;
   /** SQLite's clock, which is otherwise this machine's. PostgreSQL always uses its own. */
   clock?: () => number;
 }
 
 /** The file of a SQLite store, or undefined for any other. */
-export function sqlitePath(url: string | undefined): string | undefined {
+function sqlitePath(url: string | undefined): string | undefined {
   return url === undefined ? join(stateDirectory(), "kubemend.db") : /^sqlite:(?:\/\/)?(.+)$/.exec(url)?.[1];
 }
 

@@ -11,6 +11,7 @@ import { openIntake } from "./intake.ts";
 import { holds, jobsIn, wakeJobs } from "./jobs.ts";
 import { appendJournal, entriesAfter, ledgerHead, readJournal } from "./journal.ts";
 import { recordsIn } from "./records.ts";
+import { prune } from "./retention.ts";
 import { findSignals, listSignals, moveSignals, placeSignals, waitingSignals } from "./signals.ts";
 import type { Store, StoreReader, Transaction } from "./store.ts";
 import { verifyJournal } from "./verify.ts";
@@ -56,6 +57,7 @@ export function sqlStore(database: Database): Store {
       verify: (exportedHead) => verifyJournal(database, exportedHead),
       entriesAfter: (position, limit) => entriesAfter(database, position, limit),
     },
+    prune: (limits, signal) => prune(database, limits, signal),
     async close() {
       await intake.settled();
       await database.close();

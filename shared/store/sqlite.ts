@@ -130,14 +130,24 @@ function openFile(path: string, mustExist: boolean): Sqlite.Database {
   }
 }
 
+function keepOthersOut(file: Sqlite.Database): void {
+  try {
+    file.exec("pragma locking_mode = exclusive; begin exclusive; commit");
+  } catch (error) {
+    if (!codeOf(error).startsWith("SQLITE_BUSY")) throw classify(error, file.name);
+    throw new Failure("refused", `The store at ${file.name} is in use`, "Stop the kubemend that runs on it.");
+  }
+}
+
 export async function openSqlite(
   path: string,
-  { mustExist = false, clock = () => Date.now() },
+  { mustExist = false, alone = false, clock = () => Date.now() },
 ): Promise<Database> {
   const file = openFile(path, mustExist);
   file.function(SQLITE_CLOCK, () => Math.floor(clock()));
   const connection = new SqliteConnection(file);
   try {
+    if (alone) keepOthersOut(file);
     for (const setting of SETTINGS) await connection.executeQuery(CompiledQuery.raw(`pragma ${setting}`));
   } catch (error) {
     file.close();

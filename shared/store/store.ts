@@ -142,6 +142,22 @@ export interface Audit {
   entriesAfter(position: number, limit: number): Promise<SealedEntry[]>;
 }
 
+export interface Retention {
+  /** In milliseconds. */
+  maxAge: number;
+  /** In bytes. */
+  maxSize: number;
+}
+
+export interface Pruned {
+  signals: number;
+  incidents: number;
+  /** An estimate of what signals and incidents take up afterwards. */
+  bytes: number;
+  /** It ran out of time, and there may be more to remove. */
+  unfinished: boolean;
+}
+
 /** While the database is down or full, every call throws `Failure("unavailable")`. It recovers by itself. */
 export interface Store extends StoreReader {
   jobs: Jobs;
@@ -157,5 +173,10 @@ export interface Store extends StoreReader {
   transact<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
   listIncidents(filter: IncidentFilter, paging: Paging): Promise<Page<StoredIncident>>;
   listSignals(filter: SignalFilter, paging: Paging): Promise<Page<Signal>>;
+  /**
+   * Removes expired records, and what is past the limits. It keeps an incident that is open, standing or has
+   * a wake-up time, and that incident's signals. Each incident that it removes gets a tombstone.
+   */
+  prune(limits: Retention | false, forMs?: number): Promise<Pruned>;
   close(): Promise<void>;
 }

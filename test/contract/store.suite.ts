@@ -6,6 +6,7 @@ import { auditContract } from "./store-audit.suite.ts";
 import { incidentsContract } from "./store-incidents.suite.ts";
 import { jobsContract } from "./store-jobs.suite.ts";
 import { signalsContract } from "./store-signals.suite.ts";
+import { upkeepContract } from "./store-upkeep.suite.ts";
 
 /** What every store must do. `newUrl` gives the URL of a database that holds nothing yet. */
 export function storeContract(newUrl) {
@@ -29,6 +30,7 @@ export function storeContract(newUrl) {
   describe("incidents and records", () => incidentsContract(fresh));
   describe("jobs", () => jobsContract(fresh));
   describe("audit", () => auditContract(fresh));
+  describe("retention and copies", () => upkeepContract(fresh, newUrl, open));
 
   test("many processes can set up one store at once", async () => {
     const url = await newUrl();

@@ -37,6 +37,7 @@ export function sampleIncident(id, change = {}, at = Date.now()) {
     wakeAt: null,
     causeKey: null,
     requested: null,
+    held: false,
     scene: null,
     looks: 0,
     confirmedAt: null,

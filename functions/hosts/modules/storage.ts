@@ -1,3 +1,26 @@
-import type { Module } from "../module.ts";
+import { Gauge } from "prom-client";
+import { retentionJob } from "../../worker/retention.ts";
+import type { Module, Services } from "../module.ts";
 
-export const storageModule: Module = {};
+/** Prometheus then keeps the head outside the store, which is what shows a tail that is cut off later. */
+function exportHead({ store, metrics }: Services): void {
+  new Gauge({
+    name: "kubemend_journal_head",
+    help: "Entries in the journal so far. The label is the ledger's head hash",
+    labelNames: ["hash"],
+    registers: [metrics],
+    async collect() {
+      const head = await store.audit.head().catch(() => undefined);
+      this.reset();
+      if (head) this.set({ hash: head.hash }, head.position);
+    },
+  });
+}
+
+export const storageModule: Module = {
+  parts(services) {
+    exportHead(services);
+    return { jobs: [retentionJob(services)] };
+  },
+  routes: async (runtime) => (await import("../../api/audit-routes.ts")).auditRoutes(runtime),
+};
