@@ -42,6 +42,8 @@ export async function startHost(name: string, nic: Nic) {
   const pid = execFileSync("pgrep", ["-P", String(boot.pid)], { encoding: "utf8" }).trim();
   const inside = (argv: string[]) => ["nsenter", "-t", pid, "-n", "-m", "-u", "-i", "-p", "--", ...argv];
 
+  let poweredOn = true;
+
   async function addNic({ cidr, bridge, name: device = "eth0", mac, gateway }: Nic) {
     const port = `port${++serial}`;
     await sh(`
@@ -83,7 +85,8 @@ export async function startHost(name: string, nic: Nic) {
     /** Ends every process, and takes the NICs away. */
     async powerOff() {
       // unshare exits only once the namespace is empty.
-      await attempt(["kill", "-KILL", pid]);
+      if (poweredOn) await attempt(["kill", "-KILL", pid]);
+      poweredOn = false;
       await boot.exited;
     },
   };

@@ -55,9 +55,9 @@ export async function startLab(options: LabOptions = {}) {
   }
 
   /** Resolves once the Node is registered. */
-  async function addNode(nodeOptions: NodeOptions = {}) {
+  async function addNode(nodeOptions: NodeOptions & { name?: string } = {}) {
     const serial = ++nodeSerial;
-    const host = await startHost(`n${serial}`, {
+    const host = await startHost(nodeOptions.name ?? `n${serial}`, {
       bridge,
       gateway: address,
       cidr: `${prefix}.${10 + serial}/24`,
@@ -98,6 +98,19 @@ export async function startLab(options: LabOptions = {}) {
       return node;
     },
     addNode,
+    /** Powers it off, and deletes its Node, Lease and pods. */
+    async removeNode(node: LabNode) {
+      const { kube } = controlPlane;
+      nodes.splice(nodes.indexOf(node), 1);
+      await node.powerOff();
+      await kube.delete(`/api/v1/nodes/${node.name}`);
+      await kube.delete(`/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/${node.name}`);
+      for (const { metadata } of await kube.list(`/api/v1/pods?fieldSelector=spec.nodeName=${node.name}`)) {
+        await kube.delete(
+          `/api/v1/namespaces/${metadata.namespace}/pods/${metadata.name}?gracePeriodSeconds=0`,
+        );
+      }
+    },
     addHost,
     /** Runs `hook` for every node, now and as more join. */
     async onEveryNode(hook: (node: LabNode) => Promise<unknown>) {

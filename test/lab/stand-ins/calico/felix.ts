@@ -33,6 +33,7 @@ export function startFelix(lab: Lab, options: FelixOptions) {
   const agents = new Map();
 
   const nodeObject = (name: string) => seen.nodes.find(({ metadata }) => metadata.name === name);
+  const present = () => [...agents.values()].filter(({ node }) => nodeObject(node.name));
   const runningPod = (node: LabNode) =>
     seen.pods.find(
       ({ metadata, spec, status }) =>
@@ -47,7 +48,7 @@ export function startFelix(lab: Lab, options: FelixOptions) {
 
   function wanted(agent): Dataplane {
     const node = nodeObject(agent.node.name);
-    const peers = [...agents.values()].filter((other) => other !== agent && nodeObject(other.node.name));
+    const peers = present().filter((other) => other !== agent);
     return {
       ...felixSettings({ ...seen, env: agent.env, version: agent.version, node }),
       self: endpoint(agent.node),
@@ -141,9 +142,9 @@ export function startFelix(lab: Lab, options: FelixOptions) {
       for (const kind of ["pods", "pools", "configurations"]) {
         if (versions(await lab.kube.list(watched[kind])) !== versions(seen[kind])) return false;
       }
-      return [...agents.values()].every((agent) => runningPod(agent.node) && !agent.busy && !nextTask(agent));
+      return present().every((agent) => runningPod(agent.node) && !agent.busy && !nextTask(agent));
     },
     /** Programs every node afresh, which mends any drift. */
-    resync: () => Promise.all([...agents.values()].map(program)),
+    resync: () => Promise.all(present().map(program)),
   };
 }

@@ -1,0 +1,85 @@
+import { z } from "zod";
+import { decodeJson } from "../../shared/clients/kube/decode.ts";
+import { absent } from "../../shared/domain/evidence.ts";
+import { type DiskLevel, diskLevels, kubeletServes } from "../../shared/domain/facts/node-health.ts";
+import { podsOn } from "../../shared/domain/facts/workloads.ts";
+import { Failure } from "../../shared/domain/failure.ts";
+import { defineProbe, type ProbeContext } from "../worker/probe.ts";
+
+const FileSystem = z
+  .object({
+    availableBytes: z.number(),
+    capacityBytes: z.number(),
+    inodesFree: z.number(),
+    inodes: z.number(),
+  })
+  .partial()
+  .default({});
+const Summary = z.object({
+  node: z.object({ fs: FileSystem, runtime: z.object({ imageFs: FileSystem }).prefault({}) }),
+});
+const Thresholds = z.record(z.string(), z.string()).default({});
+const Configz = z.object({ kubeletconfig: z.object({ evictionHard: Thresholds, evictionSoft: Thresholds }) });
+
+const proxied = (node: string, path: string) => `/api/v1/nodes/${encodeURIComponent(node)}/proxy/${path}`;
+
+/** A percentage of the capacity, or a Kubernetes quantity such as `500Mi`. */
+function amountOf(threshold: string | undefined, capacity: number): number {
+  const [, digits = "0", prefix = "", binary] = /^([\d.]+)([%kKMGTP]?)(i?)$/.exec(threshold ?? "") ?? [];
+  if (prefix === "%") return digits === "100" ? 0 : (Number(digits) * capacity) / 100;
+  const power = prefix ? "KMGTP".indexOf(prefix.toUpperCase()) + 1 : 0;
+  return Number(digits) * (binary ? 1024 : 1000) ** power;
+}
+
+function levelsOf(
+  { node }: z.infer<typeof Summary>,
+  { kubeletconfig }: z.infer<typeof Configz>,
+): DiskLevel[] {
+  const level = (signal: string, free: number | undefined, capacity: number | undefined) => {
+    if (free === undefined || !capacity) return [];
+    const { evictionHard, evictionSoft } = kubeletconfig;
+    const threshold = Math.max(
+      amountOf(evictionHard[signal], capacity),
+      amountOf(evictionSoft[signal], capacity),
+    );
+    return threshold > 0 ? [{ signal, free, capacity, threshold }] : [];
+  };
+  return Object.entries({ nodefs: node.fs, imagefs: node.runtime.imageFs }).flatMap(([name, disk]) => [
+    ...level(`${name}.available`, disk.availableBytes, disk.capacityBytes),
+    ...level(`${name}.inodesFree`, disk.inodesFree, disk.inodes),
+  ]);
+}
+
+/** A pod's log where there is one, since the right to read logs is far smaller than `nodes/proxy`. */
+async function callKubelet(node: string, { kube, read }: ProbeContext) {
+  const pods = await read(podsOn(node));
+  const pod = pods === absent ? undefined : pods.find(({ status }) => status.phase === "Running");
+  const container = pod?.status.containerStatuses.find(({ state }) => state.running)?.name;
+  if (!pod || !container) return kube.text(proxied(node, "healthz"));
+  const { namespace, name } = pod.metadata;
+  return kube.text(`/api/v1/namespaces/${namespace}/pods/${name}/log`, { container, tailLines: "0" });
+}
+
+export const kubeletApiProbes = [
+  defineProbe(kubeletServes, "api", async ({ node }, context) => {
+    try {
+      return (await callKubelet(node, context)) === absent ? absent : true;
+    } catch (error) {
+      // A kubelet with no certificate sends this alert, which the API server passes on only as text.
+      if (error instanceof Failure && error.message.includes("tls: internal error")) return false;
+      throw error;
+    }
+  }),
+
+  defineProbe(diskLevels, "api", async ({ node }, { kube }) => {
+    const [summary, config] = await Promise.all([
+      kube.text(proxied(node, "stats/summary")),
+      kube.text(proxied(node, "configz")),
+    ]);
+    if (summary === absent || config === absent) return absent;
+    return levelsOf(
+      decodeJson(Summary, summary.body, () => `the kubelet's statistics on ${node}`),
+      decodeJson(Configz, config.body, () => `the kubelet's settings on ${node}`),
+    );
+  }),
+];

@@ -1,0 +1,62 @@
+import {
+  canReclaim,
+  expiryOf,
+  findClientCertificate,
+  readCertificate,
+  readClock,
+} from "../../shared/clients/commands/node-health.ts";
+import { showUnits, tailJournal } from "../../shared/clients/commands/systemd.ts";
+import { MissingProgram } from "../../shared/clients/node-shell.ts";
+import { absent } from "../../shared/domain/evidence.ts";
+import {
+  clockOffset,
+  freshPod,
+  kubeletCertificate,
+  Reclaimable,
+  reclaimable,
+} from "../../shared/domain/facts/node-health.ts";
+import { unitJournal, units } from "../../shared/domain/facts/units.ts";
+import { defineProbe } from "../worker/probe.ts";
+
+export const nodeHealthProbes = [
+  defineProbe(units, "node", ({ node, names }, { nodes }) => nodes.shell({ node }).run(showUnits(names))),
+  defineProbe(unitJournal, "node", ({ node, unit }, { nodes }) =>
+    nodes.shell({ node }).run(tailJournal(unit)),
+  ),
+
+  defineProbe(kubeletCertificate, "node", async ({ node }, { nodes }) => {
+    const shell = nodes.shell({ node });
+    const found = await shell.run(findClientCertificate);
+    if (!found) return absent;
+    const pem = found.pem ?? (await shell.run(readCertificate(found.file)));
+    return { file: found.file, notAfter: expiryOf(pem, found.file) };
+  }),
+
+  defineProbe(clockOffset, "node", async ({ node }, { nodes, kube }) => {
+    const before = await kube.text("/version");
+    const onNode = await nodes.shell({ node }).run(readClock);
+    const after = await kube.text("/version");
+    if (before === absent || after === absent) return absent;
+    // The node's clock was read somewhere between the two, so only what lies outside them is an offset.
+    return onNode - Math.min(Math.max(onNode, before.date), after.date);
+  }),
+
+  defineProbe(freshPod, "node", async ({ node }, { nodes, cluster }) =>
+    cluster.config.nodeAccess.pods ? nodes.podAddress(node) : absent,
+  ),
+
+  defineProbe(reclaimable, "node", async ({ node }, { nodes }) => {
+    const works = await Promise.all(
+      Reclaimable.options.map((what) =>
+        nodes
+          .shell({ node })
+          .run(canReclaim(what))
+          .catch((error: unknown) => {
+            if (error instanceof MissingProgram) return false;
+            throw error;
+          }),
+      ),
+    );
+    return Reclaimable.options.filter((_, index) => works[index]);
+  }),
+];

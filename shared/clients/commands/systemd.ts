@@ -1,0 +1,62 @@
+import type { Unit } from "../../domain/facts/units.ts";
+import { Failure } from "../../domain/failure.ts";
+import { redactText } from "../../domain/redact.ts";
+import { plainLine } from "../../domain/text.ts";
+import type { NodeCommand } from "../node-shell.ts";
+
+const PROPERTIES = "LoadState,ActiveState,SubState,Result,NRestarts,UnitFileState,InvocationID";
+
+/** Runs as root on the host, and fails unless it exits with 0. */
+export function onHost<T>(argv: string[], read: (stdout: string) => T): NodeCommand<T> {
+  return {
+    access: "host-root",
+    argv: () => argv,
+    parse({ exitCode, stdout, stderr }) {
+      if (exitCode === 0) return read(stdout);
+      const reason = `${argv[0]} exited with ${exitCode}: ${plainLine(stderr || stdout, 300)}`;
+      throw new Failure("refused", reason, `Run this on the node to see why: ${argv.join(" ")}`);
+    },
+  };
+}
+
+function unitOf(name: string, block = ""): Unit {
+  const value = (key: string) => new RegExp(`^${key}=(.*)$`, "m").exec(block)?.[1] ?? "";
+  if (!value("ActiveState")) {
+    throw new Failure(
+      "refused",
+      `systemctl gave no state for ${name}`,
+      `Run systemctl status ${name} there.`,
+    );
+  }
+  return {
+    name,
+    loadState: value("LoadState"),
+    activeState: value("ActiveState"),
+    subState: value("SubState"),
+    result: value("Result"),
+    restarts: Number(value("NRestarts")) || 0,
+    fileState: value("UnitFileState"),
+    invocation: value("InvocationID"),
+  };
+}
+
+export function showUnits(names: readonly string[]): NodeCommand<Unit[]> {
+  return onHost(["systemctl", "show", `--property=${PROPERTIES}`, ...names], (stdout) => {
+    const blocks = stdout.trim().split(/\n\n+/);
+    return names.map((name, index) => unitOf(name, blocks[index]));
+  });
+}
+
+/** It only queues the job: RKE2's units take minutes to report ready, and a restart may cut this connection. */
+export function changeUnit(verb: "start" | "restart", unit: string): NodeCommand<void> {
+  return onHost(["systemctl", verb, "--no-block", unit], () => {});
+}
+
+export function tailJournal(unit: string): NodeCommand<string[]> {
+  return onHost(["journalctl", `--unit=${unit}`, "--lines=8", "--output=cat", "--no-pager"], (stdout) =>
+    stdout
+      .split("\n")
+      .filter((line) => line.trim() && !line.startsWith("-- "))
+      .map((line) => plainLine(redactText(line), 400)),
+  );
+}
