@@ -3,11 +3,11 @@ import { valueAt } from "./patches.ts";
 
 const TERM = /^(!?)([\w./-]+)\s*(?:(==?|!=|in|notin)\s*\(?([^)]*)\)?)?$/;
 
-function satisfies(selector: string | undefined, valueOf: (key: string) => string | undefined): boolean {
+function satisfies(selector: string | undefined, lookUp: (key: string) => string | undefined): boolean {
   const terms = (selector ?? "").split(/,(?![^(]*\))/).filter(Boolean);
   return terms.every((term) => {
     const [, negated, key = "", operator, values = ""] = TERM.exec(term.trim()) ?? [];
-    const value = valueOf(key);
+    const value = lookUp(key);
     if (!operator) return (value !== undefined) !== Boolean(negated);
     const listed = values.split(",").some((candidate) => candidate.trim() === value);
     return listed !== (operator === "!=" || operator === "notin");
