@@ -92,6 +92,7 @@ export class Change {
       requested: null,
       held: false,
       scene: null,
+      nodeUids: {},
       looks: 0,
       confirmedAt: null,
       repair: null,

@@ -83,6 +83,8 @@ export const StoredIncident = Incident.extend({
   held: z.boolean(),
   /** Of the diagnosis that made the findings. */
   scene: Scene.nullable(),
+  /** The UIDs of the nodes that the plan works on, by name. One that is re-created is another node. */
+  nodeUids: z.record(z.string(), z.string()),
   /** How many diagnoses it has had. */
   looks: z.number(),
   /** When the plan was last drawn from evidence, or null once it has waited since. */

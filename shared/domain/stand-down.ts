@@ -6,6 +6,7 @@ import type { Policy } from "./policy.ts";
 import type { Target } from "./target.ts";
 
 export interface StandDownContext {
+  incidentId: string;
   scene: Scene;
   target: Target;
   finding: Finding;

@@ -18,6 +18,8 @@ export interface RecordedDiagnosis extends Diagnosis {
   caseFile: CaseFile;
   /** By name, where the cluster's nodes could be listed. */
   everyNode?: ReadonlyMap<string, Target>;
+  /** Nodes that signals named, and the sample had no room for. */
+  passedOver?: string[];
 }
 
 function reachOfAll(targets: readonly Target[]): Reach {
@@ -63,5 +65,7 @@ export async function diagnose(
 
   const sample = sampleNodes(listed.value, { hinted: [], known: [], ...leads, targets: named }, now);
   const everyNode = new Map(listed.value.map((node) => [node.metadata.name, nodeTarget(cluster, node)]));
-  return { ...(await diagnoseScene(gatherer, enabled, policy, { ...question, nodes: sample })), everyNode };
+  const passedOver = leads?.hinted.filter((name) => !sample.includes(name));
+  const diagnosis = await diagnoseScene(gatherer, enabled, policy, { ...question, nodes: sample });
+  return { ...diagnosis, everyNode, passedOver };
 }

@@ -43,7 +43,10 @@ async function adopt(round: Round, incident: StoredIncident, claim: Claim): Prom
   const [next, entries] = claim.plan
     ? propose({ ...incident, ...facts }, claim.plan, policy, change.now)
     : closing("escalated", escalation(claim), { plan: null, approval: null, standing: true });
-  return change.save(incident, { ...facts, causeKey: claim.key, ...next }, [...noted, ...entries]);
+  const worked =
+    claim.plan?.steps.flatMap(({ node }) => (node && round.diagnosis.everyNode?.get(node)) || []) ?? [];
+  const nodeUids = Object.fromEntries(worked.map(({ name, uid = "" }) => [name, uid]));
+  return change.save(incident, { ...facts, causeKey: claim.key, nodeUids, ...next }, [...noted, ...entries]);
 }
 
 /** An open incident that has not begun its repair follows the latest plan, and the latest mode. */
@@ -123,5 +126,9 @@ export async function merge(round: Round): Promise<void> {
   // Each sampled node may have had a fault of its own, and so may those that were not sampled.
   const unsampled = (diagnosis.everyNode?.size ?? 0) > diagnosis.scene.nodes.length;
   if (newNodeCauses > 0 && unsampled)
-    await requestLook(change, cluster, { thorough: diagnosis.scene.thorough });
+    await requestLook(change, cluster, {
+      thorough: diagnosis.scene.thorough,
+      nodes: diagnosis.passedOver,
+      signals: diagnosis.scene.signals,
+    });
 }

@@ -12,6 +12,7 @@ import { noteRepair } from "../guards/history.ts";
 import { surveyCluster } from "../guards/stand-downs.ts";
 import { gathererFor } from "../jobs/work.ts";
 import { confirm, diagnoseAgain, needsConfirming } from "./confirm.ts";
+import { observeStep } from "./observe.ts";
 import { explain, retryLater } from "./setback.ts";
 import {
   actionContext,
@@ -60,13 +61,23 @@ async function survey(ticket: Ticket, { index }: Next) {
   const remaining = plan.steps.slice(index);
   const nodes = [...new Set(remaining.flatMap(({ node }) => node ?? []))];
   const done = plan.steps.filter((_, at) => incident.repair?.steps[at]?.state === "done");
-  const context = { scene, target: incident.target, finding, plan, remaining, done, nodes, policy };
+  const context = {
+    incidentId: incident.id,
+    scene,
+    target: incident.target,
+    finding,
+    plan,
+    remaining,
+    done,
+    nodes,
+    policy,
+  };
   return gathererFor(shop, work, cluster).answer(surveyCluster(shop.parts.standDowns, context));
 }
 
 async function observe(ticket: Ticket, { index, step }: Next): Promise<Observation | undefined> {
   try {
-    return await actionNamed(ticket.shop, step.action).observe(step.input, actionContext(ticket, index));
+    return await observeStep(ticket, index, step);
   } catch (error) {
     const { repair } = ticket.incident;
     const reason = `Could not check before "${step.summary}". ${explain(error)}`;
@@ -107,7 +118,9 @@ async function onApplyError(ticket: Ticket, next: Next, error: unknown): Promise
       error.message,
       error.retryInMs,
     );
-    return commit(ticket, { ...patch, repair: notBegun }, entries);
+    // It may have done part of its work, so it keeps its place in the budgets.
+    const partly = actionNamed(ticket.shop, step.action).repeat !== "at-most-once";
+    return commit(ticket, { ...patch, repair: partly ? repair : notBegun }, entries);
   }
 
   ticket.shop.metrics.steps.inc({ action: step.action, result: "failed" });
@@ -124,6 +137,8 @@ async function write(ticket: Ticket, next: Next, version: string, census: Census
   const { index, step } = next;
   const repair = withStep(progressOf(ticket), index, { state: "started" });
   const intend = async (change: Change, incident: Ticket["incident"]) => {
+    // A step that is looked in on again and again, as a drain is, has its intent on record.
+    if (incident.repair?.steps[index]?.state === "started") return;
     const patch = { status: "repairing", summary: sentence(step.summary), repair, wakeAt: null } as const;
     await noteRepair(
       change,

@@ -16,6 +16,7 @@ export function explain(error: unknown): string {
 export async function retryLater(ticket: Ticket, repair: Repair, error: unknown): Promise<boolean> {
   const passing = error instanceof Failure && (error.kind === "unavailable" || error.kind === "conflict");
   if (!passing || repair.setbacks >= MOST_SETBACKS) return false;
+  if (error.kind === "unavailable") await ticket.work.sessions.close();
   const waitMs = error.kind === "conflict" ? 50 * 2 ** repair.setbacks : backOffMs(repair.setbacks);
   await commit(ticket, {
     repair: { ...repair, setbacks: repair.setbacks + 1 },

@@ -2,6 +2,7 @@ import type { Repair } from "../../../shared/domain/incident.ts";
 import { sentence } from "../../../shared/domain/text.ts";
 import { entry } from "../change.ts";
 import { pauseGuard } from "../guards/pause.ts";
+import { observeStep } from "./observe.ts";
 import { explain, retryLater } from "./setback.ts";
 import {
   actionContext,
@@ -51,7 +52,7 @@ export async function undoNext(ticket: Ticket, undo: NonNullable<Repair["undo"]>
     if (!(await retryLater(ticket, progressOf(ticket), error))) await stop(explain(error));
   };
   const action = actionNamed(shop, step.action);
-  const seen = await action.observe(step.input, actionContext(ticket, index)).catch(setback);
+  const seen = await observeStep(ticket, index, step).catch(setback);
   if (!seen) return;
   if (seen.state === "drifted") return stop(sentence(seen.reason));
 

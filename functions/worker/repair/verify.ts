@@ -12,6 +12,7 @@ import { amend, commit, finish, playbookContext, progressOf, type Ticket } from 
 import { beginUndo } from "./undo.ts";
 
 const DEFAULT_PROOF_MS = 2 * MINUTE;
+const BLIND_RETRY_MS = 6 * SECOND;
 /** A review that nobody came back to for this long has gone unwatched. */
 const INTERRUPTED_MS = MINUTE;
 
@@ -63,7 +64,12 @@ export async function verifyOnce(ticket: Ticket): Promise<void> {
   const remedy = (review && playbook.retire) || playbook;
   const { memo, failingSince: earlierFailure, appliedAt = ticket.scene.now } = progressOf(ticket);
   const context = { ...playbookContext(ticket), appliedAt, memo };
-  const proof = await gathererFor(shop, work, cluster).answer(proofOf(playbook, remedy, finding, context));
+  const gatherer = gathererFor(shop, work, cluster);
+  const proof = await gatherer.answer(proofOf(playbook, remedy, finding, context));
+  const blind =
+    proof.result === "unknown" && gatherer.record().some(({ evidence }) => evidence.state === "failed");
+  // A session remembers a node that it could not reach, so the next attempt needs a new one.
+  if (blind) await work.sessions.close();
 
   const now = await shop.store.now();
   const allowedMs = remedy.proofTimeMs?.(faultOf(playbook, finding), context.settings) ?? DEFAULT_PROOF_MS;
@@ -74,7 +80,9 @@ export async function verifyOnce(ticket: Ticket): Promise<void> {
     failingSince !== undefined &&
     (proof.final || (tookMs >= allowedMs && now - failingSince >= allowedMs / 2));
   const outOfTime = tookMs >= allowedMs + (review ? 0 : policy.proofPatienceMs);
-  const retryInMs = proof.retryInMs ?? Math.min(Math.max(tookMs / 8, SECOND / 4), 5 * SECOND);
+  const stillBlind = blind && incident.proof?.result === "unknown";
+  const retryInMs =
+    proof.retryInMs ?? (stillBlind ? BLIND_RETRY_MS : Math.min(Math.max(tookMs / 8, SECOND / 4), 5 * SECOND));
   const settled =
     proof.result === "passed" || failedForGood || (outOfTime && (review || proof.result === "unknown"));
   await record(ticket, proof, failingSince, settled ? null : now + retryInMs);

@@ -1,0 +1,28 @@
+import { absent } from "../../../shared/domain/evidence.ts";
+import { nodes } from "../../../shared/domain/facts/nodes.ts";
+import { objectField } from "../../../shared/domain/facts/object-field.ts";
+import { all, read, readList } from "../../../shared/domain/inquiry.ts";
+import type { StandDown } from "../../../shared/domain/stand-down.ts";
+import { describeSubject } from "../../../shared/domain/target.ts";
+
+const HANDS_OFF = "kubemend.io/hands-off";
+
+const optsOut = (value: unknown) => typeof value === "string" && value !== "false";
+
+export const handsOffStandDown: StandDown = {
+  name: `the ${HANDS_OFF} annotation`,
+  *check({ remaining, nodes: names }) {
+    const listed = names.length > 0 ? yield* readList(nodes()) : [];
+    const node = listed.find(
+      ({ metadata }) => names.includes(metadata.name) && optsOut(metadata.annotations[HANDS_OFF]),
+    );
+    if (node) return `node ${node.metadata.name} has the annotation ${HANDS_OFF}`;
+
+    const objects = remaining.flatMap(({ object }) => (object?.uid === undefined ? [] : object));
+    const marks = yield* all(
+      objects.map((object) => read(objectField({ object, path: ["metadata", "annotations", HANDS_OFF] }))),
+    );
+    const marked = objects[marks.findIndex((mark) => mark !== absent && optsOut(mark.value))];
+    return marked && `${describeSubject(marked)} has the annotation ${HANDS_OFF}`;
+  },
+};

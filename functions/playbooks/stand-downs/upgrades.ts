@@ -1,0 +1,53 @@
+import { z } from "zod";
+import { daemonSets, pods } from "../../../shared/domain/facts/workloads.ts";
+import { readList } from "../../../shared/domain/inquiry.ts";
+import type { StandDown } from "../../../shared/domain/stand-down.ts";
+import { listOf } from "../../../shared/domain/text.ts";
+
+const KURED_LOCK = "weave.works/kured-node-lock";
+const UPGRADED_NODE = "upgrade.cattle.io/node";
+
+// TTL is a Go duration, in nanoseconds. Zero never expires.
+const Lock = z.object({ nodeID: z.string(), created: z.string().optional(), TTL: z.number().default(0) });
+const Locks = z.union([
+  z.object({ locks: z.array(Lock).nullable() }).transform(({ locks }) => locks ?? []),
+  Lock.transform((lock) => [lock]),
+]);
+
+function locksIn(annotation: string): z.infer<typeof Lock>[] | undefined {
+  try {
+    return Locks.parse(JSON.parse(annotation));
+  } catch {
+    return undefined;
+  }
+}
+
+export const kuredStandDown: StandDown = {
+  name: "reboots by kured",
+  *check({ scene: { now } }) {
+    for (const { metadata } of yield* readList(daemonSets())) {
+      const annotation = metadata.annotations[KURED_LOCK];
+      if (annotation === undefined) continue;
+      const locks = locksIn(annotation);
+      if (!locks)
+        return `kured's lock on DaemonSet ${metadata.name} cannot be read, so a reboot may be under way`;
+      const expired = ({ created = "", TTL }: z.infer<typeof Lock>) =>
+        TTL > 0 && Date.parse(created) + TTL / 1e6 < now;
+      // kured's manual says to stop all reboots by taking the lock under this name.
+      const rebooting = locks.filter((lock) => lock.nodeID !== "manual" && !expired(lock));
+      if (rebooting.length > 0) return `kured is rebooting ${listOf(rebooting.map(({ nodeID }) => nodeID))}`;
+    }
+    return undefined;
+  },
+};
+
+export const systemUpgradeStandDown: StandDown = {
+  name: "upgrades by system-upgrade-controller",
+  *check() {
+    const upgrading = (yield* readList(pods({ labelSelector: UPGRADED_NODE })))
+      .filter(({ status: { phase } }) => phase !== "Succeeded" && phase !== "Failed")
+      .flatMap(({ metadata }) => metadata.labels[UPGRADED_NODE] ?? []);
+    if (upgrading.length === 0) return undefined;
+    return `system-upgrade-controller is upgrading ${listOf([...new Set(upgrading)].sort())}`;
+  },
+};
