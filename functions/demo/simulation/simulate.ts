@@ -1,10 +1,9 @@
 import { type ClusterOptions, SimulatedCluster } from "./cluster.ts";
-import { simulateMachines } from "./extensions/machines.ts";
 import { simulateNetwork } from "./extensions/network.ts";
 import { simulateReadiness } from "./extensions/readiness.ts";
 
 /** Each adds the objects and command answers that its playbooks expect of a healthy cluster. */
-const EXTENSIONS = [simulateReadiness, simulateNetwork, simulateMachines];
+const EXTENSIONS = [simulateReadiness, simulateNetwork];
 
 /** A simulated cluster that every playbook finds healthy, until something is done to it. */
 export function simulateCluster(options: ClusterOptions = {}): SimulatedCluster {

@@ -1,3 +1,57 @@
-import type { Module } from "../module.ts";
+import type { Cluster } from "../../../shared/clients/cluster.ts";
+import { withWorkloadClusters } from "../../../shared/clients/cluster-api/fleet.ts";
+import { vmwareClients } from "../../../shared/clients/vmware.ts";
+import { machineActions } from "../../actions/machines.ts";
+import { machineFinder, watchedLocator } from "../../ingest/machine-targets.ts";
+import { nsxLocator, vcenterLocator } from "../../ingest/vmware-locators.ts";
+import { bootstrapTokenExpired } from "../../playbooks/machines/bootstrap-token-expired.ts";
+import { infrastructureLost } from "../../playbooks/machines/infrastructure-lost.ts";
+import { machineJoin } from "../../playbooks/machines/machine-join.ts";
+import { staleArp } from "../../playbooks/machines/stale-arp.ts";
+import { machineStandDowns } from "../../playbooks/machines/stand-downs.ts";
+import { vmPoweredOff } from "../../playbooks/machines/vm-powered-off.ts";
+import { guestProbes } from "../../probes/guests.ts";
+import { machineProbes } from "../../probes/machines.ts";
+import { vmwareProbes } from "../../probes/vmware.ts";
+import { clusterApiWatcher } from "../../watch/cluster-api.ts";
+import { exportWaitingMachines } from "../../watch/machine-metrics.ts";
+import { nodeWatcher } from "../../watch/nodes.ts";
+import { vmwareWatchers } from "../../watch/vmware.ts";
+import type { Watcher } from "../../worker/parts.ts";
+import type { Module, Services } from "../module.ts";
 
-export const machinesModule: Module = {};
+/** A watcher holds its cluster's watches, so it lasts as long as that cluster's connection. */
+function clusterWatchers(services: Services): () => Promise<Watcher[]> {
+  const made = new WeakMap<Cluster["kube"], Watcher[]>();
+  const watchersOf = (cluster: Cluster) => {
+    const watchers = made.get(cluster.kube) ?? [
+      nodeWatcher(cluster, services.store),
+      ...(cluster.config.clusterApi ? [clusterApiWatcher(cluster, services)] : []),
+    ];
+    made.set(cluster.kube, watchers);
+    return watchers;
+  };
+  return async () => (await services.fleet.list()).flatMap(watchersOf);
+}
+
+export const machinesModule: Module = {
+  playbooks: [infrastructureLost, vmPoweredOff, staleArp, bootstrapTokenExpired, machineJoin],
+  standDowns: machineStandDowns,
+  fleet: withWorkloadClusters,
+
+  parts(services) {
+    const { config, fleet, store } = services;
+    const world = { fleet, store, vmware: vmwareClients(config) };
+    const vendors = vmwareWatchers(world.vmware, store);
+    exportWaitingMachines(services);
+    return {
+      probes: [...machineProbes(world), ...guestProbes(world), ...vmwareProbes(world)],
+      actions: machineActions(world),
+      locators: [watchedLocator(fleet), vcenterLocator(world), nsxLocator(world)],
+      finders: [machineFinder(fleet)],
+      watchers: [clusterWatchers(services), async () => vendors],
+    };
+  },
+
+  routes: async (runtime) => (await import("../../ingest/vmware-routes.ts")).vmwareRoutes(runtime),
+};

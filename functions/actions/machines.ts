@@ -1,0 +1,108 @@
+import { MACHINES } from "../../shared/clients/cluster-api/objects.ts";
+import { announce, findRivals } from "../../shared/clients/commands/guest.ts";
+import { otherVmsAt, powerOn, shutDownGuest, vmById } from "../../shared/clients/vcenter/inventory.ts";
+import { absent } from "../../shared/domain/evidence.ts";
+import type { GuestAddress } from "../../shared/domain/facts/guests.ts";
+import { Node } from "../../shared/domain/facts/nodes.ts";
+import type { VmRef } from "../../shared/domain/facts/vmware.ts";
+import { Failure } from "../../shared/domain/failure.ts";
+import { announceAddress, powerOnVm, replaceMachine } from "../../shared/domain/steps/machines.ts";
+import type { ObjectRef } from "../../shared/domain/target.ts";
+import { listOf } from "../../shared/domain/text.ts";
+import { visitGuest } from "../probes/guest-access.ts";
+import { type MachineWorld, machinesOf } from "../probes/machine-world.ts";
+import {
+  type Action,
+  type ActionContext,
+  applied,
+  defineAction,
+  drifted,
+  pending,
+} from "../worker/action.ts";
+
+function keeperOf({ namespace }: ObjectRef, { cluster: { management }, kube }: ActionContext) {
+  return management && management.namespace === namespace ? management.cluster.kube : kube;
+}
+
+const replace = defineAction(replaceMachine, {
+  repeat: "conditional",
+  async observe({ machine: ref }, context) {
+    const live = await keeperOf(ref, context).getObject(ref, MACHINES.schema);
+    if (live === absent || live.metadata.uid !== ref.uid || live.metadata.deletionTimestamp) return applied();
+    if (live.status.nodeRef) return drifted(`${ref.name} has a Node now, so it is not replaced`);
+    const unhealthy = live.status.conditions?.some(
+      ({ type, status }) => type === "HealthCheckSucceeded" && status === "False",
+    );
+    return unhealthy ? drifted(`A MachineHealthCheck has taken over ${ref.name}`) : pending();
+  },
+  apply: ({ machine: ref }, context) => keeperOf(ref, context).delete(ref),
+});
+
+export function machineActions({ fleet, store, vmware }: MachineWorld): Action[] {
+  /** The shell of the Machine's own guest, or why nothing may be sent from there. */
+  async function guestShell(
+    { guest: at, uid, nic, mac }: { guest: GuestAddress; uid: string; nic: string; mac: string },
+    { cluster, kube, nodes: session }: ActionContext,
+  ) {
+    const listed = await machinesOf(fleet, cluster, kube);
+    const machines = listed === absent ? [] : listed;
+    const machine = machines.find((candidate) => candidate.uid === uid);
+    if (!machine || machine.deleting || machine.failedHealthCheck)
+      return `Machine ${at.machine.name} is being replaced`;
+    const nodes = () =>
+      kube.list({ groups: [""], plural: "nodes" }, Node).then((found) => (found === absent ? [] : found));
+    const { guest, shell } = await visitGuest(at, {
+      session,
+      records: store.records,
+      machine,
+      machines,
+      nodes,
+    });
+    if (shell && guest.nic?.name === nic && guest.nic.mac === mac) return shell;
+    return guest.stranger ?? `${at.address} is no longer on ${nic} (${mac})`;
+  }
+
+  function vcenterOf({ vcenter: host }: VmRef) {
+    const vcenter = vmware.vcenters.find((candidate) => candidate.host === host);
+    if (!vcenter)
+      throw new Failure("refused", `vCenter ${host} is no longer configured`, "Add it under vcenters.");
+    return vcenter;
+  }
+
+  return [
+    replace,
+
+    defineAction(announceAddress, {
+      repeat: "harmless",
+      async observe(input, context) {
+        const shell = await guestShell(input, context);
+        if (typeof shell === "string") return drifted(shell);
+        const { address } = input.guest;
+        const rivals = await shell.run(findRivals(input.nic, address, 1));
+        return rivals.length > 0 ? drifted(`${listOf(rivals)} has taken ${address} too`) : pending();
+      },
+      async apply(input, context) {
+        const shell = await guestShell(input, context);
+        if (typeof shell === "string") throw new Failure("conflict", shell, "Diagnose the Machine again.");
+        await shell.run(announce(input.nic, input.guest.address));
+      },
+    }),
+
+    defineAction(powerOnVm, {
+      repeat: "conditional",
+      observe: ({ vm: ref, address }) =>
+        vcenterOf(ref).visit(async (session) => {
+          const vm = await vmById(session, ref.id);
+          if (vm?.uuid !== ref.uuid) return drifted(`VM ${ref.name} is gone`);
+          if (vm.connection !== "connected") return drifted(`VM ${ref.name} is ${vm.connection}`);
+          if (vm.power === "poweredOn") return applied();
+          const rivals = address ? await otherVmsAt(session, address, ref.id) : [];
+          return rivals.length > 0
+            ? drifted(`VM ${listOf(rivals.map(({ name }) => name))} has taken ${address}`)
+            : pending();
+        }),
+      apply: ({ vm }) => vcenterOf(vm).visit((session) => powerOn(session, vm)),
+      undo: ({ vm }) => vcenterOf(vm).visit((session) => shutDownGuest(session, vm.id)),
+    }),
+  ];
+}

@@ -1,0 +1,105 @@
+import { z } from "zod";
+import { guestWayOut, joinAttempt } from "../../../shared/domain/facts/guests.ts";
+import { healthy, skipped } from "../../../shared/domain/finding.ts";
+import { type Inquiry, need, orElse } from "../../../shared/domain/inquiry.ts";
+import { definePlaybook, type ProofContext } from "../../../shared/domain/playbook.ts";
+import { disproved, type Proof, proved, unproved } from "../../../shared/domain/proof.ts";
+import { announceAddress } from "../../../shared/domain/steps/machines.ts";
+import { listOf } from "../../../shared/domain/text.ts";
+import { MINUTE, SECOND } from "../../../shared/domain/time.ts";
+import { listSilentTemplates } from "./announce-at-boot.ts";
+import { forEachMachine, standingOf, whileBooting } from "./joining.ts";
+import { proposeReplacement, REPLACEMENT_TIME_MS, replacementJoins } from "./replacement.ts";
+import {
+  type Announcement,
+  Detail,
+  examine,
+  type Settings,
+  StaleArpSettings,
+} from "./stale-arp-diagnosis.ts";
+
+function* gatewayAnswersAndNodeJoins(
+  { guest, uid, ignoresPings }: z.infer<typeof Announcement>,
+  { now, appliedAt, memo }: ProofContext<Settings>,
+): Inquiry<Proof> {
+  const standing = yield* standingOf(guest.machine, uid);
+  if (standing.state === "gone" || standing.state === "leaving") {
+    return disproved(`${standing.summary}, and it never had a Node`, { final: true });
+  }
+  let seen = z.array(z.string()).safeParse(memo).data;
+  if (!seen) {
+    const way = yield* need(guestWayOut(guest));
+    if (!way.gatewayAnswers && !(ignoresPings && way.endpointAnswers)) {
+      const final = now - appliedAt > 30 * SECOND;
+      return disproved(`The gateway still does not answer ${guest.address}`, { final, retryInMs: SECOND });
+    }
+    seen = [
+      ...(way.gatewayAnswers ? [`The gateway answers ${guest.address}`] : []),
+      ...(way.endpointAnswers ? [`The API server accepts a connection from ${guest.address}`] : []),
+    ];
+  }
+  if (standing.state === "joined")
+    return proved(`Traffic flows through the gateway, and ${standing.summary}`, { evidence: seen });
+
+  const join = yield* orElse(need(joinAttempt(guest)), () => undefined);
+  if (join?.state === "gave-up") {
+    const next = `kubemend run --machine ${guest.machine.namespace}/${guest.machine.name}`;
+    return disproved(
+      `Traffic flows through the gateway, but kubeadm has given up. To have a replacement proposed: ${next}`,
+      {
+        final: true,
+        evidence: [...seen, `kubeadm: ${join.error}`],
+      },
+    );
+  }
+  return unproved(`Traffic flows through the gateway, and ${standing.summary}`, {
+    evidence: seen,
+    memo: seen,
+    retryInMs: (now - appliedAt < 30 * SECOND ? 1 : 5) * SECOND,
+  });
+}
+
+export const staleArp = definePlaybook({
+  name: "stale-arp",
+  title: "A new Machine cannot join, because the gateway holds an old MAC for its reused address",
+  layer: "address",
+  explains: ["machine-join"],
+  examines: ["machine", "cluster"],
+  settings: StaleArpSettings,
+  detail: Detail,
+
+  *diagnose(context) {
+    if (!context.targets.some(({ kind }) => kind === "machine")) return yield* listSilentTemplates();
+    return yield* forEachMachine<Detail>(context, function* (standing) {
+      if (standing.state === "joined") return healthy(standing.summary);
+      if (standing.state !== "joining") return skipped(standing.summary);
+      const { machine } = standing;
+      return yield* orElse(examine(machine, context), ({ reason, remedy }) =>
+        whileBooting(machine, context, reason, remedy),
+      );
+    });
+  },
+
+  plan({ detail }) {
+    if (detail.cure === "replace") return proposeReplacement(detail.replacement, detail.fix);
+    if (detail.cure === "announce") {
+      const { guest, uid, nic, mac, fix } = detail;
+      return { steps: [announceAddress({ guest, uid, nic, mac })], risk: "harmless", permanentFix: fix };
+    }
+    return {
+      instructions: [
+        `Find which VM or device has ${listOf(detail.macs)}, and move one of the two holders off ${detail.address}.`,
+        "Do not announce the address before that: it would take the other host's traffic.",
+      ],
+      permanentFix: `Take ${detail.address} out of the Machines' address pool, or out of whatever else assigns it.`,
+    };
+  },
+
+  *verify({ detail }, context) {
+    if (detail.cure === "announce") return yield* gatewayAnswersAndNodeJoins(detail, context);
+    if (detail.cure === "replace") return yield* replacementJoins(detail.replacement);
+    return unproved("A duplicate address has no repair to prove");
+  },
+
+  proofTimeMs: ({ detail }) => (detail.cure === "replace" ? REPLACEMENT_TIME_MS : 10 * MINUTE),
+});

@@ -1,0 +1,94 @@
+import { z } from "zod";
+import { listerOf } from "../../shared/clients/cluster-api/inventory.ts";
+import { readActivity, readBootstrapSources } from "../../shared/clients/cluster-api/owners.ts";
+import { readHeartbeats } from "../../shared/clients/kube/leases.ts";
+import { firstThatHas } from "../../shared/clients/vmware.ts";
+import { absent } from "../../shared/domain/evidence.ts";
+import {
+  bootstrapSources,
+  clusterActivity,
+  isNamed,
+  joinTokens,
+  machineHistory,
+  machines,
+  tenantNic,
+} from "../../shared/domain/facts/machines.ts";
+import { SECOND } from "../../shared/domain/time.ts";
+import { MACHINES_SEEN, type StoredMachine, TENANT_MACS } from "../../shared/store/machine-records.ts";
+import { defineProbe, type Probe } from "../worker/probe.ts";
+import { among, type MachineWorld, machinesOf, managementsOf, promptly } from "./machine-world.ts";
+
+const ClusterInfo = z.object({ data: z.record(z.string(), z.string()).default({}) });
+const SIGNATURE = "jws-kubeconfig-";
+const MOST_LIVES = 100;
+
+/** Keeps the evidence small on a large fleet: the Machine's near kin, and whoever shares an address with them. */
+function relevantTo(own: StoredMachine, all: StoredMachine[]): StoredMachine[] {
+  const kin = all
+    .filter(({ namespace, clusterName }) => namespace === own.namespace && clusterName === own.clusterName)
+    .sort((a, b) => (b.goneAt ?? b.createdAt) - (a.goneAt ?? a.createdAt))
+    .slice(0, MOST_LIVES);
+  const near = new Set([own, ...kin]);
+  const addresses = new Set([...near].flatMap(({ held }) => held.map(({ address }) => address)));
+  const sharing = all.filter(
+    (other) => !near.has(other) && other.held.some(({ address }) => addresses.has(address)),
+  );
+  return [...near, ...sharing.slice(0, MOST_LIVES)];
+}
+
+export function machineProbes({ fleet, store, vmware }: MachineWorld): Probe[] {
+  return [
+    defineProbe(machines, "api", (_, { cluster, kube }) => machinesOf(fleet, cluster, kube)),
+
+    defineProbe(machineHistory, "api", async (name, { cluster, kube }) => {
+      const managements = await managementsOf(fleet, cluster, kube);
+      const lists = await Promise.all(
+        managements.map((one) => store.records.list(MACHINES_SEEN, { prefix: `${one.name}/` })),
+      );
+      const all = lists.flat().map(({ value }) => value);
+      const own = all.filter((life) => isNamed(life, name)).sort((a, b) => b.createdAt - a.createdAt)[0];
+      const withMacs = (own ? relevantTo(own, all) : []).map(async (life) => {
+        const mac = life.onCloudDirector ? await store.records.get(TENANT_MACS, life.uid) : undefined;
+        return { ...life, held: life.held.map((tenure) => ({ ...tenure, mac: tenure.mac ?? mac })) };
+      });
+      return Promise.all(withMacs);
+    }),
+
+    defineProbe(tenantNic, "api", async (name, { read }) => {
+      const { hostname, clusterName } = among(await read(machines()), name).machine;
+      const nic = firstThatHas(vmware.cloudDirectors, (site) => site.primaryNic(hostname, clusterName));
+      return (await promptly(5 * SECOND, "Cloud Director", nic)) ?? absent;
+    }),
+
+    defineProbe(clusterActivity, "api", async (_, { cluster, kube }) => {
+      const lists = (await managementsOf(fleet, cluster, kube)).map(async ({ list, owns }) =>
+        (await readActivity(list)).filter(owns),
+      );
+      return (await Promise.all(lists)).flat();
+    }),
+
+    defineProbe(bootstrapSources, "api", async ({ namespace }, { cluster: { config, management }, kube }) => {
+      const keeper =
+        namespace !== undefined && namespace === management?.namespace
+          ? management.cluster.kube
+          : config.clusterApi && kube;
+      return keeper ? readBootstrapSources(listerOf(keeper, namespace)) : absent;
+    }),
+
+    defineProbe(joinTokens, "api", async (_, { kube }) => {
+      const [info, leases] = await Promise.all([
+        kube.get(
+          { groups: [""], plural: "configmaps" },
+          { namespace: "kube-public", name: "cluster-info" },
+          ClusterInfo,
+        ),
+        readHeartbeats(kube, "kube-system", "kube-controller-manager"),
+      ]);
+      if (info === absent) return absent;
+      const signed = Object.keys(info.data).flatMap((key) =>
+        key.startsWith(SIGNATURE) ? key.slice(SIGNATURE.length) : [],
+      );
+      return { signed, signerSilentMs: leases[0]?.silentMs ?? undefined };
+    }),
+  ];
+}
