@@ -20,6 +20,8 @@ export const Brief = Incident.pick({
   undoable: true,
   createdAt: true,
 }).extend({
+  /** The fault outlived its incident, and has now been found gone. */
+  faultGone: z.boolean(),
   target: Incident.shape.target.pick({ cluster: true, kind: true, name: true }),
   fault: z
     .object({
@@ -49,7 +51,7 @@ export function scrubber(secrets: readonly string[]): Scrub {
   return (text, limit = 300) => plainLine(redactText(clip(text, limit * 8), secrets), limit);
 }
 
-export function briefOf(incident: Incident, secrets: readonly string[]): Brief {
+export function briefOf(incident: Incident, secrets: readonly string[], faultGone = false): Brief {
   const scrub = scrubber(secrets);
   const scrubBlock = (text: string, limit: number) =>
     plainBlock(redactText(clip(text, limit * 4), secrets), limit);
@@ -58,7 +60,14 @@ export function briefOf(incident: Incident, secrets: readonly string[]): Brief {
   const lead = leadFinding(incident);
   const permanentFix = plan?.permanentFix ?? lead?.permanentFix;
   return {
-    ...{ id, status, outcome, mergedInto, signalCount, undoable, createdAt },
+    id,
+    status,
+    outcome,
+    mergedInto,
+    signalCount,
+    undoable,
+    createdAt,
+    faultGone,
     summary: scrub(incident.summary, 600),
     approval: approval && { ...approval, by: scrub(approval.by, 80), via: scrub(approval.via, 80) },
     target: { cluster: scrub(target.cluster, 253), kind: target.kind, name: scrub(target.name, 253) },

@@ -126,8 +126,10 @@ export function conversation({ desk, store, fleet, config, log }: Runtime): Conv
       case "diagnose":
       case "run": {
         const { verb, target, playbook } = command;
-        const request = { target, playbook, hold: verb === "diagnose" };
-        const incident = await desk.request(request, asOperator(speaker));
+        const incident = await desk.request(
+          { target, playbook, hold: verb === "diagnose" },
+          asOperator(speaker),
+        );
         return say(
           scrub(`Looking at ${describeTarget(incident.target)}, as incident ${incident.id}.`),
           `The result goes to the channel, unless its cause is there already. "incidents ${shortId(incident.id)}" shows it too.`,
@@ -137,9 +139,15 @@ export function conversation({ desk, store, fleet, config, log }: Runtime): Conv
         const { cluster, forMs, reason } = command;
         return say(scrub(describePause(await desk.pause({ cluster, forMs, reason }, asOperator(speaker)))));
       }
-      case "resume":
-        await desk.resume({ cluster: command.cluster }, asOperator(speaker));
-        return say(scrub(`Repairs in ${command.cluster ?? "every cluster"} are resumed.`));
+      case "resume": {
+        const actor = asOperator(speaker);
+        await desk.resume({ cluster: command.cluster }, actor);
+        return say(
+          scrub(
+            `Repairs in ${command.cluster ?? actor.clusters?.join(", ") ?? "every cluster"} are resumed.`,
+          ),
+        );
+      }
       default:
         return decideTyped(command, asOperator(speaker));
     }

@@ -75,7 +75,7 @@ export function stateOf({ status, outcome }: Pick<Brief, "status" | "outcome">):
 
 export function headline(brief: Brief): string {
   const { fault, target } = brief;
-  return `${stateOf(brief)}: ${fault ? `${fault.cause} on ` : ""}${describeTarget(target)}`;
+  return `${brief.faultGone ? "✅ Cleared" : stateOf(brief)}: ${fault ? `${fault.cause} on ` : ""}${describeTarget(target)}`;
 }
 
 export const bulleted = (lines: string[]): string[] => lines.map((line) => `• ${line}`);
@@ -85,10 +85,11 @@ const EVIDENCE_UP_FRONT = 3;
 /** What is broken, why kubemend believes so, what it wants to do, and how far that reaches. */
 export function incidentMessage(brief: Brief, publicUrl?: string): Message {
   const { id, status, summary, fault, plan, approval, instructions } = brief;
-  const needsPerson = status === "escalated";
+  const needsPerson = status === "escalated" && !brief.faultGone;
+  const now = brief.faultGone ? "The fault has gone." : summary;
   const parts: Part[] = [
     { lines: fault ? [fault.summary, `Affects ${fault.affects}.`] : [summary] },
-    { heading: "Now", lines: fault && summary !== fault.summary ? [summary] : [] },
+    { heading: "Now", lines: fault && now !== fault.summary ? [now] : [] },
     {
       heading: fault?.confirmed ? "Evidence" : "Evidence, not conclusive",
       lines: bulleted(fault?.evidence.slice(0, EVIDENCE_UP_FRONT) ?? []),

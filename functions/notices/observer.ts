@@ -7,7 +7,7 @@ import { iso } from "../../shared/domain/time.ts";
 import { briefOf, scrubber } from "../chatops/brief.ts";
 import type { IncidentChange, Observer } from "../worker/parts.ts";
 import { announcements, keyIn, lastPlaces, noticeJob, outbox, REMEMBERED, UNSENT } from "./records.ts";
-import type { Notice, Route } from "./route.ts";
+import { faultIsGone, type Notice, type Route } from "./route.ts";
 
 const FinishedStep = z.object({
   type: z.enum(["step-done", "undo-done"]),
@@ -30,7 +30,7 @@ export const isWorthTelling = ({ type }: { type: string }): boolean =>
 function contentOf({ after, entries }: IncidentChange, secrets: readonly string[]) {
   const scrub = scrubber(secrets);
   return {
-    incident: briefOf(after, secrets),
+    incident: briefOf(after, secrets, faultIsGone({ entries })),
     entries: entries.filter(isWorthTelling).map((entry) => ({
       actor: scrub(entry.actor, 80),
       type: entry.type,

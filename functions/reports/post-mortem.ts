@@ -34,7 +34,7 @@ export function postMortem(exported: Bundle): string {
     ...section("Left for a person", [
       lead?.instructions?.length ? codeBlock(lead.instructions.join("\n")) : "",
     ]),
-    ...section("Permanent fix", [fix && codeBlock(fix)]),
+    ...section("Permanent fix", [fix && (fix.includes("\n") ? codeBlock(fix) : literal(fix, 4000))]),
     ...section("Risks noticed", [bullets([...new Set(incident.findings.flatMap((f) => f.warnings ?? []))])]),
     ...section("Other causes considered", [otherCauses(incident.findings.filter((f) => f !== lead))]),
     ...section("Timeline", [timeline(bundle)]),
