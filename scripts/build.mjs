@@ -3,7 +3,7 @@ import { build } from "esbuild";
 
 await rm("dist", { recursive: true, force: true });
 await build({
-  entryPoints: { kubemend: "functions/cli/main.ts" },
+  entryPoints: { kubemend: "functions/cli/main.ts", index: "functions/index.ts" },
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",
   bundle: true,
@@ -20,3 +20,4 @@ await build({
   logLevel: "warning",
 });
 await chmod("dist/kubemend.js", 0o755);
+await import("./build-lambda.mjs");

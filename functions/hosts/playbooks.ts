@@ -3,11 +3,15 @@ import type { Playbook } from "../../shared/domain/playbook.ts";
 import type { Module } from "./module.ts";
 import { builtInModules } from "./modules.ts";
 
-/** The built-in modules, and one for each of the user's runbooks. */
-export async function loadModules(_config: Pick<Config, "runbooks">): Promise<readonly Module[]> {
-  return builtInModules;
+const playbooksOf = (modules: readonly Module[]) => modules.flatMap(({ playbooks = [] }) => playbooks);
+
+/** The built-in modules, and one more with the user's own playbooks. */
+export async function loadModules({ runbooks }: Pick<Config, "runbooks">): Promise<readonly Module[]> {
+  if (runbooks.length === 0) return builtInModules;
+  const { loadRunbooks } = await import("./runbooks/load.ts");
+  return [...builtInModules, { playbooks: await loadRunbooks(runbooks, playbooksOf(builtInModules)) }];
 }
 
 export async function loadPlaybooks(config: Pick<Config, "runbooks">): Promise<Playbook[]> {
-  return (await loadModules(config)).flatMap(({ playbooks = [] }) => playbooks);
+  return playbooksOf(await loadModules(config));
 }

@@ -152,7 +152,9 @@ export async function transact<T>(
   });
   for (const saved of change.saved) report(shop, saved);
   for (const { job, at } of change.wakes.values()) {
-    if (!(at <= change.now && work?.takeOver(job))) shop.dispatcher.send(job, at - change.now);
+    if (at <= change.now && work?.takeOver(job)) continue;
+    const cluster = change.saved.find(({ after }) => after.id === job.id)?.after.target.cluster;
+    shop.dispatcher.send(job, at - change.now, cluster);
   }
   return result;
 }

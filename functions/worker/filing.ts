@@ -1,5 +1,5 @@
 import { isOpen, leadFinding, OPEN_STATUSES, type StoredIncident } from "../../shared/domain/incident.ts";
-import type { Placement, Signal } from "../../shared/domain/signal.ts";
+import { hintOf, type Placement, type Signal } from "../../shared/domain/signal.ts";
 import {
   clusterTarget,
   describeTarget,
@@ -155,7 +155,9 @@ async function attach(
     at: Math.max(change.now, (incident.scene?.now ?? 0) + RELOOK_MS),
     thorough: true,
     nodes: fresh.flatMap(({ placement: { target } }) => (target?.kind === "node" ? target.name : [])),
-    signals: fresh.slice(0, 20).map(({ signal: { source, name, labels } }) => ({ source, name, labels })),
+    signals: fresh
+      .slice(0, 20)
+      .map(({ signal, placement }) => hintOf({ ...signal, target: placement.target ?? null })),
   });
 }
 

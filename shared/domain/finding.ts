@@ -60,8 +60,11 @@ export type NoFault = Omit<Finding, "playbook" | "verdict" | "explainedBy"> & {
 
 export type Verdict<Detail> = Fault<Detail> | NoFault;
 
-/** Checked, and this is not the cause. */
-export function healthy(summary: string, notes?: Notes & { provisional?: boolean }): NoFault {
+/** Checked, and this is not the cause. With `lookAgainInMs`, a patrol checks what could not be checked yet. */
+export function healthy(
+  summary: string,
+  notes?: Notes & { provisional?: boolean; lookAgainInMs?: number },
+): NoFault {
   return { verdict: "healthy", summary, ...notes };
 }
 

@@ -40,7 +40,13 @@ export const Scene = z.object({
   thorough: z.boolean(),
   /** A sample of the signals behind this diagnosis. They may choose where to look, and authorise nothing. */
   signals: z.array(
-    z.object({ source: z.string(), name: z.string(), labels: z.record(z.string(), z.string()) }),
+    z.object({
+      source: z.string(),
+      name: z.string(),
+      labels: z.record(z.string(), z.string()),
+      /** The node that it was found to be about. */
+      node: z.string().optional(),
+    }),
   ),
   /** Playbooks that a person asked for by name. */
   requested: z.array(z.string()),
@@ -85,10 +91,15 @@ export interface Playbook<Settings = unknown, Detail = unknown> extends Remedy<S
   retire?: Remedy<Settings, Detail>;
 }
 
+type Optional = "title" | "layer" | "settings" | "detail";
+
+/** Unless it says otherwise, a playbook is in the top layer, takes no settings, and trusts its own stored `detail`. */
 export function definePlaybook<Settings, Detail>(
-  playbook: Playbook<Settings, Detail>,
+  spec: Omit<Playbook<Settings, Detail>, Optional> & Partial<Pick<Playbook<Settings, Detail>, Optional>>,
 ): Playbook<Settings, Detail> {
-  return playbook;
+  const noSettings: z.ZodType = z.strictObject({});
+  const { title = spec.name, layer = "workload", detail = z.custom<Detail>() } = spec;
+  return { ...spec, title, layer, detail, settings: spec.settings ?? noSettings.pipe(z.custom<Settings>()) };
 }
 
 export function unsureFor({ reason, remedy, transient }: FailedEvidence): NoFault {

@@ -36,5 +36,15 @@ export const Signal = NewSignal.extend({
 });
 export type Signal = z.infer<typeof Signal>;
 
+/** What a diagnosis is told of a signal. */
+export function hintOf({
+  source,
+  name,
+  labels,
+  target,
+}: Pick<Signal, "source" | "name" | "labels" | "target">) {
+  return { source, name, labels, ...(target?.kind === "node" && { node: target.name }) };
+}
+
 /** A locator's answer. A signal that does not `open` an incident only joins the timeline of an open one. */
 export type Placement = { target: Target; opens: boolean } | { reason: string; target?: Target };

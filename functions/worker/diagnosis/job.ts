@@ -1,6 +1,6 @@
 import type { Cluster } from "../../../shared/clients/cluster.ts";
 import { leadFinding, OPEN_STATUSES, type StoredIncident } from "../../../shared/domain/incident.ts";
-import type { Signal } from "../../../shared/domain/signal.ts";
+import { hintOf, type Signal } from "../../../shared/domain/signal.ts";
 import { clusterTarget, Reach, reachOf } from "../../../shared/domain/target.ts";
 import { awaitsDiagnosis, closing, DIAGNOSE, diagnoseJob, nextWork, transact } from "../change.ts";
 import { type EngineJob, gathererFor, type Work } from "../jobs/work.ts";
@@ -56,10 +56,7 @@ async function questionFor(
     now,
     targets: batch.length > 0 ? batch.map(({ target }) => target) : [clusterTarget(cluster)],
     thorough: batch.length > 0 || (patrol !== undefined && wantsProbes(config, patrol, now)),
-    signals: sampleSignals([
-      ...active.map(({ source, name, labels }) => ({ source, name, labels })),
-      ...(patrol?.look?.signals ?? []),
-    ]),
+    signals: sampleSignals([...active.map(hintOf), ...(patrol?.look?.signals ?? [])]),
     requested: batch.flatMap(({ requested }) => requested || []),
     leads: {
       hinted: [...aboutOf(batch), ...named, ...(patrol?.look?.nodes ?? [])],

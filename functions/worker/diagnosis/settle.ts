@@ -81,18 +81,17 @@ export async function settle(round: Round, incidents: readonly StoredIncident[])
   }
 }
 
-/** A patrol leaves no incident to carry a wake-up time, so it asks for another look itself. */
+/** A patrol has no incident to carry a wake-up time, nor has a healthy verdict, so they ask for another look. */
 export async function lookAgainLater({ change, diagnosis, batch, shop }: Round): Promise<void> {
-  if (batch.size > 0) return;
   const { cluster, thorough } = diagnosis.scene;
-  const waits = diagnosis.findings.flatMap(({ lookAgainInMs, explainedBy }) =>
-    explainedBy ? [] : (lookAgainInMs ?? []),
+  const patrol = batch.size === 0;
+  const open = diagnosis.findings.filter(
+    ({ verdict, explainedBy }) => !explainedBy && (patrol || verdict === "healthy"),
   );
+  const waits = open.flatMap(({ lookAgainInMs }) => lookAgainInMs ?? []);
   if (waits.length > 0) await requestLook(change, cluster, { at: change.now + Math.min(...waits), thorough });
 
-  const blind = diagnosis.findings.find(
-    ({ verdict, cause, explainedBy }) => verdict === "unsure" && !cause && !explainedBy,
-  );
+  const blind = open.find(({ verdict, cause }) => verdict === "unsure" && !cause);
   if (blind && waits.length === 0)
     shop.log.warn({ cluster, reason: withRemedy(blind) }, "the patrol could not check everything");
 }
