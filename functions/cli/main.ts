@@ -3,6 +3,7 @@ import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { addAudit } from "./commands/audit.ts";
 import { addDemo } from "./commands/demo.ts";
+import { addDiagnosis, addSetUp } from "./commands/local.ts";
 import { addRemote } from "./commands/remote.ts";
 import { addStore } from "./commands/store.ts";
 import { addWait } from "./commands/wait.ts";
@@ -24,7 +25,7 @@ const program = new Command("kubemend")
   );
 
 program.commandsGroup("Without a server:");
-for (const add of [addWait, addDemo, addStore]) add(program);
+for (const add of [addDiagnosis, addWait, addDemo, addSetUp, addStore]) add(program);
 program.commandsGroup("Against a server (KUBEMEND_URL, KUBEMEND_TOKEN):");
 for (const add of [addRemote, addAudit]) add(program);
 

@@ -4,6 +4,7 @@ import type { ClusterConfig } from "../../shared/config/cluster.ts";
 import { loadConfig } from "../../shared/config/load.ts";
 import type { Config } from "../../shared/config/schema.ts";
 import { listOf } from "../../shared/domain/text.ts";
+import { loadPlaybooks } from "../hosts/playbooks.ts";
 import { UsageError } from "./exit.ts";
 
 export interface ConfigOptions {
@@ -29,7 +30,7 @@ async function chosenCluster({ clusters }: Config, options: ConfigOptions): Prom
 
 /** The config, checked against the playbooks, with the command's flags laid over the cluster that it is about. */
 export async function readConfig(options: ConfigOptions): Promise<Config> {
-  const config = await loadConfig(options.config || undefined);
+  const config = await loadConfig(options.config || undefined, { playbooks: loadPlaybooks });
   const { kubeconfig, context, image } = options;
   if (!kubeconfig && !context && !image) return config;
 

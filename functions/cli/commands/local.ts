@@ -1,0 +1,63 @@
+import { Argument, type Command, Option } from "commander";
+import { configOption, finish, jsonOption, kubeconfigOptions } from "../declare.ts";
+
+const VERBOSE = ["-v, --verbose", "give the reason for everything that was ruled out"] as const;
+
+export function addDiagnosis(program: Command): void {
+  kubeconfigOptions(program.command("diagnose"))
+    .summary("find the cause of a fault, and change nothing")
+    .description("Finds the cause of a fault in a cluster, node, Machine or host. Repairs nothing.")
+    .addOption(new Option("--node <name>", "one node").conflicts(["machine", "host"]))
+    .addOption(new Option("--machine <ns/name>", "a Cluster API Machine").conflicts("host"))
+    .addOption(new Option("--host <address>", "a host, by SSH; needs no cluster").conflicts("apiOnly"))
+    .option("--playbook <name>", "run this playbook alone")
+    .option("--api-only", "start no pod, and reach into no node")
+    .option(...VERBOSE)
+    .addOption(configOption())
+    .addOption(jsonOption())
+    .action((options) => finish(import("../diagnose.ts").then(({ diagnose }) => diagnose(options))));
+
+  program
+    .command("serve")
+    .description("run the service; drains on SIGTERM")
+    .option("--roles <roles>", "what this process does", "api,worker,watch")
+    .addOption(configOption())
+    .action((options) => finish(import("../serve.ts").then(({ serve }) => serve(options))));
+
+  program
+    .command("replay")
+    .description("diagnose an exported incident again, offline")
+    .argument("<file>", "the JSON from `incidents export`")
+    .option(...VERBOSE)
+    .addOption(configOption())
+    .addOption(jsonOption())
+    .action((file, options) => finish(import("../replay.ts").then(({ replay }) => replay(file, options))));
+}
+
+export function addSetUp(program: Command): void {
+  program
+    .command("config")
+    .description("check a config")
+    .command("check")
+    .description("check a config, and say what it comes to")
+    .addOption(configOption())
+    .addOption(jsonOption())
+    .action((options) =>
+      finish(import("../check-config.ts").then(({ checkConfig }) => checkConfig(options))),
+    );
+
+  program
+    .command("playbooks")
+    .description("list the playbooks and their modes")
+    .option("--cluster <name>", "as set for this cluster")
+    .addOption(configOption())
+    .addOption(jsonOption())
+    .action((options) => finish(import("../playbooks.ts").then(({ playbooks }) => playbooks(options))));
+
+  program
+    .command("token")
+    .summary("print a generated token")
+    .description("Prints a token that a server on this machine takes when its config has none.")
+    .addArgument(new Argument("[role]").choices(["sender", "viewer", "operator"]).default("operator"))
+    .action((role) => finish(import("../token.ts").then(({ printToken }) => printToken(role))));
+}

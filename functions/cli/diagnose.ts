@@ -1,0 +1,65 @@
+import { nearest } from "../../shared/config/explain.ts";
+import { listOf, plainLine, shellWord } from "../../shared/domain/text.ts";
+import { openOneShot } from "../hosts/one-shot.ts";
+import type { Report } from "../worker/diagnosis/report.ts";
+import { exitCodeFor, UsageError } from "./exit.ts";
+import { exitCodeAfter, interrupted } from "./interrupt.ts";
+import { note, paint, paragraph, print, printJson } from "./output.ts";
+import { type ConfigOptions, readConfig } from "./settings.ts";
+import { type TargetFlags, targetFrom } from "./target-flags.ts";
+import { printReport } from "./views/report.ts";
+
+interface DiagnoseOptions extends ConfigOptions, TargetFlags {
+  host?: string;
+  playbook?: string;
+  apiOnly?: boolean;
+  verbose?: boolean;
+  json?: boolean;
+}
+
+function onProgress(labels: readonly string[]): void {
+  note(paint("dim", plainLine(`Reading ${listOf(labels, 2)}`, 200)));
+}
+
+function checkPlaybook(name: string | undefined, playbooks: readonly { name: string }[]): void {
+  const known = playbooks.map((playbook) => playbook.name);
+  if (name === undefined || known.includes(name)) return;
+  throw new UsageError(`There is no playbook ${name}. Did you mean ${nearest(name, known)}?`);
+}
+
+function printHowToRepair({ plan, findings: [first], target }: Report, options: DiagnoseOptions): void {
+  if (!plan || !first || target.address) return;
+  const flags = (["node", "machine", "cluster"] as const).flatMap((flag) => {
+    const value = options[flag];
+    return value === undefined ? [] : [`--${flag}`, shellWord(value)];
+  });
+  print();
+  paragraph("", "Nothing was changed. To have it repaired and proved, with `kubemend serve` running:");
+  print(`  kubemend run ${[first.playbook, ...flags].join(" ")}`);
+}
+
+export async function diagnose(options: DiagnoseOptions): Promise<number> {
+  const { host, cluster, apiOnly = false, playbook } = options;
+  const target = host === undefined ? targetFrom(options) : { host, cluster };
+  const oneShot = await openOneShot(await readConfig(options));
+  try {
+    checkPlaybook(playbook, oneShot.playbooks);
+    const outcome = await Promise.race([
+      interrupted(),
+      oneShot.diagnose({ target, apiOnly, only: playbook ? [playbook] : undefined, onProgress }),
+    ]);
+    if (typeof outcome === "string") {
+      note("Interrupted. Removing the probe pods first.");
+      return exitCodeAfter(outcome);
+    }
+    if (options.json) printJson(outcome);
+    else {
+      note();
+      printReport(outcome, options.verbose);
+      printHowToRepair(outcome, options);
+    }
+    return exitCodeFor(outcome.findings);
+  } finally {
+    await oneShot.close();
+  }
+}

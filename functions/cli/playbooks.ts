@@ -1,0 +1,23 @@
+import { listPlaybooks } from "../api/queries.ts";
+import { loadPlaybooks } from "../hosts/playbooks.ts";
+import { EXIT } from "./exit.ts";
+import { printJson, table } from "./output.ts";
+import { readConfig } from "./settings.ts";
+
+export async function playbooks(options: {
+  config?: string;
+  cluster?: string;
+  json?: boolean;
+}): Promise<number> {
+  const config = await readConfig(options);
+  const list = listPlaybooks(config, await loadPlaybooks(config), options.cluster);
+  const rows = list.items.map(({ name, layer, enabled, mode, title }) => [
+    name,
+    layer,
+    enabled ? mode : "off",
+    title,
+  ]);
+  if (options.json) printJson(list);
+  else table(["NAME", "LAYER", "MODE", "FINDS"], rows);
+  return EXIT.ok;
+}
