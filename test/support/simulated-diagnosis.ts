@@ -57,8 +57,7 @@ export function workbench(
 
   async function ask(inquire) {
     const nodes = cluster.openSession({ id: "workbench" });
-    const byKind = new Map(probes.map((probe) => [probe.kind, probe]));
-    const gatherer = new Gatherer({ probes: byKind, context: { cluster, kube: cluster.kube, nodes } });
+    const gatherer = new Gatherer({ probes, context: { cluster, kube: cluster.kube, nodes } });
     const result = await gatherer.answer(overlaid(inquire(gatherer), answers));
     await nodes.close();
     return { result, facts: gatherer.record() };

@@ -1,0 +1,35 @@
+import { definePlaybook } from "../../../shared/domain/playbook.ts";
+import { MINUTE } from "../../../shared/domain/time.ts";
+import { Detail, Settings } from "./detail.ts";
+import { diagnose } from "./diagnose.ts";
+import { planKeepalive, planRetirement, stillHolds } from "./plan.ts";
+import { proveKeepalive } from "./proof.ts";
+import { proveUnneeded } from "./retirement.ts";
+
+export const calicoIpip = definePlaybook({
+  name: "calico-ipip",
+  title: "Calico's IPIP tunnels pass nothing until the far node sends",
+  layer: "overlay",
+  explains: [
+    "services",
+    "dns",
+    "symptom",
+    "tunnel-blocked",
+    "tunnel-device-drift",
+    "tunnel-peer-drift",
+    "checksum-offload",
+    "mtu-too-large",
+  ],
+  settings: Settings,
+  detail: Detail,
+  diagnose,
+  plan: planKeepalive,
+  stillHolds,
+  verify: proveKeepalive,
+  proofTimeMs: (_, { idle }) => idle + 5 * MINUTE,
+  retire: {
+    plan: planRetirement,
+    verify: proveUnneeded,
+    proofTimeMs: (_, { idle }) => 3 * idle + 2 * MINUTE,
+  },
+});
