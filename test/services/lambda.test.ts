@@ -70,8 +70,8 @@ test("an alert to the function URL is diagnosed through the queue alone", async 
   expect(lambda.errors).toEqual([]);
 });
 
-test("the schedule alone starts the patrol and retention", async () => {
-  const lambda = await deploy({ everyMs: 60_000, patrol: { every: "5m" } });
+test("the schedule queues work that no message asked for, such as retention", async () => {
+  const lambda = await deploy({ everyMs: 60_000 });
   const metrics = async () => (await fetch(`${lambda.url}/metrics`)).text();
   await expect.poll(metrics, { interval: 200 }).toMatch(/^kubemend_store_size_bytes \d/m);
   expect(lambda.errors).toEqual([]);

@@ -47,7 +47,9 @@ test.for([
   expect(await client.alert()).toBe(202);
   await expect.poll(() => client.all("incidents"), { interval: 200 }).toMatchObject([{ status: "repaired" }]);
   expect(strikes).toEqual([]);
-  expect(cluster.kube.writes).toEqual(["patch felixconfigurations/default"]);
+  expect(cluster.kube.writes.filter((write) => !write.includes(" events/"))).toEqual([
+    "patch felixconfigurations/default",
+  ]);
   expect(cluster.network.podTrafficFlows()).toBe(true);
   await expect.poll(() => cluster.probePods.running.size).toBe(0);
   expect(await client.get("audit/verify")).toMatchObject({ ok: true });

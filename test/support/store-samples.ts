@@ -39,6 +39,7 @@ export function sampleIncident(id, change = {}, at = Date.now()) {
     requested: null,
     held: false,
     scene: null,
+    nodeUids: {},
     looks: 0,
     confirmedAt: null,
     repair: null,
