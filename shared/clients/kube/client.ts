@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { absent } from "../../domain/evidence.ts";
 import { Failure } from "../../domain/failure.ts";
@@ -45,9 +46,15 @@ export function kubeClient(api: Api): KubeWriter {
     );
 
   async function write(request: ApiRequest): Promise<string> {
-    const { notFound, body } = await api.send(request);
-    if (notFound) throw refusal(404, statusOf(body), request.intent, api.cluster);
-    return body;
+    for (let attempt = 1; ; attempt++) {
+      const { notFound, body } = await api.send(request);
+      if (!notFound) return body;
+      const status = statusOf(body);
+      // A kind is served only a moment after its CRD was created.
+      const mayComeYet = request.method === "POST" && !status.details?.name && attempt < 5;
+      if (!mayComeYet) throw refusal(404, status, request.intent, api.cluster);
+      await sleep(attempt * 250);
+    }
   }
 
   return {

@@ -53,7 +53,7 @@ function unusable(source: string, problem: string, remedy = "Correct that kubeco
 }
 
 async function readDocument(text: string, source: string): Promise<Document> {
-  const yaml = await import("yaml");
+  const { default: yaml } = await import("yaml");
   const parsed = yaml.parseDocument(text, { merge: true, uniqueKeys: false });
   // The parser's message quotes the line, which may hold a key.
   const [error] = parsed.errors;

@@ -1,0 +1,132 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Node } from "../../../shared/domain/facts/nodes.ts";
+import { orElse } from "../../../shared/domain/inquiry.ts";
+import { count, listOf, sentence } from "../../../shared/domain/text.ts";
+import { SECOND } from "../../../shared/domain/time.ts";
+import type { OneShot } from "../../hosts/one-shot.ts";
+import { nameOf } from "../../playbooks/cni/nodes.ts";
+import { describeDead, podPaths } from "../../playbooks/cni/pod-paths.ts";
+import type { Report } from "../../worker/diagnosis/report.ts";
+import { lookAtCluster, renewalWatch, type Standing, type Wish } from "./gate.ts";
+
+const MOST_NODES_TRIED = 24;
+
+export type Progress =
+  | { state: "passed"; summary: string }
+  | { state: "waiting"; waitingFor: string[] }
+  /** The cluster could not be read. `transient` is an outage, and not a wrong kubeconfig or a missing right. */
+  | { state: "blind"; waitingFor: string[]; remedy: string; transient?: boolean }
+  /** More waiting would only hide this fault. */
+  | { state: "hopeless"; waitingFor: string[]; report: Report };
+
+/** All nodes, or in a large cluster a spread of them. Probe pods cannot run on Windows. */
+function nodesToTry(nodes: Node[]): string[] {
+  const names = nodes
+    .filter(({ status }) => status.nodeInfo.operatingSystem !== "windows")
+    .map(nameOf)
+    .toSorted();
+  const stride = Math.ceil(names.length / MOST_NODES_TRIED);
+  return names.filter((_, index) => index % stride === 0);
+}
+
+function describeNodes({ nodes, byDesign }: Standing): string {
+  const subject = count(nodes.length, "node is", "nodes are");
+  return byDesign ? `${subject} up, and NotReady by design (${byDesign})` : `${subject} Ready`;
+}
+
+/** Each call of the returned function looks once. It remembers what earlier looks have shown. */
+function looker(oneShot: OneShot, cluster: string | undefined, wish: Wish): () => Promise<Progress> {
+  const notRenewed = renewalWatch();
+  let tunnelsTried = false;
+
+  async function tryNetwork(standing: Standing): Promise<Progress> {
+    // Pings wake an IPIP tunnel that needs traffic. They would pass, and the next install would hang.
+    if (!tunnelsTried) {
+      const report = await oneShot.diagnose({ target: { cluster, kind: "cluster" }, only: ["calico-ipip"] });
+      const found = report.findings.find(
+        ({ verdict, cause }) => verdict === "fault" && cause === "tunnel-needs-traffic",
+      );
+      if (found) return { state: "hopeless", waitingFor: ["tunnels that work without being woken"], report };
+      tunnelsTried = true;
+    }
+    const tried = nodesToTry(standing.nodes);
+    const paths = await oneShot.ask(
+      cluster,
+      orElse(podPaths(tried), (lack) => lack),
+    );
+    if (!Array.isArray(paths))
+      return {
+        state: "waiting",
+        waitingFor: [`pods to try the network (${sentence(paths.reason)} ${paths.remedy})`],
+      };
+    const dead = describeDead(paths);
+    if (dead || paths.length === 0)
+      return { state: "waiting", waitingFor: [`pod traffic (${dead || "no Linux node"})`] };
+    const traffic =
+      tried.length > 1 ? `pods on ${listOf(tried)} reach each other` : "a pod gets an address that answers";
+    return { state: "passed", summary: `${describeNodes(standing)}, and ${traffic}` };
+  }
+
+  return async () => {
+    const standing = await oneShot.ask(
+      cluster,
+      orElse(lookAtCluster(wish, Date.now()), (lack) => lack),
+      { apiOnly: true },
+    );
+    if ("remedy" in standing) {
+      const { reason, remedy, transient } = standing;
+      return { state: "blind", waitingFor: [`the API server (${reason})`], remedy, transient };
+    }
+    const silent = notRenewed(standing);
+    const renewals = silent.length > 0 ? [`the kubelet on ${listOf(silent)} to renew its Lease`] : [];
+    const waitingFor = [...standing.obstacles, ...renewals];
+    if (waitingFor.length > 0) return { state: "waiting", waitingFor };
+    return wish.goal === "network"
+      ? tryNetwork(standing)
+      : { state: "passed", summary: describeNodes(standing) };
+  };
+}
+
+/** What a promise gives, or undefined once the signal is aborted. The work behind it is not stopped. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const giveUp = () => resolve(undefined);
+    if (signal.aborted) giveUp();
+    signal.addEventListener("abort", giveUp);
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", giveUp));
+  });
+}
+
+interface Waiting extends Wish {
+  cluster?: string;
+  /** Ends the wait at once, even in the middle of a look. */
+  signal: AbortSignal;
+  onProgress(progress: Progress): void;
+}
+
+/** Gives the last thing seen: a pass, a hopeless fault, or what was still awaited when the signal came. */
+export async function waitForCluster(
+  oneShot: OneShot,
+  { cluster, signal, onProgress, ...wish }: Waiting,
+): Promise<Progress> {
+  const look = looker(oneShot, cluster, wish);
+  const remedy = "Check that the API server is up and reachable from here.";
+  let last: Progress = {
+    state: "blind",
+    waitingFor: ["the API server (it has not answered)"],
+    remedy,
+    transient: true,
+  };
+  while (!signal.aborted) {
+    const startedAt = performance.now();
+    const progress = await unlessAborted(look(), signal);
+    if (!progress) break;
+    if (progress.state === "passed" || progress.state === "hopeless") return progress;
+    last = progress;
+    onProgress(progress);
+    // A large cluster takes longer to list, and is asked less often.
+    const pauseMs = Math.min(Math.max(SECOND / 2, 2 * (performance.now() - startedAt)), 5 * SECOND);
+    await sleep(pauseMs, undefined, { signal }).catch(() => {});
+  }
+  return last;
+}

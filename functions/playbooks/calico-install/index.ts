@@ -1,0 +1,20 @@
+import { definePlaybook, layersAbove } from "../../../shared/domain/playbook.ts";
+import { MINUTE } from "../../../shared/domain/time.ts";
+import { Detail, Settings } from "./detail.ts";
+import { diagnose } from "./diagnose.ts";
+import { planRepair } from "./plan.ts";
+import { proveRepair } from "./proof.ts";
+
+export const calicoInstall = definePlaybook({
+  name: "calico-install",
+  title: "An installer stopped with only some of Calico's parts in place",
+  layer: "cni",
+  explains: ["cni", ...layersAbove("cni")],
+  examines: ["cluster", "host"],
+  settings: Settings,
+  detail: Detail,
+  diagnose,
+  plan: planRepair,
+  verify: proveRepair,
+  proofTimeMs: () => 5 * MINUTE,
+});
