@@ -23,7 +23,7 @@ const conflict = (ref: ObjectRef, why: string) =>
 /** A simulated API server, behind the interface of the real client. */
 export class SimulatedApi implements KubeWriter {
   requests = 0;
-  /** Those that took effect, as "patch felixconfigurations/default". */
+  /** Those that took effect, as "patch felixconfigurations/default". Events, which only report, are left out. */
   readonly writes: string[] = [];
   /** Each runs before every request. One may refresh objects, stall, or throw a `Failure`. */
   readonly before: ((request: Request) => void | Promise<void>)[] = [];
@@ -103,7 +103,7 @@ export class SimulatedApi implements KubeWriter {
     if (await this.#open("create", ref)) throw conflict(ref, "exists already");
     const { apiVersion, kind, name, namespace } = ref;
     const metadata = { name, namespace, creationTimestamp: iso(Date.now()) };
-    this.writes.push(`create ${ref.plural}/${name}`);
+    if (ref.plural !== "events") this.writes.push(`create ${ref.plural}/${name}`);
     return this.#objects.put(mergePatch(body, { apiVersion, kind, metadata })).metadata.uid;
   }
 

@@ -11,10 +11,10 @@ const MOST_CHANGES = 10;
 
 const KUBESPRAY =
   "use Kubespray v2.18.0 or later, with calico_vxlan_mode: Always, calico_ipip_mode: Never and calico_network_backend: vxlan. " +
-  'On v2.17, whose every run drops the setting, add calico_node_extra_envs: { FELIX_VXLANENABLED: "true" }.';
+  'On v2.17, where a second run can drop the setting, add calico_node_extra_envs: { FELIX_VXLANENABLED: "true" }.';
 
 const AT_INSTALL: Record<Detail["installer"], string> = {
-  kubespray: `So that the next run keeps it, ${KUBESPRAY}`,
+  kubespray: `So that the next run of the installer keeps VXLAN on, ${KUBESPRAY}`,
   operator:
     "Keep encapsulation: VXLAN under spec.calicoNetwork.ipPools of the Installation, and no explicit false anywhere. " +
     "With the tigera-operator chart, from v3.28, set defaultFelixConfiguration: { enabled: true, vxlanEnabled: true }.",
@@ -28,7 +28,11 @@ function atSource({ object, setting, owner }: Change): string {
 }
 
 function permanentFix({ changes, installer }: Detail): string {
-  return [...changes.slice(0, MOST_CHANGES).map(atSource), AT_INSTALL[installer]].join(" ");
+  // Kubespray writes `default` itself, from its variables.
+  const stored = changes.filter(
+    ({ object, owner }) => owner || installer !== "kubespray" || object.name !== "default",
+  );
+  return [...stored.slice(0, MOST_CHANGES).map(atSource), AT_INSTALL[installer]].join(" ");
 }
 
 function byHand(change: Change): string[] {
