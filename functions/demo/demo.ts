@@ -80,7 +80,7 @@ export async function demo({ serve = false, listen, json }: Options, scenarios =
 
     if (forVisitor) {
       const stopping = interrupted();
-      await runtime.desk.accept(signalsFor(forVisitor));
+      await runtime.desk.accept(await signalsFor(runtime, forVisitor));
       note(
         "\nThe console is at ",
         paint("bold", `${url}/`),

@@ -20,8 +20,11 @@ export interface Outcome {
   problems: string[];
 }
 
-export function signalsFor({ clusters: [cluster], trigger }: Stage): NewSignal[] {
-  if ("signals" in trigger) return trigger.signals;
+export async function signalsFor(
+  runtime: Runtime,
+  { clusters: [cluster], trigger }: Stage,
+): Promise<NewSignal[]> {
+  if ("watch" in trigger) return trigger.watch(runtime);
   const alert = {
     status: "firing",
     labels: trigger.alert,
@@ -69,7 +72,7 @@ function judge(
 
 /** Sends the trigger, lets the engine work, and checks the result against the simulation itself. */
 export async function play(runtime: Runtime, scenario: Scenario, stage: Stage): Promise<Outcome> {
-  const signals = signalsFor(stage);
+  const signals = await signalsFor(runtime, stage);
   if (!stage.isBroken())
     return { signals, incident: undefined, writes: [], problems: ["The fault was not set up."] };
   await runtime.desk.accept(signals);

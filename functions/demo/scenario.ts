@@ -1,13 +1,16 @@
 import type { Incident } from "../../shared/domain/incident.ts";
 import type { NewSignal } from "../../shared/domain/signal.ts";
+import type { Runtime } from "../hosts/module.ts";
 import type { SimulatedCluster } from "./simulation/cluster.ts";
 
 /** One fault, set up in clusters of its own. */
 export interface Stage {
   /** The first is where the incident is expected. Names must differ between scenarios. */
   clusters: [SimulatedCluster, ...SimulatedCluster[]];
-  /** The labels of an alert that Alertmanager sends, or signals as a watcher would make them. */
-  trigger: { alert: Record<string, string>; summary: string } | { signals: NewSignal[] };
+  /** The labels of an alert that Alertmanager sends, or a watcher's poll that gives its signals. */
+  trigger:
+    | { alert: Record<string, string>; summary: string }
+    | { watch(runtime: Runtime): Promise<NewSignal[]> };
   /** Looks at the simulation itself, not at what kubemend says. It must be true before the trigger. */
   isBroken(): boolean;
 }

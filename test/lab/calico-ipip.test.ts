@@ -93,7 +93,7 @@ test("with a filter in front of every node, the keepalive holds, and is retired 
 
   // A node that joins later, behind the filter too, gets a pod, and the others start pinging it.
   const late = await lab.addNode();
-  await calico.addNode(late);
+  await calico.settled();
   pods.push(await startPod(lab, late.name));
   await setProtocol4Filter(lab, [...NODES, late.name]);
   await expect.poll(async () => (await lab.kube.get(KEEPALIVE)).status.numberReady).toBe(4);

@@ -10,7 +10,7 @@ export const FILTER_HOLDS_S = 8;
  */
 export function setProtocol4Filter(lab: Lab, guarded: string[], kind: "stateful" | "closed" = "stateful") {
   const rule = `ip protocol 4 ${kind === "stateful" ? "ct state new" : ""} drop`;
-  return lab.onEveryNode(async (node) => {
+  const filtered = lab.nodes.map(async (node) => {
     const input = `
       table ip security_group
       delete table ip security_group
@@ -26,4 +26,5 @@ export function setProtocol4Filter(lab: Lab, guarded: string[], kind: "stateful"
       `sysctl -qw net.netfilter.nf_conntrack_generic_timeout=${FILTER_HOLDS_S}; conntrack -D -p 4 2>&1 || true`,
     );
   });
+  return Promise.all(filtered);
 }
