@@ -5,6 +5,7 @@ import {
   listConntrackSources,
   readChecksumOffload,
   readConntrackPressure,
+  readDriver,
   readNetworkSysctls,
 } from "../../shared/clients/commands/kernel.ts";
 import {
@@ -13,6 +14,7 @@ import {
   conntrackSources,
   deviceManager,
   networkSysctls,
+  nicDriver,
   sysctlSource,
   tunnelDropRules,
 } from "../../shared/domain/facts/kernel.ts";
@@ -24,6 +26,7 @@ export const kernelProbes = [
   commandProbe(conntrackPressure, () => readConntrackPressure),
   commandProbe(conntrackSources, () => listConntrackSources),
   commandProbe(checksumOffload, ({ device }) => readChecksumOffload(device)),
+  commandProbe(nicDriver, ({ device }) => readDriver(device)),
   commandProbe(tunnelDropRules, ({ port }) => findTunnelDropRules(port)),
   commandProbe(deviceManager, ({ device }) => findDeviceManager(device)),
 ];

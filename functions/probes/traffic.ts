@@ -16,6 +16,7 @@ import {
   tunnelBurst,
 } from "../../shared/domain/facts/traffic.ts";
 import { defineProbe } from "../worker/probe.ts";
+import { commandProbe } from "./command-probe.ts";
 
 export const trafficProbes = [
   defineProbe(probePod, "traffic", async ({ node }, { nodes }) =>
@@ -27,7 +28,7 @@ export const trafficProbes = [
   defineProbe(largestPacket, "traffic", ({ node, side, address, most }, { nodes }) =>
     nodes.shell({ node }).run(searchLargestPacket(side, address, most)),
   ),
-  defineProbe(checksumErrors, "node", (place, { nodes }) => nodes.shell(place).run(countChecksumErrors)),
+  commandProbe(checksumErrors, ({ side }) => countChecksumErrors(side)),
   defineProbe(tunnelBurst, "traffic", async ({ from, to, address, device }, { nodes }) => {
     const received = () => nodes.shell({ node: to }).run(countReceived(device));
     const before = await received();

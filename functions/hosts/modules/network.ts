@@ -1,4 +1,5 @@
 import { hostNetworkActions } from "../../actions/host-network.ts";
+import { networkPlaybooks } from "../../playbooks/network/index.ts";
 import { cniStateProbes } from "../../probes/cni-state.ts";
 import { kernelProbes } from "../../probes/kernel.ts";
 import { serviceProbes } from "../../probes/services.ts";
@@ -7,6 +8,7 @@ import { trafficProbes } from "../../probes/traffic.ts";
 import type { Module } from "../module.ts";
 
 export const networkModule: Module = {
+  playbooks: networkPlaybooks,
   parts: () => ({
     probes: [...trafficProbes, ...kernelProbes, ...serviceProbes, ...settingProbes, ...cniStateProbes],
     actions: hostNetworkActions,

@@ -104,6 +104,17 @@ export function readChecksumOffload(device: string): NodeCommand<boolean> {
   });
 }
 
+export function readDriver(device: string): NodeCommand<string> {
+  return script({
+    name: "driver",
+    access: "host-network",
+    needs: ["ethtool"],
+    text: `ethtool -i "$1"`,
+    args: [device],
+    parse: (lines) => lines.map(wordsOf).find(([label]) => label === "driver:")?.[1] ?? "",
+  });
+}
+
 export function writeChecksumOffload(device: string, on: boolean): NodeCommand<void> {
   return script({
     name: "set-offload",

@@ -131,17 +131,18 @@ export function searchLargestPacket(side: Side, address: string, most: number): 
   });
 }
 
-export const countChecksumErrors = script({
-  name: "checksum-errors",
-  access: "pod-network",
-  text: "grep -E '^(Tcp|Udp):' /proc/net/snmp",
-  parse(lines) {
-    // Each protocol has a line of names, and then a line of values.
-    const rows = lines.map(wordsOf);
-    const errors = rows.map((row, index) => Number(rows[index + 1]?.[row.indexOf("InCsumErrors")] ?? 0));
-    return errors.reduce((sum, count) => sum + count, 0);
-  },
-});
+export const countChecksumErrors = (side: Side) =>
+  script({
+    name: "checksum-errors",
+    access: accessOf(side),
+    text: "grep -E '^(Tcp|Udp):' /proc/net/snmp",
+    parse(lines) {
+      // Each protocol has a line of names, and then a line of values.
+      const rows = lines.map(wordsOf);
+      const errors = rows.map((row, index) => Number(rows[index + 1]?.[row.indexOf("InCsumErrors")] ?? 0));
+      return errors.reduce((sum, count) => sum + count, 0);
+    },
+  });
 
 function packetCounts(lines: string[], device: string) {
   return lines

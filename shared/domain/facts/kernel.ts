@@ -56,6 +56,13 @@ export const checksumOffload = defineFact({
   describe: ({ node, device }) => `checksum offload on ${device} of ${node}`,
 });
 
+export const nicDriver = defineFact({
+  name: "nic-driver",
+  args: OnDevice,
+  value: z.string(),
+  describe: ({ node, device }) => `the driver of ${device} on ${node}`,
+});
+
 /** Rules of nftables and iptables that drop this UDP port, or IP-in-IP, and are not known to be idle. */
 export const tunnelDropRules = defineFact({
   name: "tunnel-drop-rules",

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { defineFact } from "../evidence.ts";
-import { Metadata } from "./metadata.ts";
+import type { ObjectRef } from "../target.ts";
+import { keeping, Metadata } from "./metadata.ts";
 
 const At = z.object({ namespace: z.string(), name: z.string() });
 
@@ -22,8 +23,17 @@ export const logTail = defineFact({
 
 export const Deployment = z.object({
   metadata: Metadata,
-  spec: z.object({ replicas: z.number().default(1) }),
+  spec: z.object({
+    replicas: z.number().default(1),
+    template: z.object({
+      metadata: z.object({ annotations: keeping((key) => key.startsWith("kubemend.io/")) }).prefault({}),
+    }),
+  }),
 });
+
+export function deploymentRef({ metadata: { namespace, name, uid } }: z.infer<typeof Deployment>): ObjectRef {
+  return { apiVersion: "apps/v1", kind: "Deployment", plural: "deployments", namespace, name, uid };
+}
 
 export const deployments = defineFact({
   name: "deployments",

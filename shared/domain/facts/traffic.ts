@@ -71,12 +71,12 @@ export const largestPacket = defineFact({
   describe: ({ node, side, address }) => `the largest packet from ${sender(side, node)} to ${address}`,
 });
 
-/** The probe pod is new, so these count only what this diagnosis sent to it. */
+/** TCP and UDP packets with a bad checksum. A host counts from its boot, and the probe pod is new. */
 export const checksumErrors = defineFact({
   name: "checksum-errors",
-  args: z.object({ node: z.string() }),
+  args: z.object({ node: z.string(), side: Side }),
   value: z.number(),
-  describe: ({ node }) => `the checksum errors in the probe pod on ${node}`,
+  describe: ({ node, side }) => `the checksum errors of ${sender(side, node)}`,
 });
 
 /** A burst of pings to a peer's tunnel address, and what the tunnel devices at both ends counted meanwhile. */

@@ -1,0 +1,136 @@
+import { z } from "zod";
+import { ipPools } from "../../../../shared/domain/facts/calico.ts";
+import { type CniConfig, cniConfigs } from "../../../../shared/domain/facts/cni-state.ts";
+import { type Node, nodeRef } from "../../../../shared/domain/facts/nodes.ts";
+import { type DaemonSet, daemonSets } from "../../../../shared/domain/facts/workloads.ts";
+import { fault, healthy, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
+import { type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { isWithin } from "../../../../shared/domain/ipv4.ts";
+import { definePlaybook, forEach, layersAbove } from "../../../../shared/domain/playbook.ts";
+import { disproved } from "../../../../shared/domain/proof.ts";
+import { setFilesAside } from "../../../../shared/domain/steps/host-network.ts";
+import { listOf } from "../../../../shared/domain/text.ts";
+import { findCni } from "../overlay/records.ts";
+import { scopeOf } from "../survey/pairs.ts";
+import { nodeConnects } from "../survey/proofs.ts";
+import { nameOf, survey, workingNodes } from "../survey/survey.ts";
+import { configFolder, newPodStarts, quoted, refusals } from "./refusals.ts";
+
+/** By the type of a config's first plugin, the DaemonSets that write such a config. */
+const WRITTEN_BY = new Map(
+  Object.entries({
+    calico: /calico-node|canal/,
+    flannel: /flannel|canal/,
+    "cilium-cni": /cilium/,
+    "weave-net": /weave/,
+    antrea: /antrea/,
+    multus: /multus/,
+    "multus-shim": /multus/,
+    "kube-ovn": /kube-ovn/,
+    "aws-cni": /aws-node/,
+    bridge: /kube-router|kindnet|flannel/,
+    ptp: /kindnet|netd/,
+  }),
+);
+
+const Detail = z.object({
+  node: z.string(),
+  folder: z.string(),
+  files: z.array(z.object({ name: z.string(), sha256: z.string() })),
+});
+type Detail = z.infer<typeof Detail>;
+
+function isCurrent({ type = "" }: CniConfig, sets: DaemonSet[]): boolean {
+  const running = sets.filter(({ status }) => status.desiredNumberScheduled > 0);
+  return running.some(
+    ({ metadata: { name } }) => WRITTEN_BY.get(type)?.test(name) ?? (type !== "" && name.includes(type)),
+  );
+}
+
+/** Whether the cluster's CNI cannot have given out this address. */
+function* isForeign(node: Node, address: string): Inquiry<boolean> {
+  const cni = yield* findCni();
+  const pools = cni?.name === "Calico" ? (yield* readList(ipPools())).map(({ spec }) => spec.cidr) : [];
+  const ranges = cni ? [...pools, ...(node.spec.podCIDR ? [node.spec.podCIDR] : [])] : [];
+  return !address.includes(":") && ranges.length > 0 && !ranges.some((range) => isWithin(address, range));
+}
+
+const failingPlugin = (message: string) => /(?:find plugin |plugin type=)\\?"([\w.-]+)/.exec(message)?.[1];
+
+export const leftoverCniConfig = definePlaybook({
+  name: "leftover-cni-config",
+  title: "Another CNI's config comes before that of the one that runs",
+  layer: "cni",
+  explains: layersAbove("cni"),
+  settings: z.strictObject({}),
+  detail: Detail,
+  *diagnose(scene) {
+    const { refused, started } = yield* refusals(scene);
+    const names = [...started, ...refused.map(({ node }) => nameOf(node))];
+    if (names.length === 0) return skipped("No pod waits for its network");
+    const [found, sets, nodes] = [
+      yield* survey(scene),
+      yield* readList(daemonSets()),
+      yield* workingNodes(names),
+    ];
+
+    const verdicts = yield* forEach(names, function* (name): Inquiry<Verdict<Detail>> {
+      const [node, refusal] = [
+        nodes.find((one) => nameOf(one) === name),
+        refused.find((one) => nameOf(one.node) === name),
+      ];
+      const [address, plugin] = [found.pods.get(name)?.address, refusal && failingPlugin(refusal.message)];
+      const foreign = node && address && (yield* orElse(isForeign(node, address), () => false));
+      const strange = plugin && !isCurrent({ file: "", sha256: "", type: plugin }, sets);
+      const inOrder = healthy("New pods are set up by the cluster's own CNI");
+      if (!node || !(foreign || strange)) return inOrder;
+
+      const folder = yield* configFolder();
+      const configs = yield* readList(cniConfigs({ node: name, folder }));
+      const current = configs.find((config) => isCurrent(config, sets));
+      const stale = current ? configs.slice(0, configs.indexOf(current)) : [];
+      const [first] = stale;
+      // A plugin that works and that nothing here knows may be a provider's own.
+      if (!current || !first || !(strange ? first.type === plugin : WRITTEN_BY.has(first.type ?? "")))
+        return inOrder;
+      return fault("leftover-cni-config", {
+        ...scopeOf(found, name),
+        subject: nodeRef(node),
+        summary: `${folder}/${first.file} on ${name} is left from another CNI, and comes before ${current.file}`,
+        evidence: [
+          refusal
+            ? quoted(refusal)
+            : `A new pod on ${name} got ${address}, which is outside the cluster's pod ranges.`,
+          ...stale.map(
+            ({ file, type }) =>
+              `${file} names the plugin ${type ?? "of no readable type"}, which no DaemonSet installs.`,
+          ),
+        ],
+        detail: { node: name, folder, files: stale.map(({ file, sha256 }) => ({ name: file, sha256 })) },
+      });
+    });
+    const others = verdicts.filter(({ verdict }) => verdict !== "healthy");
+    return others.length > 0
+      ? others
+      : healthy("New pods are set up by the cluster's own CNI", { about: names });
+  },
+  plan: ({ detail }) => ({
+    steps: [setFilesAside(detail)],
+    risk: "approve",
+    cautions: [
+      `Pods that ${listOf(detail.files.map(({ name }) => name))} set up keep their addresses until they are recreated.`,
+    ],
+    permanentFix: `Remove the old CNI's files from ${detail.folder} in the node image, and whenever the CNI is changed.`,
+  }),
+  *verify({ detail: { node } }, scene) {
+    const { address, ...start } = yield* newPodStarts(node);
+    const [self] = yield* workingNodes([node]);
+    if (!address || !self) return start;
+    if (yield* isForeign(self, address))
+      return disproved(`A new pod on ${node} still gets a foreign address, ${address}`);
+    const peers = (yield* workingNodes(scene.nodes)).map(nameOf).filter((peer) => peer !== node);
+    const traffic = peers.length > 0 ? yield* nodeConnects(node, peers) : start;
+    // The peers may have the same file, and then no pod to answer.
+    return traffic.result === "unknown" ? start : { ...traffic, evidence: [`${start.summary}.`] };
+  },
+});

@@ -1,0 +1,172 @@
+import { z } from "zod";
+import { again } from "../../../../shared/domain/evidence.ts";
+import { nicDriver, checksumOffload as offloadOn } from "../../../../shared/domain/facts/kernel.ts";
+import { addressOf } from "../../../../shared/domain/facts/nodes.ts";
+import { networkPolicies } from "../../../../shared/domain/facts/services.ts";
+import { checksumErrors } from "../../../../shared/domain/facts/traffic.ts";
+import { type Fault, fault, healthy, unsure } from "../../../../shared/domain/finding.ts";
+import { all, type Inquiry, need, readList } from "../../../../shared/domain/inquiry.ts";
+import { definePlaybook } from "../../../../shared/domain/playbook.ts";
+import { setChecksumOffload } from "../../../../shared/domain/steps/host-network.ts";
+import { listOf } from "../../../../shared/domain/text.ts";
+import { DAY } from "../../../../shared/domain/time.ts";
+import { subjectFor } from "../subjects.ts";
+import { allFail, allWork, readingAfter, send } from "../survey/legs.ts";
+import { nicHolding, nodePaths } from "../survey/node-paths.ts";
+import {
+  blamed,
+  describePairs,
+  directionsOf,
+  endsOf,
+  noSymptom,
+  type Pair,
+  pairsOf,
+  scopeOf,
+} from "../survey/pairs.ts";
+import { pairsConnect } from "../survey/proofs.ts";
+import { nameOf, type Survey, survey } from "../survey/survey.ts";
+import { ABOVE_THE_OVERLAY } from "./drift.ts";
+import { deviceTowards, overheadOf } from "./tunnel-route.ts";
+
+const Sender = z.object({ node: z.string(), device: z.string() });
+type Sender = z.infer<typeof Sender>;
+const Detail = z.object({ senders: z.array(Sender), pairs: z.array(z.tuple([z.string(), z.string()])) });
+type Detail = z.infer<typeof Detail>;
+
+const permanentFix =
+  'Set featureDetectOverride: "ChecksumOffloadBroken=true" in the FelixConfiguration (Kubespray: calico_feature_detect_override). ' +
+  "For Flannel and Canal, add a udev rule that runs the ethtool command when the device appears.";
+
+// The kernel works out a ping's checksum itself, and leaves those of TCP and UDP to the device.
+const onlyPingsPass = ({ legs }: Pair) => allWork(legs, "pod ICMP") && allFail(legs, "pod TCP", "pod UDP");
+
+function* offloadingSender(from: string, to: string, { pods }: Survey): Inquiry<(Sender & { to: string })[]> {
+  const link = yield* deviceTowards(from, pods.get(to)?.address);
+  if (!link || overheadOf(link) === 0) return [];
+  const sender = { node: from, device: link.ifname };
+  return (yield* need(offloadOn(sender))) ? [{ ...sender, to }] : [];
+}
+
+/** Sends the failing traffic once more, and counts what each node and its probe pod reject. */
+function* sendAgain(pairs: Pair[]): Inquiry<{ stillFails: boolean; errors: Map<string, number> }> {
+  const nodes = endsOf(pairs);
+  const onHost = (node: string) => checksumErrors({ node, side: "host" });
+  const before = yield* all(nodes.map((node) => need(onHost(node))));
+  const failing = pairs.flatMap(({ legs }) => legs).filter(({ works }) => !works);
+  const resent = yield* all(
+    nodes.map((node) =>
+      send(
+        node,
+        "pod",
+        failing.filter(({ from }) => from === node),
+        readingAfter(0),
+      ),
+    ),
+  );
+  const counts = yield* all(
+    nodes.map((node) => all([need(again(onHost(node), 0)), need(checksumErrors({ node, side: "pod" }))])),
+  );
+  const errors = counts.map(([host, pod], index) => host - (before[index] ?? host) + pod);
+  return {
+    stillFails: allFail(resent.flat(), "pod TCP", "pod UDP"),
+    errors: new Map(nodes.map((node, index) => [node, errors[index] ?? 0])),
+  };
+}
+
+/** ESXi drops the bad packet before anyone can count it. Its driver is then the only sign, so nothing else may fit. */
+function* hiddenByHypervisor(senders: Sender[], found: Survey): Inquiry<boolean> {
+  const drivers = yield* all(
+    senders.map(function* ({ node }) {
+      const self = found.nodes.find((one) => nameOf(one) === node);
+      const nic = yield* nicHolding(node, self && addressOf(self));
+      return nic && (yield* need(nicDriver({ node, device: nic.ifname })));
+    }),
+  );
+  if (senders.length === 0 || drivers.some((driver) => driver !== "vmxnet3")) return false;
+  return (yield* readList(networkPolicies())).length === 0 && allWork(yield* nodePaths(found), "node TCP");
+}
+
+const distinct = (senders: Sender[]): Sender[] => [
+  ...new Map(senders.map(({ node, device }) => [node, { node, device }])).values(),
+];
+
+const verify = ({ detail }: Fault<Detail>) => pairsConnect(detail.pairs);
+
+export const checksumOffload = definePlaybook({
+  name: "checksum-offload",
+  title: "Checksum offload corrupts TCP and UDP inside the tunnel",
+  layer: "overlay",
+  explains: ABOVE_THE_OVERLAY,
+  settings: z.strictObject({}),
+  detail: Detail,
+  *diagnose(scene) {
+    const found = yield* survey(scene);
+    const pairs = pairsOf(found).filter(onlyPingsPass);
+    if (pairs.length === 0) return noSymptom(found, "TCP and UDP pass between pods wherever pings do");
+    const about = endsOf(pairs);
+    const candidates = (yield* all(
+      pairs.flatMap(directionsOf).map(({ from, to }) => offloadingSender(from, to, found)),
+    )).flat();
+    if (candidates.length === 0)
+      return healthy("No tunnel on the failing paths offloads checksums", { about });
+
+    const { stillFails, errors } = yield* sendAgain(pairs);
+    if (!stillFails) return healthy("TCP and UDP passed at the second try", { about });
+    const counted = distinct(candidates.filter(({ to }) => errors.get(to)));
+    const likely = distinct(candidates.filter(({ node }) => blamed(pairs).includes(node)));
+    const senders = counted.length > 0 ? counted : likely;
+    const names = senders.map(({ node }) => node).sort();
+    if (counted.length === 0 && !(yield* hiddenByHypervisor(likely, found))) {
+      const commands = distinct(candidates).map(
+        ({ node, device }) => `on ${node}: ethtool -K ${device} tx-checksum-ip-generic off`,
+      );
+      return unsure(
+        `Only pings pass (${describePairs(pairs)}), but nobody counts a checksum error`,
+        `If no policy or firewall explains it, try ${listOf(commands)}`,
+        { about, cause: "checksum-offload" },
+      );
+    }
+    const receivers = [...errors].filter(([, count]) => count > 0);
+    return fault("checksum-offload", {
+      ...scopeOf(found, ...names),
+      subject: subjectFor(scene, found.nodes, names),
+      summary: `Checksum offload on ${senders[0]?.device} of ${listOf(names)} corrupts TCP and UDP in the tunnel`,
+      evidence: [
+        `Pings pass between pods, and TCP and UDP do not: ${describePairs(pairs)}.`,
+        ...senders.map(({ node, device }) => `${device} on ${node} has tx-checksum-ip-generic: on.`),
+        ...receivers.map(
+          ([node, count]) => `${node} and its probe pod rejected ${count} packets for their checksum.`,
+        ),
+        ...(receivers.length > 0
+          ? []
+          : ["The NICs are vmxnet3, TCP passes between the nodes, and there is no network policy."]),
+      ],
+      detail: {
+        senders: senders.toSorted((a, b) => a.node.localeCompare(b.node)),
+        pairs: pairs.filter(({ ends }) => ends.some((node) => names.includes(node))).map(({ ends }) => ends),
+      },
+    });
+  },
+  plan: ({ detail }) => ({
+    steps: detail.senders.map((sender) => setChecksumOffload({ ...sender, on: false })),
+    risk: "safe",
+    ends: "mitigated",
+    reviewAfterMs: 30 * DAY,
+    cautions: [
+      "The setting is lost when the device is made anew, as at a reboot.",
+      "Nodes that were not sampled may have the fault too.",
+    ],
+    permanentFix,
+  }),
+  verify,
+  retire: {
+    plan: ({ detail }) => ({
+      steps: detail.senders.map((sender) => setChecksumOffload({ ...sender, on: true })),
+      risk: "approve",
+      cautions: ["If the fault is still there, TCP and UDP between pods stall until offload is off again."],
+      permanentFix,
+    }),
+    verify,
+    proofTimeMs: () => 10_000,
+  },
+});

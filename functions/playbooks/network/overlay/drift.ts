@@ -1,0 +1,127 @@
+import { z } from "zod";
+import { fault, healthy, type Verdict } from "../../../../shared/domain/finding.ts";
+import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
+import { type Context, definePlaybook, forEach, type Scene } from "../../../../shared/domain/playbook.ts";
+import { disproved, type Proof, unproved } from "../../../../shared/domain/proof.ts";
+import { listOf } from "../../../../shared/domain/text.ts";
+import { Restart, restartOf, restartPlan } from "../restart.ts";
+import { settleSettings } from "../settle.ts";
+import { subjectFor } from "../subjects.ts";
+import { readingAfter } from "../survey/legs.ts";
+import { endsOf, scopeOf } from "../survey/pairs.ts";
+import { nodeConnects, pairsConnect } from "../survey/proofs.ts";
+import { surveyOf } from "../survey/survey.ts";
+import { type DeadTunnels, deadTunnels, describeFlaws, type Flaws, flawsOf } from "./flaws.ts";
+import { agentOn, findVxlan } from "./records.ts";
+
+export const ABOVE_THE_OVERLAY = ["services", "dns", "symptom"];
+
+/** Felix checks its device every 10 s. */
+export const DriftSettings = settleSettings("12s");
+type DriftContext = Context<z.infer<typeof DriftSettings>>;
+
+export const Drift = z.object({ node: z.string(), peers: z.array(z.string()), restart: Restart });
+type Drift = z.infer<typeof Drift>;
+
+/** The flaws of a node that matter to a dead pair, if they are still there after `settle`. */
+export function* lastingFlaws(
+  node: string,
+  tunnels: DeadTunnels,
+  settleMs: number,
+  matters: (flaws: Flaws) => boolean,
+): Inquiry<Flaws | "mended" | undefined> {
+  const isDeadPeer = (peer: string) =>
+    tunnels.pairs.some(({ ends }) => ends.includes(node) && ends.includes(peer));
+  const narrowed = ({ device, peers }: Flaws) => ({
+    device,
+    peers: new Map([...peers].filter(([peer]) => isDeadPeer(peer))),
+  });
+  if (!matters(narrowed(yield* flawsOf(node, tunnels)))) return undefined;
+  const flaws = narrowed(yield* flawsOf(node, tunnels, readingAfter(settleMs)));
+  return matters(flaws) ? flaws : "mended";
+}
+
+export function* driftOn(node: string, { cni, survey }: DeadTunnels, flaws: Flaws): Inquiry<Drift> {
+  const peers =
+    flaws.peers.size > 0 ? [...flaws.peers.keys()] : [...survey.pods.keys()].filter((peer) => peer !== node);
+  return { node, peers, restart: yield* restartOf(yield* agentOn(cni, node), cni.name, node) };
+}
+
+/** Fails while the node differs from the records. */
+export function* remainingFlaws({ node, peers }: Drift): Inquiry<Proof | undefined> {
+  const vxlan = yield* findVxlan();
+  const record = vxlan?.records.get(node);
+  if (!vxlan || !record) return unproved(`The cluster has no record of the tunnel of ${node} yet`);
+  const survey = yield* surveyOf([node, ...peers], { services: false, pods: false });
+  const [flaw] = describeFlaws(node, record.device, yield* flawsOf(node, { ...vxlan, survey }));
+  return flaw ? disproved(flaw) : undefined;
+}
+
+function* findDrift(
+  context: DriftContext,
+  cause: string,
+  part: keyof Flaws,
+): Inquiry<Verdict<Drift> | Verdict<Drift>[]> {
+  const tunnels = yield* deadTunnels(context);
+  if ("verdict" in tunnels) return tunnels;
+  return yield* forEach(endsOf(tunnels.pairs), function* (node): Inquiry<Verdict<Drift>> {
+    const device = tunnels.records.get(node)?.device ?? "";
+    const matters = (flaws: Flaws) => [...flaws[part]].length > 0;
+    const flaws = yield* lastingFlaws(node, tunnels, context.settings.settle, matters);
+    const what = part === "device" ? `${device} on ${node}` : `The entries of ${node} for its peers`;
+    if (flaws === "mended") return healthy(`${what} had drifted, and ${tunnels.cni.name} has mended that`);
+    if (!flaws) return healthy(`${what}: no drift from the cluster's records`);
+    return fault(cause, {
+      ...scopeOf(tunnels.survey, node),
+      subject: subjectFor(context, tunnels.survey.nodes, [node]),
+      summary:
+        part === "device"
+          ? `${what} is out of step with the cluster's records: ${flaws.device[0]}`
+          : `${node} has wrong or missing tunnel entries for ${listOf([...flaws.peers.keys()])}`,
+      evidence: describeFlaws(node, device, flaws),
+      detail: yield* driftOn(node, tunnels, flaws),
+    });
+  });
+}
+
+export const tunnelDeviceDrift = definePlaybook({
+  name: "tunnel-device-drift",
+  title: "A node's VXLAN device differs from the cluster's records",
+  layer: "overlay",
+  explains: ABOVE_THE_OVERLAY,
+  settings: DriftSettings,
+  detail: Drift,
+  diagnose: (context) => findDrift(context, "tunnel-device-drift", "device"),
+  plan: ({ detail }) =>
+    restartPlan(
+      [detail.restart],
+      "Find what alters the device, such as a restart of the network service, and upgrade the CNI. Flannel rebuilds a deleted device from v0.27.4.",
+    ),
+  *verify({ detail }, scene: Scene) {
+    return (
+      (yield* remainingFlaws(detail)) ??
+      (yield* nodeConnects(detail.node, [...detail.peers, ...scene.nodes].slice(0, 3)))
+    );
+  },
+});
+
+export const tunnelPeerDrift = definePlaybook({
+  name: "tunnel-peer-drift",
+  title: "A node's route, neighbour or FDB entry for a peer is wrong",
+  layer: "overlay",
+  explains: ABOVE_THE_OVERLAY,
+  settings: DriftSettings,
+  detail: Drift,
+  diagnose: (context) => findDrift(context, "tunnel-peer-drift", "peers"),
+  plan: ({ detail }) =>
+    restartPlan(
+      [detail.restart],
+      "Upgrade the CNI, and stop other programs from managing its devices and routes.",
+    ),
+  *verify({ detail }) {
+    return (
+      (yield* remainingFlaws(detail)) ??
+      (yield* pairsConnect(detail.peers.map((peer) => [detail.node, peer])))
+    );
+  },
+});

@@ -1,0 +1,37 @@
+import { type Pod, pods, podsOn } from "../../../../shared/domain/facts/workloads.ts";
+import { type Inquiry, readList } from "../../../../shared/domain/inquiry.ts";
+import type { Proof } from "../../../../shared/domain/proof.ts";
+import { listOf } from "../../../../shared/domain/text.ts";
+import { lastWords } from "../restart.ts";
+import type { Path } from "../survey/legs.ts";
+import { cannotMeasure, judgeLegs } from "../survey/proofs.ts";
+import { CLUSTER_DNS } from "../survey/service-paths.ts";
+import { surveyOf } from "../survey/survey.ts";
+
+const isStaying = ({ metadata, status }: Pod) =>
+  !metadata.deletionTimestamp && status.phase !== "Failed" && status.phase !== "Succeeded";
+
+export function* serverPods(): Inquiry<Pod[]> {
+  return (yield* readList(pods(CLUSTER_DNS))).filter(isStaying);
+}
+
+export function* cacheOn(node: string): Inquiry<Pod | undefined> {
+  const isCache = ({ metadata }: Pod) => /^node-?local-?dns$/.test(metadata.labels["k8s-app"] ?? "");
+  return (yield* readList(podsOn(node))).find((pod) => isCache(pod) && isStaying(pod));
+}
+
+/** The line with which CoreDNS's loop plugin ended this pod's last run. */
+export function* loopLine(pod: Pod): Inquiry<string | undefined> {
+  return (yield* lastWords(pod)).find((line) => /plugin\/loop: Loop .* detected for zone/.test(line));
+}
+
+/** Look-ups of the API server's name from a pod on each of these nodes. */
+export function* namesResolve(nodes: readonly string[], paths: readonly Path[]): Inquiry<Proof> {
+  const survey = yield* surveyOf(nodes, { pods: false });
+  const legs = survey.legs.filter(({ path }) => paths.includes(path));
+  if (legs.length === 0) return cannotMeasure(survey);
+  return judgeLegs(
+    legs,
+    `kubernetes.default.svc resolves from pods on ${listOf([...new Set(legs.map(({ from }) => from))])}`,
+  );
+}

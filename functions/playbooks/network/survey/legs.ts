@@ -1,0 +1,79 @@
+import { again, type Fact } from "../../../../shared/domain/evidence.ts";
+import {
+  type Check,
+  type Outcome,
+  passed,
+  type Side,
+  traffic,
+} from "../../../../shared/domain/facts/traffic.ts";
+import { type Inquiry, need } from "../../../../shared/domain/inquiry.ts";
+
+export const SMALL_PATHS = ["pod ICMP", "pod TCP", "pod UDP"] as const;
+export const FULL_PATHS = ["pod ICMP, full size", "pod TCP, full size", "pod UDP, full size"] as const;
+export const NODE_PATHS = ["node ICMP", "node ICMP, full size", "node TCP", "node UDP"] as const;
+
+export type Path =
+  | (typeof SMALL_PATHS | typeof FULL_PATHS | typeof NODE_PATHS)[number]
+  | "Service TCP"
+  | "Service endpoint TCP"
+  | "DNS Service UDP"
+  | "DNS Service TCP"
+  | "DNS pod UDP"
+  | "DNS cache UDP";
+
+/** Something to send, and what it stands for. `to` is a node, or else the name of a Service or an address. */
+export interface Attempt {
+  to: string;
+  path: Path;
+  check: Check;
+}
+
+export interface Leg extends Attempt {
+  from: string;
+  outcome: Outcome;
+  works: boolean;
+}
+
+/** How a fact is read: as it is, or a second time. */
+export type Reading = <T>(fact: Fact<T>) => Fact<T>;
+export const firstReading: Reading = (fact) => fact;
+export const readingAfter =
+  (delayMs: number): Reading =>
+  (fact) =>
+    again(fact, delayMs);
+
+export function* send(
+  from: string,
+  side: Side,
+  attempts: readonly Attempt[],
+  reading = firstReading,
+): Inquiry<Leg[]> {
+  if (attempts.length === 0) return [];
+  const checks = attempts.map(({ check }) => check);
+  const outcomes = yield* need(reading(traffic({ node: from, side, checks })));
+  return attempts.map(({ to, path, check }, index) => {
+    const outcome = outcomes[index] ?? "silent";
+    // No port is expected to be open on a node, and a refusal has crossed the path both ways.
+    const works = passed(outcome) || (outcome === "refused" && path.startsWith("node "));
+    return { from, to, path, check, outcome, works };
+  });
+}
+
+/** In the shape of a finding's `paths`. */
+export const asPaths = (legs: readonly Leg[]) =>
+  legs.map(({ from, to, path, works }) => ({ from, to, path, works }));
+
+export const isPodLeg = ({ path }: Leg): boolean => path.startsWith("pod ");
+
+/** Whether each of these kinds of traffic was tried, and passed wherever it was. */
+export function allWork(legs: readonly Leg[], ...paths: readonly Path[]): boolean {
+  return paths.every((path) => {
+    const tried = legs.filter((leg) => leg.path === path);
+    return tried.length > 0 && tried.every(({ works }) => works);
+  });
+}
+
+/** Whether each of these kinds of traffic failed somewhere. */
+export function allFail(legs: readonly Leg[], ...paths: readonly Path[]): boolean {
+  return paths.every((path) => legs.some((leg) => leg.path === path && !leg.works));
+}

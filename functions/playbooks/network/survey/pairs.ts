@@ -1,0 +1,61 @@
+import { healthy, type NoFault, skipped } from "../../../../shared/domain/finding.ts";
+import { listOf } from "../../../../shared/domain/text.ts";
+import { allFail, asPaths, isPodLeg, type Leg, SMALL_PATHS } from "./legs.ts";
+import type { Survey } from "./survey.ts";
+
+/** Two nodes, and the pod traffic between them. Every check needs a reply, so a fault shows in both directions. */
+export interface Pair {
+  ends: [string, string];
+  legs: Leg[];
+}
+
+export function pairsOf({ legs }: Pick<Survey, "legs">): Pair[] {
+  const pairs = new Map<string, Pair>();
+  for (const leg of legs.filter(isPodLeg)) {
+    const ends: Pair["ends"] = leg.from < leg.to ? [leg.from, leg.to] : [leg.to, leg.from];
+    const pair = pairs.get(ends.join()) ?? { ends, legs: [] };
+    pair.legs.push(leg);
+    pairs.set(ends.join(), pair);
+  }
+  return [...pairs.values()];
+}
+
+export const isBroken = ({ legs }: Pair): boolean => legs.some(({ works }) => !works);
+
+/** Not even a small packet of any protocol gets through. */
+export const isDead = ({ legs }: Pair): boolean => allFail(legs, ...SMALL_PATHS);
+
+export const endsOf = (pairs: readonly Pair[]): string[] =>
+  [...new Set(pairs.flatMap(({ ends }) => ends))].sort();
+
+export const directionsOf = ({ ends: [a, b] }: Pair) => [
+  { from: a, to: b },
+  { from: b, to: a },
+];
+
+export const describePairs = (pairs: readonly Pair[]): string =>
+  listOf(pairs.map(({ ends }) => ends.join(" ↔ ")));
+
+/** The nodes that all these pairs share, or else all their ends. */
+export function blamed(pairs: readonly Pair[]): string[] {
+  const shared = endsOf(pairs).filter((node) => pairs.every(({ ends }) => ends.includes(node)));
+  return shared.length > 0 ? shared : endsOf(pairs);
+}
+
+/** The notes of a cause on these nodes: it accounts for the traffic that the survey lays at their door. */
+export function scopeOf(survey: Survey, ...nodes: string[]) {
+  const suspects = blamed(pairsOf(survey).filter(isBroken));
+  const about = nodes.some((node) => suspects.includes(node))
+    ? [...new Set([...nodes, ...suspects])].sort()
+    : nodes;
+  const legs = survey.legs.filter(
+    (leg) => isPodLeg(leg) && (nodes.includes(leg.from) || nodes.includes(leg.to)),
+  );
+  return { about, paths: asPaths(legs) };
+}
+
+/** The verdict of a playbook whose symptom did not show between any two nodes. */
+export function noSymptom(survey: Survey, summary: string): NoFault {
+  const about = endsOf(pairsOf(survey));
+  return about.length > 0 ? healthy(summary, { about }) : skipped("Pod traffic between nodes was not tried");
+}

@@ -1,0 +1,56 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { sandbox } from "../harness/sandbox.ts";
+import { type Chosen, chooseCases } from "./choose.ts";
+import { caseLine, matrix, score } from "./print.ts";
+import { type Result, runCase } from "./trial.ts";
+
+// run.sh sets these. Without it, as in CI, a small sample is diagnosed and repaired.
+const {
+  MATRIX_ONLY = "",
+  MATRIX_SAMPLE = "8",
+  MATRIX_SEED = "1",
+  MATRIX_JOBS = "2",
+  MATRIX_REPAIR = "yes",
+} = process.env;
+
+const print = (text: string) => process.stdout.write(`${text}\n`);
+
+function countFrom(option: string, text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new Error(`--${option} needs a whole number above zero, not "${text}"`);
+  return Number(text);
+}
+
+async function runArea({ name, area, cases }: Chosen, results: Result[]) {
+  const world = await area.start();
+  for (const trial of cases) {
+    const result = await runCase(`${name}/${trial.name}`, area, trial, world, Boolean(MATRIX_REPAIR));
+    results.push(result);
+    print(caseLine(result));
+  }
+  await world.stop?.();
+  await world.lab.stop();
+}
+
+test("the injected cause comes first, and no wrong repair is offered", { timeout: 7_200_000 }, async () => {
+  const sample = MATRIX_SAMPLE === "all" ? undefined : countFrom("sample", MATRIX_SAMPLE);
+  const waiting = chooseCases({ only: new RegExp(MATRIX_ONLY), sample, seed: MATRIX_SEED });
+  expect(waiting.length, `No "area/case" matches ${MATRIX_ONLY}`).toBeGreaterThan(0);
+
+  const results: Result[] = [];
+  const unfinished: string[] = [];
+  async function work() {
+    for (let next = waiting.shift(); next; next = waiting.shift()) {
+      await runArea(next, results).catch((error) => unfinished.push(`${next.name}: ${error.message}`));
+    }
+  }
+  await Promise.all(Array.from({ length: countFrom("jobs", MATRIX_JOBS) }, work));
+  if (results.length > 0) print(`\n${matrix(results)}\n`);
+  writeFileSync(join(sandbox.logs, "results.json"), JSON.stringify(results, null, 2));
+
+  expect(unfinished).toEqual([]);
+  expect(score(results).wrongRepairs).toBe(0);
+  expect(score(results).share).toBeGreaterThanOrEqual(0.95);
+  expect(results.filter(({ right, trouble }) => right && trouble).map(caseLine)).toEqual([]);
+});

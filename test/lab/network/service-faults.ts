@@ -1,0 +1,116 @@
+import { rolledOut } from "../harness/daemon-set.ts";
+import { echoPort } from "../harness/pods.ts";
+import { until } from "../harness/process.ts";
+import { cacheAddress, corefile } from "../stand-ins/cluster-dns.ts";
+import { fault } from "./fault.ts";
+import { deletePods, transfers } from "./world.ts";
+
+export async function createService(lab, name: string, selector: object): Promise<string> {
+  const service = {
+    apiVersion: "v1",
+    kind: "Service",
+    metadata: { name },
+    spec: { selector, ports: [{ port: echoPort }] },
+  };
+  return (await lab.kube.create(service)).spec.clusterIP;
+}
+
+/** Signals a pod's program by its id in the node's own PID namespace. It may be gone, after a repair. */
+const signal = (node, name: "STOP" | "CONT", commandLine: string) =>
+  node.sh(`for pid in $(pgrep -f '^${commandLine}'); do kill -${name} $pid; done`);
+
+export function hungKubeProxy(node: string) {
+  let address: string;
+  return fault("kube-proxy-down", {
+    ends: "repaired",
+    async inject({ lab }) {
+      await signal(lab.node(node), "STOP", "/usr/local/bin/kube-proxy");
+      address = await createService(lab, "late", { app: "echo", node: "n1" });
+    },
+    works: (world) => transfers(world.podOn(node), address),
+    async heal({ lab, podOn }) {
+      await signal(lab.node(node), "CONT", "/usr/local/bin/kube-proxy");
+      await rolledOut(lab, "kube-proxy");
+      await until("the new Service to answer", () => transfers(podOn(node), address));
+      await lab.kube.delete("/api/v1/namespaces/default/services/late");
+    },
+  });
+}
+
+async function resolves(pod, server: string, name = "kubernetes.default.svc.lab.test") {
+  const { stdout } = await pod.attempt(["dig", "+short", "+tries=1", "+time=2", `@${server}`, name]);
+  return /^198\.18\.\d+\.1$/m.test(stdout);
+}
+
+/** Through the cache, through the Service, and from each of the Service's pods. */
+export async function namesResolve({ dns, podOn }, node = "n3") {
+  const pods = (await dns.pods()).map(({ status }) => status.podIP ?? "198.18.255.255");
+  const answers = [cacheAddress, dns.address, ...pods].map((server) => resolves(podOn(node), server));
+  return (await Promise.all([...answers, resolves(podOn(node), cacheAddress, "example.com")])).every(Boolean);
+}
+
+const [SERVER, CACHE] = ["dnsmasq .*coredns.pid", "dnsmasq .*cache.pid"];
+
+export const hungCoreDns = (...nodes: string[]) =>
+  fault("coredns-down", {
+    ends: "repaired",
+    inject: ({ lab }) => Promise.all(nodes.map((node) => signal(lab.node(node), "STOP", SERVER))),
+    works: (world) => namesResolve(world),
+    heal: ({ lab }) => Promise.all(nodes.map((node) => signal(lab.node(node), "CONT", SERVER))),
+  });
+
+const scale = (lab, replicas: number) =>
+  lab.kube.patch("/apis/apps/v1/namespaces/kube-system/deployments/coredns", { spec: { replicas } });
+
+async function noEndpoint(lab) {
+  const slices = await lab.kube.list("/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices");
+  return slices.every(({ endpoints }) => !endpoints?.some(({ conditions }) => conditions.ready));
+}
+
+export const noCoreDns = fault("coredns-down", {
+  ends: "repaired",
+  async inject({ lab, dns }) {
+    await scale(lab, 0);
+    await until("CoreDNS to be gone", async () => (await dns.pods()).length === 0 && noEndpoint(lab));
+  },
+  works: (world) => namesResolve(world),
+  async heal({ lab, dns }) {
+    await scale(lab, 2);
+    await dns.settled();
+  },
+});
+
+export const hungCache = (node: string) =>
+  fault("nodelocaldns-down", {
+    ends: "repaired",
+    inject: ({ lab }) => signal(lab.node(node), "STOP", CACHE),
+    works: (world) => namesResolve(world, node),
+    heal: ({ lab }) => signal(lab.node(node), "CONT", CACHE),
+  });
+
+async function restartWithUpstream(lab, address: string) {
+  await Promise.all(lab.nodes.map((node) => node.write("/etc/resolv.conf", `nameserver ${address}\n`)));
+  await deletePods(lab, "kube-dns");
+}
+
+/** The nodes' resolv.conf names a local stub, as under systemd-resolved. */
+export const resolverLoop = fault("dns-loop", {
+  ends: "repaired",
+  async inject({ lab, dns }) {
+    await restartWithUpstream(lab, "127.0.0.53");
+    await until("CoreDNS to crash", async () => {
+      const statuses = (await dns.pods()).map(({ status }) => status.containerStatuses?.[0]);
+      return (
+        statuses.length === 2 && statuses.every((status) => status?.restartCount > 0 && !status.state.running)
+      );
+    });
+  },
+  works: (world) => namesResolve(world),
+  async heal({ lab, dns }) {
+    await lab.kube.patch("/api/v1/namespaces/kube-system/configmaps/coredns", {
+      data: { Corefile: corefile },
+    });
+    await restartWithUpstream(lab, lab.address);
+    await dns.settled();
+  },
+});
