@@ -1,9 +1,10 @@
 import { ConfigError } from "../../shared/config/error.ts";
+import { configJsonSchema } from "../../shared/config/json-schema.ts";
 import type { Config } from "../../shared/config/schema.ts";
 import { resolvePolicy } from "../../shared/domain/policy.ts";
 import { formatDuration } from "../../shared/domain/time.ts";
 import { EXIT } from "./exit.ts";
-import { paint, print, printJson, table } from "./output.ts";
+import { heading, paint, paragraph, print, printJson, table } from "./output.ts";
 import { readConfig } from "./settings.ts";
 
 const schemeOf = (url: string) => /^\w+/.exec(url)?.[0] ?? "";
@@ -23,25 +24,48 @@ function summarise(config: Config) {
   };
 }
 
-export async function checkConfig(options: { config?: string; json?: boolean }): Promise<number> {
+async function tryConnections(config: Config, quiet: boolean) {
+  const { checkConnections } = await import("../notices/check.ts");
+  const checks = [];
+  if (!quiet) heading("Connections");
+  for await (const check of checkConnections(config)) {
+    checks.push(check);
+    if (quiet) continue;
+    paragraph(
+      check.ok ? paint("green", "  ok    ") : paint("red", "  FAILS "),
+      `${check.name}: ${check.detail}`,
+    );
+    if (check.remedy) paragraph("        ", check.remedy);
+  }
+  return checks;
+}
+
+export async function checkConfig(options: {
+  config?: string;
+  connect?: boolean;
+  json?: boolean;
+}): Promise<number> {
+  const { config: file, json = false } = options;
   const config = await readConfig(options).catch((error: unknown) => {
-    if (options.json && error instanceof ConfigError) printJson({ ok: false, problems: error.problems });
+    if (json && error instanceof ConfigError) printJson({ ok: false, problems: error.problems });
     throw error;
   });
   const summary = summarise(config);
-  if (options.json) printJson({ ok: true, problems: [], summary });
-  else {
-    print(
-      paint(
-        "green",
-        options.config ? `${options.config} is valid.` : "No config is given, so the defaults apply.",
-      ),
-    );
+  if (!json) {
+    print(paint("green", file ? `${file} is valid.` : "No config is given, so the defaults apply."));
     table(
       [],
       Object.entries(summary).map(([key, value]) => [paint("dim", key), value]),
       "  ",
     );
   }
+  const connections = options.connect ? await tryConnections(config, json) : undefined;
+  const ok = connections?.every((check) => check.ok) ?? true;
+  if (json) printJson({ ok, problems: [], summary, connections });
+  return ok ? EXIT.ok : EXIT.unsure;
+}
+
+export function printSchema(): number {
+  printJson(configJsonSchema());
   return EXIT.ok;
 }

@@ -50,7 +50,7 @@ const REPLICA_LABELS = new Set(["prometheus_replica", "thanos_ruler_replica", "r
 const shortHash = (text: string) => hash("sha256", text, "base64url").slice(0, 24);
 
 function identity(scope: string, labels: Record<string, string>): string {
-  const names = Object.keys(labels).filter((name) => !REPLICA_LABELS.has(name));
+  const names = Object.keys(labels).filter((name) => !REPLICA_LABELS.has(name) && name !== "cluster");
   return shortHash(JSON.stringify([scope, names.sort().map((name) => [name, labels[name]])]));
 }
 
@@ -97,7 +97,7 @@ function toSignal({ status, annotations, startsAt, labels: sent }: Alert, origin
   const name = boundedText(labels.alertname || labels.rulename || "(unnamed alert)", 200);
   const { cluster, reason } = clusterOf(labels.cluster, origin);
   // An alert that its token may not place gets a key of its own, so it cannot pass for the real one.
-  const episodeKey = identity(cluster ?? `token ${origin.sender.name}`, sent);
+  const episodeKey = identity(cluster ?? `token ${origin.sender.name} for ${labels.cluster}`, sent);
   const started = epochOf(startsAt);
   return {
     source: origin.source,

@@ -35,16 +35,21 @@ export function addDiagnosis(program: Command): void {
 }
 
 export function addSetUp(program: Command): void {
-  program
-    .command("config")
-    .description("check a config")
+  const config = program.command("config").description("check a config, or print its JSON Schema");
+  config
     .command("check")
     .description("check a config, and say what it comes to")
+    .option("--connect", "also try what it names, and say what to fix")
     .addOption(configOption())
     .addOption(jsonOption())
     .action((options) =>
       finish(import("../check-config.ts").then(({ checkConfig }) => checkConfig(options))),
     );
+
+  config
+    .command("schema")
+    .description("print the config's JSON Schema")
+    .action(() => finish(import("../check-config.ts").then(({ printSchema }) => printSchema())));
 
   program
     .command("playbooks")

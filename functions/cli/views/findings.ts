@@ -97,7 +97,7 @@ function printReasons(cleared: readonly Cleared[]): void {
 
 const names = (cleared: readonly Cleared[]) => cleared.map(({ playbook }) => playbook).join(", ");
 
-function printCleared({ causes, ruledOut, notApplicable, skipped }: Digest, verbose: boolean): void {
+function printCleared({ causes, gaps, ruledOut, notApplicable, skipped }: Digest, verbose: boolean): void {
   if (verbose) {
     const sections = {
       "Ruled out": ruledOut,
@@ -110,7 +110,8 @@ function printCleared({ causes, ruledOut, notApplicable, skipped }: Digest, verb
     }
     return;
   }
-  if (ruledOut.length + notApplicable.length + skipped.length === 0) return;
+  // Where nothing could be checked, the checks that were not called for are no news.
+  if (ruledOut.length === 0 && (gaps.length > 0 || notApplicable.length === 0)) return;
   heading("Ruled out");
   // With no cause to read about, what was checked is the answer.
   if (causes.length === 0 || ruledOut.length <= FEW) printReasons(ruledOut);
