@@ -12,6 +12,7 @@ export async function startMoto() {
   const server = await startProgram([program, "-H", "127.0.0.1", "-p", String(port)], () => accepts(port));
   const endpoint = `http://127.0.0.1:${port}`;
   const credentials = { accessKeyId: "dummy", secretAccessKey: "dummy" };
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
   const sqs = new SQSClient({ endpoint, region: REGION, credentials, defaultsMode: "standard" });
   let queues = 0;
 

@@ -1,0 +1,70 @@
+import { copyFileSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { v7 as timeOrderedId } from "uuid";
+import { openStore } from "../../../shared/store/open.ts";
+import { run } from "../../lab/harness/process.ts";
+import { startKubemend } from "../../services/servers/kubemend.ts";
+import { placementOf, sampleEntry, sampleIncident, sampleSignal } from "../../support/store-samples.ts";
+import { flood, wrk } from "../load.ts";
+import { compare, quick } from "../measure.ts";
+import { startPaperCluster } from "../paper-cluster.ts";
+
+const [SMALL, LARGE] = quick ? [5000, 50_000] : [100_000, 1_000_000];
+const BATCH = 5000;
+const SIGNALS_AN_INCIDENT = 100;
+
+/** Through the store's own intake and placing, so that its indexes grow as they would in use. */
+async function fill(file, from, to) {
+  const store = await openStore(`sqlite:${file}`);
+  for (let start = from; start < to; start += BATCH) {
+    await store.accept(Array.from({ length: BATCH }, (_, n) => sampleSignal(start + n)));
+    const signals = await store.waitingSignals("prod", BATCH);
+    const ids = Array.from({ length: BATCH / SIGNALS_AN_INCIDENT }, () => timeOrderedId());
+    await store.transact(async (tx) => {
+      for (const id of ids) {
+        await tx.saveIncident(sampleIncident(id, { status: "no-action", outcome: "healthy" }));
+        await tx.appendJournal(id, [sampleEntry("opened"), sampleEntry("closed")]);
+      }
+      const incidentOf = (index) => ids[Math.floor(index / SIGNALS_AN_INCIDENT)];
+      await tx.placeSignals(
+        signals.map((signal, index) => placementOf(signal, { incidentId: incidentOf(index) })),
+      );
+    });
+  }
+  await store.close();
+}
+
+export async function measure(using) {
+  const folder = mkdtempSync(join(tmpdir(), "kubemend-bench-"));
+  await using({ stop: () => rmSync(folder, { recursive: true }) });
+  const files = ["large.db", "small.db"].map((name) => join(folder, name));
+  await fill(files[0], 0, SMALL);
+  copyFileSync(files[0], files[1]);
+  await fill(files[0], SMALL, LARGE);
+  await run(["sync", ...files]);
+
+  const { clusters } = await using(startPaperCluster(100));
+  const servers = [];
+  for (const file of files)
+    servers.push(await using(startKubemend({ clusters, worker: {}, store: { url: `sqlite:${file}` } })));
+
+  const works = {
+    "The incident list": (server) => wrk(`${server.url}/api/v1/incidents`, { seconds: 1, connections: 1 }),
+    Intake: async (server) => (await flood(server, quick ? 1 : 2)).rate,
+  };
+  const results = [];
+  for (const [name, rateOn] of Object.entries(works)) {
+    const [large, small] = servers.map((server) => async () => 1000 / (await rateOn(server)));
+    await large();
+    await small();
+    results.push({
+      work: `${name} with ${LARGE.toLocaleString("en")} signals stored`,
+      against: `The same with ${SMALL.toLocaleString("en")}`,
+      unit: "ms a request",
+      atMost: 1.3,
+      ...(await compare(large, small)),
+    });
+  }
+  return results;
+}
