@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { fault, healthy, type Verdict } from "../../../../shared/domain/finding.ts";
-import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
+import { all, type Inquiry } from "../../../../shared/domain/inquiry.ts";
 import { type Context, definePlaybook, forEach, type Scene } from "../../../../shared/domain/playbook.ts";
 import { disproved, type Proof, unproved } from "../../../../shared/domain/proof.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
@@ -30,11 +30,13 @@ export function* lastingFlaws(
   settleMs: number,
   matters: (flaws: Flaws) => boolean,
 ): Inquiry<Flaws | "mended" | undefined> {
-  const isDeadPeer = (peer: string) =>
-    tunnels.pairs.some(({ ends }) => ends.includes(node) && ends.includes(peer));
+  const deadPeers = endsOf(tunnels.pairs.filter(({ ends }) => ends.includes(node)));
+  // Where a peer's own device differs from its record, the record is no measure for this node.
+  const theirs = yield* all(deadPeers.map((peer) => flawsOf(peer, tunnels)));
+  const soundPeers = deadPeers.filter((_, index) => theirs[index]?.device.length === 0);
   const narrowed = ({ device, peers }: Flaws) => ({
     device,
-    peers: new Map([...peers].filter(([peer]) => isDeadPeer(peer))),
+    peers: new Map([...peers].filter(([peer]) => soundPeers.includes(peer))),
   });
   if (!matters(narrowed(yield* flawsOf(node, tunnels)))) return undefined;
   const flaws = narrowed(yield* flawsOf(node, tunnels, readingAfter(settleMs)));

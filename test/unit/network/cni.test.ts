@@ -1,0 +1,186 @@
+import { expect, test } from "vitest";
+import {
+  cniConfigs,
+  cniCredentials,
+  hostLocalLeases,
+  sandboxIds,
+} from "../../../shared/domain/facts/cni-state.ts";
+import { probePod } from "../../../shared/domain/facts/traffic.ts";
+import { DAY, iso } from "../../../shared/domain/time.ts";
+import { config, leases, networkFaults } from "../../support/network-faults.ts";
+import {
+  agents,
+  cannotRead,
+  crashing,
+  edits,
+  flowing,
+  has,
+  lacks,
+  mix,
+  reads,
+  refusesPods,
+} from "../../support/network-scenes.ts";
+import { benchOf, lookAlikes, proofsOf } from "./bench.ts";
+
+const calico = config("10-calico.conflist", "calico");
+const startsWith = (address: string) =>
+  mix(
+    flowing,
+    reads(probePod, ({ node }) => ({ address: node === "n2" ? address : `10.128.${node[1]}.10`, mtu: 1450 })),
+  );
+
+lookAlikes("leftover-cni-config", [
+  ["the first file names a plugin that is gone", {}, "approve"],
+  [
+    "it works, and gives foreign addresses",
+    mix(startsWith("10.88.0.4"), reads(cniConfigs, [config("00-podman.conflist", "bridge"), calico])),
+    "approve",
+  ],
+  [
+    "an unknown plugin does that",
+    mix(startsWith("10.88.0.4"), reads(cniConfigs, [config("00-cloud.conflist", "vendor-cni"), calico])),
+    "healthy",
+  ],
+  ["that CNI is being installed", agents("cilium"), "healthy"],
+  [
+    "Multus sorts first",
+    mix(
+      agents("kube-multus-ds"),
+      reads(cniConfigs, [
+        config("00-multus.conf", "multus"),
+        config("05-cilium.conflist", "cilium-cni"),
+        calico,
+      ]),
+    ),
+    "healthy",
+  ],
+  [
+    "no other file would take over",
+    reads(cniConfigs, [config("05-cilium.conflist", "cilium-cni")]),
+    "healthy",
+  ],
+  ["the folder cannot be read", cannotRead(cniConfigs), "unsure"],
+]);
+
+lookAlikes("cni-token-expired", [
+  ["the token has expired", {}, "safe"],
+  [
+    "a right is missing",
+    refusesPods("n2", 'connection is unauthorized: clusterinformations "default" is forbidden'),
+    "healthy",
+  ],
+  ["it was renewed meanwhile", reads(cniCredentials, { writtenAt: Date.now() + DAY }), "healthy"],
+  ["there is no kubeconfig", lacks(cniCredentials), "healthy"],
+  ["the agent keeps crashing", crashing("calico-node", "n2"), "escalate"],
+  ["the file cannot be read", cannotRead(cniCredentials), "unsure"],
+]);
+
+const pod = (name: string, status: object) => ({
+  apiVersion: "v1",
+  kind: "Pod",
+  metadata: { name, namespace: "web", uid: name },
+  spec: { nodeName: "n2" },
+  status,
+});
+const event = (reason: string, involvedObject: object, message = "") => ({
+  apiVersion: "v1",
+  kind: "Event",
+  metadata: { name: reason, namespace: "web" },
+  ...{ reason, involvedObject, message, source: { host: "n2" }, lastTimestamp: iso(Date.now()) },
+});
+
+test.each([
+  ["still waits", { phase: "Pending" }, "fault"],
+  ["has started since", { phase: "Running", podIP: "10.128.2.7" }, "not-applicable"],
+])("a patrol follows an event only to a pod that %s", async (_, status, verdict) => {
+  const refused = event(
+    "FailedCreatePodSandBox",
+    { uid: "shop" },
+    "connection is unauthorized: Unauthorized",
+  );
+  const patrol = { scene: { thorough: false } };
+  const { findings } = await benchOf(
+    networkFaults["cni-token-expired"],
+    has(pod("shop", status), refused),
+    patrol,
+  ).diagnose();
+  expect(findings.find(({ playbook }) => playbook === "cni-token-expired").verdict).toBe(verdict);
+});
+
+const owners = has(
+  ...leases(0).map(({ address }) => pod(`pod-${address}`, { phase: "Running", podIP: address })),
+);
+
+/** A pool of four addresses, all of them taken by one pod. */
+const calicoIpam = (owner: string) =>
+  mix(
+    flowing,
+    refusesPods(
+      "n2",
+      "failed to request IPv4 addresses: Assigned 0 out of 1 requested IPv4 addresses; No more free affine blocks",
+    ),
+    edits("ippools", "default-pool", { spec: { cidr: "10.128.2.0/30" } }),
+    reads(cniConfigs, [calico]),
+    has(pod("shop", {}), {
+      apiVersion: "crd.projectcalico.org/v1",
+      kind: "IPAMBlock",
+      metadata: { name: "10-128-2-0-30" },
+      spec: {
+        cidr: "10.128.2.0/30",
+        allocations: [0, 1, 1, 1],
+        attributes: [
+          { secondary: { node: "n2", type: "vxlanTunnelAddress" } },
+          { secondary: { namespace: "web", pod: owner, node: "n2" } },
+        ],
+      },
+    }),
+  );
+
+lookAlikes("ipam-leaked", [
+  ["two leases have no owner", {}, "approve"],
+  ["crictl is missing, and no pod has the addresses", cannotRead(sandboxIds), "approve"],
+  ["pods have them", mix(cannotRead(sandboxIds), owners), "healthy"],
+  ["they are seconds old", reads(hostLocalLeases, leases(4000)), "healthy"],
+  [
+    "their sandboxes appear by the second reading",
+    reads(sandboxIds, (_, again) => (again ? ["s2", "s3", "s4"] : [])),
+    "healthy",
+  ],
+  ["a Calico block names a pod that is gone", calicoIpam("gone"), "escalate"],
+  ["it names one that exists, and a tunnel", calicoIpam("shop"), "healthy"],
+]);
+
+test("ipam-leaked moves only the files without an owner", async () => {
+  const { plan } = await benchOf(networkFaults["ipam-leaked"]).diagnose();
+  expect(plan.steps[0].input).toMatchObject({
+    folder: "/var/lib/cni/networks/pods",
+    files: [{ name: "10.128.2.3" }, { name: "10.128.2.4" }],
+  });
+});
+
+lookAlikes("ipam-exhausted", [
+  ["every lease has an owner", {}, "escalate"],
+  ["Calico's pool is full", calicoIpam("shop"), "escalate"],
+  ["it is full of leaks", calicoIpam("gone"), "healthy"],
+  [
+    "it is disabled",
+    mix(calicoIpam("shop"), edits("ippools", "default-pool", { spec: { disabled: true } })),
+    "healthy",
+  ],
+]);
+
+test("a node for which no range is left is exhaustion too", async () => {
+  const unassigned = has(event("CIDRNotAvailable", { kind: "Node", name: "n3" }));
+  const { finding } = await benchOf(
+    { cluster: { cni: "none" } },
+    flowing,
+    agents("kube-flannel"),
+    unassigned,
+  ).diagnose();
+  expect(finding).toMatchObject({ cause: "ipam-exhausted", about: ["n3"] });
+});
+
+test.each(["leftover-cni-config", "cni-token-expired", "ipam-leaked"] as const)(
+  "the proof of %s fails while the fault lasts, and passes once it is gone",
+  async (cause) => expect(await proofsOf(cause)).toEqual(["failed", "passed"]),
+);

@@ -1,0 +1,148 @@
+import { expect, test } from "vitest";
+import { addressesWithoutRules, proxyHealth } from "../../../shared/domain/facts/services.ts";
+import { logTail } from "../../../shared/domain/facts/settings.ts";
+import { networkFaults } from "../../support/network-faults.ts";
+import {
+  CACHE,
+  crashing,
+  DNS,
+  DNS_PODS,
+  dnsDeployment,
+  dnsService,
+  drops,
+  edits,
+  flowing,
+  mix,
+  reads,
+  touches,
+  withDns,
+} from "../../support/network-scenes.ts";
+import { benchOf, lookAlikes, proofsOf } from "./bench.ts";
+
+const staticPod = {
+  arrange({ objects }) {
+    const pod = objects
+      .all("pods")
+      .find(({ metadata, spec }) => metadata.name.startsWith("kube-proxy") && spec.nodeName === "n2");
+    objects.remove("daemonsets", "kube-system/kube-proxy");
+    const ownerReferences = [{ apiVersion: "v1", kind: "Node", name: "n2", uid: "n2", controller: true }];
+    objects.put({
+      ...pod,
+      metadata: {
+        name: "kube-proxy-n2",
+        namespace: "kube-system",
+        labels: { component: "kube-proxy" },
+        ownerReferences,
+      },
+    });
+  },
+};
+const replaced = mix(
+  { arrange: ({ objects }) => objects.remove("daemonsets", "kube-system/kube-proxy") },
+  reads(proxyHealth, "refused"),
+);
+
+lookAlikes("kube-proxy-down", [
+  ["it hangs, and a Service is missing", {}, "safe"],
+  [
+    "it keeps crashing",
+    mix(crashing("kube-proxy", "n2"), reads(logTail, ["invalid configuration"])),
+    "escalate",
+  ],
+  ["it is a static pod, as on RKE2", staticPod, "escalate"],
+  ["it hangs, and the rules are current", reads(addressesWithoutRules, []), "healthy"],
+  [
+    "they are by the second reading",
+    reads(addressesWithoutRules, (_, again) => (again ? [] : ["10.96.0.80"])),
+    "healthy",
+  ],
+  ["it is healthy, and about to add the Service", reads(proxyHealth, "healthy"), "healthy"],
+  ["Cilium has replaced it", replaced, "not-applicable"],
+]);
+
+const isQuery = ({ kind }) => kind.startsWith("dns");
+const noPods = {
+  arrange({ objects }) {
+    for (const node of Object.keys(DNS_PODS)) objects.remove("pods", `kube-system/coredns-${node}`);
+  },
+};
+
+lookAlikes("coredns-down", [
+  ["a pod does not answer its own node", {}, "safe"],
+  ["it is scaled to zero", mix(noPods, dnsService({}), dnsDeployment(0)), "approve"],
+  [
+    "its pods keep crashing",
+    mix(
+      dnsService({}),
+      crashing("kube-dns", "n1"),
+      crashing("kube-dns", "n2"),
+      reads(logTail, ["bad Corefile"]),
+    ),
+    "escalate",
+  ],
+  [
+    "it answers its own node, and the overlay is down",
+    drops((check) => touches("n2")(check) && check.from !== check.to),
+    "healthy",
+  ],
+  [
+    "it answers at the second reading",
+    drops((check) => isQuery(check) && check.address === DNS_PODS.n2 && !check.again),
+    "healthy",
+  ],
+  ["it answers, with an error", drops((check) => isQuery(check) && "server-error"), "healthy"],
+  ["its node cannot even ping it", drops(({ address }) => address === DNS_PODS.n2), "healthy"],
+  ["its pods are still to be made", mix(noPods, dnsService({})), "not-applicable"],
+]);
+
+lookAlikes("nodelocaldns-down", [
+  ["the cache is silent, and CoreDNS answers", {}, "safe"],
+  [
+    "its port is taken",
+    mix(crashing("nodelocaldns", "n3"), reads(logTail, ["bind: address already in use"])),
+    "escalate",
+  ],
+  ["it answers, with an error", drops(({ address }) => address === CACHE && "server-error"), "healthy"],
+  ["the Service is silent too", drops(({ address }) => [CACHE, DNS].includes(address)), "healthy"],
+  [
+    "a policy stops only the pod",
+    drops(({ address, side }) => address === CACHE && side === "pod"),
+    "healthy",
+  ],
+]);
+
+lookAlikes("dns-loop", [
+  ["upstreams are configured", {}, "approve"],
+  ["none is", { settings: {} }, "escalate"],
+  [
+    "Helm owns the Corefile",
+    edits("configmaps", "kube-system/coredns", {
+      metadata: { labels: { "app.kubernetes.io/managed-by": "Helm" } },
+    }),
+    "escalate",
+  ],
+  [
+    "the loop is in another zone",
+    reads(logTail, ['plugin/loop: Loop (10.0.0.53:1 -> :53) detected for zone "corp.example."']),
+    "escalate",
+  ],
+  ["CoreDNS crashes for another reason", reads(logTail, ["Unknown directive 'proxy'"]), "healthy"],
+]);
+
+test("dns-loop changes the root zone's forward and nothing else", async () => {
+  const { plan } = await benchOf(networkFaults["dns-loop"]).diagnose();
+  const { from, to } = plan.steps[0].input;
+  expect(to).toBe(from.replace("/etc/resolv.conf", "10.0.0.2 10.0.0.3"));
+});
+
+test.each([
+  ["kube-proxy-down", mix(networkFaults["kube-proxy-down"], reads(addressesWithoutRules, []), flowing)],
+  ["coredns-down", withDns],
+  ["nodelocaldns-down", withDns],
+  ["dns-loop", withDns],
+] as const)(
+  "the proof of %s fails while the fault lasts, and passes once it is gone",
+  async (cause, cure) => {
+    expect(await proofsOf(cause, cure)).toEqual(["failed", "passed"]);
+  },
+);
