@@ -17,7 +17,11 @@ export async function kubemend(lab: Lab, args: string[], options: RunOptions = {
     ...options,
     env: { ...environment(lab), ...options.env },
   });
-  return { ...exit, json: () => JSON.parse(exit.stdout) };
+  function json() {
+    if (!exit.stdout) throw new Error(`kubemend ${args[0]} exited with ${exit.code}: ${exit.stderr}`);
+    return JSON.parse(exit.stdout);
+  }
+  return { ...exit, json };
 }
 
 /**
@@ -45,6 +49,13 @@ export function alertGroup(...labelSets: Record<string, string>[]) {
   return { version: "4", status: "firing", receiver: "kubemend", alerts };
 }
 
+function outline({ status, target, summary, findings }) {
+  const raised = findings
+    .filter(({ verdict }) => verdict !== "healthy" && verdict !== "not-applicable")
+    .map((f) => `  ${f.playbook} ${f.verdict}${f.explainedBy ? ` (by ${f.explainedBy})` : ""}: ${f.summary}`);
+  return [`${status}, about ${target.name}: ${summary}`, ...raised].join("\n");
+}
+
 /** A client of kubemend's HTTP API. */
 export function apiClient(url: string, tokens: Record<"sender" | "operator", string>) {
   async function request(method: string, path: string, body?: object, token = tokens.operator) {
@@ -68,13 +79,13 @@ export function apiClient(url: string, tokens: Record<"sender" | "operator", str
   /** The incident `id`, or else any unmerged one, once it has the status. Fails early if it closes otherwise. */
   async function waitFor(status: string, id?: string) {
     let seen = [];
-    const describe = () => JSON.stringify(seen, null, 1).slice(0, 6000);
     const found = await until(`an incident to be ${status}`, async () => {
       seen = id ? [await incident(id)] : (await incidents()).filter((item) => !item.mergedInto);
       const hopeless = id && !openStatuses.includes(seen[0].status) && status !== "undone";
       return seen.find((item) => item.status === status) ?? (hopeless && seen[0]);
     }).catch(() => undefined);
-    if (found?.status !== status) throw new Error(`No incident became ${status}: ${describe()}`);
+    if (found?.status !== status)
+      throw new Error(`No incident became ${status}:\n${seen.map(outline).join("\n")}`);
     return incident(found.id);
   }
 
@@ -130,13 +141,13 @@ export async function probePods(lab: Lab): Promise<string[]> {
     .map(({ metadata }) => metadata.name);
 }
 
-/** What the API server has let the product change, probe pods aside, such as `patch felixconfigurations/default`. */
+/** What the API server has let the product change, probe pods and Events aside, such as `patch felixconfigurations/default`. */
 export function writes(lab: Lab): string[] {
   const isProbe = ({ resource, name }) => resource === "pods" && (name ?? "kubemend").includes("kubemend");
   return lab
     .requests()
     .filter(({ verb }) => /^(create|update|patch|delete)/.test(verb))
     .filter(({ requestURI, responseStatus }) => responseStatus.code < 300 && !requestURI.includes("dryRun"))
-    .filter(({ objectRef }) => !isProbe(objectRef) && !objectRef.resource.endsWith("reviews"))
+    .filter(({ objectRef }) => !isProbe(objectRef) && !/^events$|reviews$/.test(objectRef.resource))
     .map(({ verb, objectRef }) => `${verb} ${objectRef.resource}/${objectRef.name}`);
 }
