@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { KubeReader } from "../../shared/clients/kube.ts";
 import { type Absent, absent } from "../../shared/domain/evidence.ts";
-import { calicoNodeSet } from "../../shared/domain/facts/calico.ts";
+import { calicoNodeSet, felixContainer } from "../../shared/domain/facts/calico.ts";
 import {
   type FelixProfile,
   type FelixVariable,
@@ -26,7 +26,6 @@ type ReadConfigMap = (name: string) => Promise<z.infer<typeof ConfigMap> | Absen
 const isFelix = (name: string) => /^felix_/i.test(name);
 const coversConfigFile = (path: string) => "/etc/calico/felix.cfg/".startsWith(`${path.replace(/\/$/, "")}/`);
 const mayStartFelixName = (prefix: string) => isFelix(prefix) || "felix_".startsWith(prefix.toLowerCase());
-const felixContainer = (containers: Container[]) => containers.find(({ name }) => name === "calico-node");
 
 function configMapReader(kube: KubeReader, namespace: string | undefined): ReadConfigMap {
   const seen = new Map<string, ReturnType<ReadConfigMap>>();

@@ -8,15 +8,12 @@ export const woke = ({ followUp }: PairResult): boolean => followUp?.back === tr
 export const stayedDead = ({ followUp }: PairResult): boolean => followUp?.back === false && !followUp.again;
 
 export function pathsOf(results: PairResult[]): TriedPath[] {
-  return results.flatMap(({ from: { node: from }, to: { node: to }, first, followUp }) => [
-    { from, to, path: "tunnel, first ping", works: first },
-    ...(followUp
-      ? [
-          { from: to, to: from, path: "tunnel, ping back", works: followUp.back },
-          { from, to, path: "tunnel, second ping", works: followUp.again },
-        ]
-      : []),
-  ]);
+  return results.map(({ from, to, first }) => ({
+    from: from.node,
+    to: to.node,
+    path: "first tunnel ping",
+    works: first,
+  }));
 }
 
 /** What else would account for a pair that is dead both ways. With none, something drops protocol 4. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { calicoRef, type FelixConfiguration } from "../../../shared/domain/facts/calico.ts";
+import { calicoRef, type FelixConfiguration, felixContainer } from "../../../shared/domain/facts/calico.ts";
 import type { FelixProfile, FelixVariable } from "../../../shared/domain/facts/felix-agents.ts";
 import { lastChange, type Metadata } from "../../../shared/domain/facts/metadata.ts";
 import { type DaemonSet, daemonSetRef, selectorOf } from "../../../shared/domain/facts/workloads.ts";
@@ -71,10 +71,11 @@ function newDefault(apiVersion: string): Change {
 
 function inTemplate(set: DaemonSet, { name, value }: FelixVariable): Change {
   const object = daemonSetRef(set);
-  const path = ["spec", "template", "spec", "containers", { name: "calico-node" }, "env", { name }, "value"];
+  const container = felixContainer(set.spec.template.spec.containers)?.name ?? "calico-node";
+  const path = ["spec", "template", "spec", "containers", { name: container }, "env", { name }, "value"];
   return {
     object,
-    setting: `${name}=true in the calico-node container`,
+    setting: `${name}=true in the ${container} container`,
     steps: [setField({ object, path, from: value ?? null, to: "true" })],
     commands: [
       kubectl(
@@ -84,7 +85,7 @@ function inTemplate(set: DaemonSet, { name, value }: FelixVariable): Change {
         "env",
         `daemonset/${object.name}`,
         "-c",
-        "calico-node",
+        container,
         `${name}=true`,
       ),
     ],

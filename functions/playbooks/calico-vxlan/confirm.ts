@@ -53,7 +53,7 @@ export function* confirm(
       .slice(0, 3)
       .map(
         ({ metadata, spec }) =>
-          `IPPool ${metadata.name} (${spec.cidr}) has vxlanMode: ${spec.vxlanMode}, so its pods reach other nodes only by routes that Felix's VXLAN code sets up.`,
+          `IPPool ${metadata.name} (${spec.cidr}) has vxlanMode: ${spec.vxlanMode}, so traffic between its pods depends on Felix's VXLAN device and routes.`,
       ),
     ...describeReasons(suspects, switches),
   ];

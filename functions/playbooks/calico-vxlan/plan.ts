@@ -32,7 +32,9 @@ function permanentFix({ changes, installer }: Detail): string {
   const stored = changes.filter(
     ({ object, owner }) => owner || installer !== "kubespray" || object.name !== "default",
   );
-  return [...stored.slice(0, MOST_CHANGES).map(atSource), AT_INSTALL[installer]].join(" ");
+  const atInstall =
+    installer !== "operator" && changes.every(({ owner }) => owner) ? [] : [AT_INSTALL[installer]];
+  return [...stored.slice(0, MOST_CHANGES).map(atSource), ...atInstall].join(" ");
 }
 
 function byHand(change: Change): string[] {

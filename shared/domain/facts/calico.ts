@@ -3,7 +3,7 @@ import { defineFact } from "../evidence.ts";
 import type { ObjectRef } from "../target.ts";
 import { Metadata } from "./metadata.ts";
 import type { Node } from "./nodes.ts";
-import type { DaemonSet } from "./workloads.ts";
+import type { Container, DaemonSet } from "./workloads.ts";
 
 /** An install from the v3 CRDs keeps its objects in the second. */
 export const CALICO_GROUPS = ["crd.projectcalico.org", "projectcalico.org"];
@@ -86,16 +86,23 @@ export function calicoRef(kind: string, { apiVersion, metadata: { name, uid } }:
 
 /** The DaemonSet that runs Felix, under any installer, Canal included. */
 export function calicoNodeSet(sets: DaemonSet[]): DaemonSet | undefined {
-  const running = sets.filter(({ spec }) =>
-    spec.template.spec.containers.some(({ name }) => name === "calico-node"),
+  const running = sets.filter(
+    ({ metadata, spec }) =>
+      metadata.name === "calico-node" ||
+      spec.template.spec.containers.some(({ name }) => name === "calico-node"),
   );
   // A move to the operator leaves the old one behind for a while, with ever fewer nodes.
   return running.toSorted((a, b) => b.status.desiredNumberScheduled - a.status.desiredNumberScheduled)[0];
 }
 
+/** Of that DaemonSet's pods. */
+export function felixContainer(containers: Container[]): Container | undefined {
+  return containers.find(({ name }) => name === "calico-node") ?? containers[0];
+}
+
 /** A literal value in the calico-node container's template. */
 export function calicoNodeVariable(set: DaemonSet, variable: string): string | undefined {
-  const container = set.spec.template.spec.containers.find(({ name }) => name === "calico-node");
+  const container = felixContainer(set.spec.template.spec.containers);
   return container?.env.findLast(({ name }) => name === variable)?.value;
 }
 
