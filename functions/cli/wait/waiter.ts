@@ -4,6 +4,7 @@ import { orElse } from "../../../shared/domain/inquiry.ts";
 import { count, listOf, sentence } from "../../../shared/domain/text.ts";
 import { SECOND } from "../../../shared/domain/time.ts";
 import type { OneShot } from "../../hosts/one-shot.ts";
+import { CAUSES } from "../../playbooks/calico-ipip/detail.ts";
 import { nameOf } from "../../playbooks/cni/nodes.ts";
 import { describeDead, podPaths } from "../../playbooks/cni/pod-paths.ts";
 import type { Report } from "../../worker/diagnosis/report.ts";
@@ -44,7 +45,7 @@ function looker(oneShot: OneShot, cluster: string | undefined, wish: Wish): () =
     if (!tunnelsTried) {
       const report = await oneShot.diagnose({ target: { cluster, kind: "cluster" }, only: ["calico-ipip"] });
       const found = report.findings.find(
-        ({ verdict, cause }) => verdict === "fault" && cause === "tunnel-needs-traffic",
+        ({ verdict, cause }) => verdict === "fault" && cause === CAUSES.needsTraffic,
       );
       if (found) return { state: "hopeless", waitingFor: ["tunnels that work without being woken"], report };
       tunnelsTried = true;

@@ -124,7 +124,7 @@ export function probePods(
       underPressure: isUnderPressure(node),
     };
     const pod = probePod(config, wish);
-    const started = { name: pod.metadata.name, node: name, uid: await create(pod) };
+    const started = { name: pod.metadata.name, node: name, silentMs, uid: await create(pod) };
     return {
       namespace,
       name: started.name,

@@ -112,8 +112,8 @@ export function probePod(config: NodeAccessConfig, { sessionId, node, access, un
           image: config.image,
           imagePullPolicy: "IfNotPresent",
           command: ["sleep", `${POD_LIFE_SECONDS}`],
-          // It asks for nothing, so that a full node still admits it.
-          resources: { requests: { cpu: "0", memory: "0" }, limits: { memory: "256Mi" } },
+          // No resources. A full node then still admits it, and a 1.34 kubelet without QoS cgroups
+          // can panic in its resize code over a short-lived pod that has some.
           ...PRIVILEGES[access].container,
         },
       ],

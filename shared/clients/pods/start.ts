@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import type { NodeAccessConfig } from "../../config/cluster.ts";
 import { absent } from "../../domain/evidence.ts";
+import { KUBELET_SILENCE_MS } from "../../domain/facts/leases.ts";
 import { Failure } from "../../domain/failure.ts";
 import { plainLine } from "../../domain/text.ts";
 import { formatDuration, SECOND } from "../../domain/time.ts";
@@ -41,6 +42,8 @@ interface Started {
   name: string;
   uid: string;
   node: string;
+  /** How long its kubelet had been silent when the pod was made. */
+  silentMs: number;
 }
 
 function whyNot({ status }: Pod, node: string, { image }: NodeAccessConfig): Failure | undefined {
@@ -104,12 +107,15 @@ export async function untilRunning(
     const remedy = `If ${config.image} is slow to pull, raise nodeAccess.startTimeout or name a smaller image.`;
     giveUp(`The probe pod on ${pod.node} did not start within ${formatDuration(startTimeout)}`, remedy);
   }, startTimeout);
-  const ignored = setTimeout(() => {
-    giveUp(
-      `The kubelet on ${pod.node} has not taken up the probe pod`,
-      `Look at the kubelet on ${pod.node}.`,
-    );
-  }, ACKNOWLEDGE_MS);
+  const ignored = setTimeout(
+    () => {
+      giveUp(
+        `The kubelet on ${pod.node} has not taken up the probe pod`,
+        `Look at the kubelet on ${pod.node}.`,
+      );
+    },
+    Math.min(ACKNOWLEDGE_MS, KUBELET_SILENCE_MS + 3 * SECOND - pod.silentMs),
+  );
   // Events only hasten a failure, so it does not matter if they cannot be read.
   sandboxTrouble(kube, pod, namespace, signal).then(
     (failure) => end.abort(failure),
