@@ -1,0 +1,142 @@
+{{/* What probes and actions call. test/services/chart-rbac.test.ts holds these against the code. */}}
+
+{{- define "kubemend.rules.read" -}}
+- apiGroups: [""]
+  resources: [nodes, pods, events]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [namespaces, services, serviceaccounts]
+  verbs: [get, list]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [calico-config, cluster-info]
+  verbs: [get]
+- apiGroups: [apps]
+  resources: [daemonsets, deployments]
+  verbs: [get, list]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, list]
+- apiGroups: [certificates.k8s.io]
+  resources: [certificatesigningrequests]
+  verbs: [get, list]
+# To tell which parts of Calico an installer has made.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles, clusterrolebindings]
+  verbs: [get, list]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list]
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies]
+  verbs: [list]
+- apiGroups: [cilium.io]
+  resources: [ciliumnetworkpolicies, ciliumclusterwidenetworkpolicies]
+  verbs: [list]
+- apiGroups: [crd.projectcalico.org, projectcalico.org]
+  resources:
+    - blockaffinities
+    - clusterinformations
+    - felixconfigurations
+    - globalnetworkpolicies
+    - ipamblocks
+    - ippools
+    - networkpolicies
+  verbs: [get, list]
+- apiGroups: [operator.tigera.io]
+  resources: [installations]
+  verbs: [get]
+{{- if .Values.clusterApi.enabled }}
+- apiGroups: [cluster.x-k8s.io]
+  resources: [clusters, machines, machinesets, machinedeployments]
+  verbs: [get, list, watch]
+- apiGroups: [infrastructure.cluster.x-k8s.io]
+  resources: [vspheremachines, vspherevms, vcdmachines]
+  verbs: [get, list, watch]
+- apiGroups: [controlplane.cluster.x-k8s.io, bootstrap.cluster.x-k8s.io]
+  resources: [kubeadmcontrolplanes, kubeadmconfigtemplates]
+  verbs: [list]
+{{- end }}
+{{- end }}
+
+{{/* Other namespaces' settings and logs are none of kubemend's business. */}}
+{{- define "kubemend.rules.readSystem" -}}
+- apiGroups: [""]
+  resources: [configmaps, pods/log]
+  verbs: [get]
+{{- end }}
+
+{{- define "kubemend.rules.repair" -}}
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+- apiGroups: [crd.projectcalico.org, projectcalico.org]
+  resources: [felixconfigurations]
+  verbs: [create, patch, delete]
+- apiGroups: [operator.tigera.io]
+  resources: [installations]
+  resourceNames: [default]
+  verbs: [patch]
+- apiGroups: [certificates.k8s.io]
+  resources: [certificatesigningrequests/approval]
+  verbs: [patch]
+- apiGroups: [certificates.k8s.io]
+  resources: [signers]
+  resourceNames: [kubernetes.io/kubelet-serving]
+  verbs: [approve]
+{{- if .Values.rbac.drain }}
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+{{- end }}
+{{- if .Values.clusterApi.enabled }}
+- apiGroups: [cluster.x-k8s.io]
+  resources: [machines]
+  verbs: [delete]
+{{- end }}
+{{- end }}
+
+{{- define "kubemend.rules.repairSystem" -}}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [delete]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: {{ toJson .Values.rbac.configMaps }}
+  verbs: [patch]
+- apiGroups: [apps]
+  resources: [daemonsets, deployments]
+  resourceNames: {{ toJson .Values.rbac.workloads }}
+  verbs: [patch]
+{{- end }}
+
+{{/* A GET through nodes/proxy can run a command in any pod, so it comes only with root on the nodes. */}}
+{{- define "kubemend.rules.kubelet" -}}
+- apiGroups: [""]
+  resources: [nodes/proxy]
+  verbs: [get]
+{{- end }}
+
+{{- define "kubemend.rules.probes" -}}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [create, delete]
+- apiGroups: [""]
+  resources: [pods/exec]
+  verbs: [get, create]
+{{- if ne .Values.mode "observe" }}
+# The keepalive for IPIP tunnels.
+- apiGroups: [apps]
+  resources: [daemonsets]
+  verbs: [create, delete]
+{{- end }}
+{{- end }}

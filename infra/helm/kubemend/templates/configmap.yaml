@@ -1,0 +1,9 @@
+{{- if .Values.server }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "kubemend.metadata" (list . (include "kubemend.name" .) .Release.Namespace) | nindent 2 }}
+data:
+  config.yaml: |
+    {{- include "kubemend.config" . | nindent 4 }}
+{{- end }}

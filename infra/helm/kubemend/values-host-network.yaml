@@ -1,0 +1,3 @@
+# Keeps working without the pod network, Services or cluster DNS. Also set `apiServer`.
+hostNetwork: true
+priorityClassName: system-cluster-critical

@@ -1,0 +1,150 @@
+# observe names faults and can write nothing. approve repairs once a person agrees. auto runs safe
+# repairs unasked. The service account's rights follow this.
+mode: approve
+
+# False installs only the account, its rights and the probes' namespace, for a kubemend that runs elsewhere.
+server: true
+
+# This cluster's name in incidents. It must equal the alerts' `cluster` label, if they have one.
+clusterName: local
+
+# No image is published. Build infra/docker/Dockerfile, push it, and name it here.
+image:
+  repository: localhost/kubemend
+  # The chart's appVersion unless given. A digest wins over a tag.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# A Secret of yours, mounted at /etc/kubemend/secrets. The chart holds and generates no secret.
+# Without one, kubemend generates its tokens and keeps them on its volume.
+existingSecret: ""
+# For each of these roles, the Secret has the key ROLE-token.
+tokenRoles: [sender, viewer, operator]
+
+# More of kubemend's config file. `clusters` and `tokens` add to those that the chart makes.
+# A value may be "${file:/etc/kubemend/secrets/KEY}".
+config: {}
+# More keys for this cluster's entry in `clusters`, such as nodeAccess.ssh.
+cluster: {}
+
+# The API server's own address, such as https://10.0.0.5:6443, for when Services do not work.
+apiServer: ""
+# Runs in the node's network, with its DNS, and tolerates a node that has no working CNI.
+# Pod Security allows that only in a namespace that is labelled `privileged`.
+hostNetwork: false
+# On the host network, workers take the next port for their health checks.
+port: 9750
+# `Default` is the node's resolver. Unless given: Default on the host network, else ClusterFirst.
+dnsPolicy: ""
+
+probes:
+  # A probe pod is root on its node. Unless given, they are off in observe mode and on in the others.
+  enabled: null
+  # Any image with the usual network tools. infra/docker/toolbox.Dockerfile makes a small one.
+  image: docker.io/nicolaka/netshoot:v0.13
+  # RELEASE-probes unless given.
+  namespace: ""
+  createNamespace: true
+  # Secrets in the probes' namespace.
+  imagePullSecrets: []
+  admissionPolicy:
+    # Needs Kubernetes 1.30.
+    enabled: true
+    # The most that a probe may have: pod-network, host-network, host-files or host-root.
+    maxAccess: host-root
+
+rbac:
+  create: true
+  # Where the CNI, kube-proxy and DNS run; each must exist. Only there may kubemend read logs and
+  # restart pods. Add calico-system if the Tigera operator installed Calico.
+  systemNamespaces: [kube-system]
+  # What repairs may edit there, by name: ConfigMaps, and DaemonSets or Deployments.
+  configMaps: [calico-config, canal-config, coredns, kube-proxy, nodelocaldns, node-local-dns]
+  workloads: [calico-node, canal, coredns, kube-proxy, nodelocaldns, node-local-dns]
+  # Lets repairs cordon nodes and evict pods in any namespace.
+  drain: true
+  # For runbooks of your own. Not allowed in observe mode unless they only read.
+  extraRules: []
+serviceAccount:
+  annotations: {}
+
+clusterApi:
+  # This is a management cluster: watch its Machines.
+  enabled: false
+  # The Secrets with workload clusters' kubeconfigs that kubemend may read, as { namespace, names }.
+  kubeconfigSecrets: []
+
+# Where the single replica keeps its SQLite file.
+persistence:
+  # claim: from a storage class. local: a folder on one node, with no CSI driver.
+  # emptyDir: the journal is lost with the pod.
+  type: claim
+  size: 5Gi
+  storageClass: ""
+  existingClaim: ""
+  # The folder must exist.
+  local:
+    node: ""
+    path: /var/lib/kubemend
+
+# API and workers apart, on PostgreSQL and BullMQ. existingSecret also needs store-url and queue-url.
+scale:
+  enabled: false
+  apiReplicas: 2
+  workerReplicas: 2
+
+service:
+  type: ClusterIP
+  annotations: {}
+
+tls:
+  # A kubernetes.io/tls Secret. With one, the listener serves HTTPS.
+  existingSecret: ""
+proxy:
+  url: ""
+  # The API server is added.
+  noProxy: []
+caBundle:
+  # A ConfigMap with more CAs to trust, in PEM.
+  configMap: ""
+  key: ca.crt
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+  tlsConfig: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+  # Where your copy of the repository is browsed. It goes before each rule's runbook_url.
+  runbookBaseUrl: ""
+alertmanagerConfig:
+  enabled: false
+  labels: {}
+  # What the Alertmanager has in spec.alertmanagerConfigMatcherStrategy.type. Under the operator's
+  # default, OnNamespace, no alert about a node would match, so the chart refuses that.
+  matcherStrategy: OnNamespace
+  # The release's unless given. It must hold a Secret named as existingSecret, with sender-token.
+  namespace: ""
+  # How Alertmanager reaches kubemend. The Service unless given.
+  url: ""
+  tlsConfig: {}
+
+resources:
+  requests:
+    cpu: 50m
+    memory: 192Mi
+  limits:
+    memory: 768Mi
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podAnnotations: {}
+podLabels: {}
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

@@ -1,0 +1,54 @@
+// Copies the built service, and only the packages that its bundle leaves out, into a folder that needs
+// nothing but Node.js. Usage: node scripts/stage.mjs FOLDER
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
+
+/** Sources, compiler leftovers, and what only editors read. */
+const BALLAST = /better-sqlite3\/(deps|src|build\/(deps|Release\/(obj|sqlite3\.a)))|\.(map|d\.ts)$/;
+
+function fail(message) {
+  console.error(message);
+  process.exit(2);
+}
+
+const [target] = process.argv.slice(2);
+if (!target) fail("Usage: node scripts/stage.mjs FOLDER");
+if (existsSync(target) && readdirSync(target).length > 0) fail(`${target} is not empty.`);
+if (!existsSync("dist/kubemend.js")) fail("Run `npm run build` first, in the repository's root.");
+
+const manifestOf = (folder) => JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+
+function importedByBundle() {
+  const files = readdirSync("dist", { recursive: true }).filter((file) => file.endsWith(".js"));
+  const imports =
+    /(?:^import (?:[^"\n]* from )?|^\} from |\bimport\(|\b__require\()"((?:@[\w.-]+\/)?[\w-][\w.-]*)/gm;
+  const code = files.map((file) => readFileSync(join("dist", file), "utf8")).join("\n");
+  const names = new Set([...code.matchAll(imports)].map(([, name]) => name));
+  return Object.keys(manifestOf(".").dependencies).filter((name) => names.has(name));
+}
+
+/** As Node.js resolves it. Undefined for an optional package that is not installed. */
+function locate(name, from) {
+  const folder = join(from, "node_modules", name);
+  if (existsSync(folder)) return folder;
+  return from === "." ? undefined : locate(name, dirname(from));
+}
+
+const packages = new Set(importedByBundle().map((name) => locate(name, ".")));
+for (const folder of packages) {
+  const { dependencies, optionalDependencies, peerDependencies } = manifestOf(folder);
+  for (const name of Object.keys({ ...dependencies, ...optionalDependencies, ...peerDependencies })) {
+    const found = locate(name, folder);
+    if (found) packages.add(found);
+  }
+}
+
+for (const path of ["dist", "package.json", "LICENSE", ...packages]) {
+  cpSync(path, join(target, path), {
+    recursive: true,
+    dereference: true,
+    filter: (file) => !BALLAST.test(file),
+  });
+}
+mkdirSync(join(target, "bin"));
+symlinkSync("../dist/kubemend.js", join(target, "bin/kubemend"));

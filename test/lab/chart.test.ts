@@ -1,0 +1,203 @@
+// Real Helm installs the chart, with an image that buildah makes from the project's Dockerfile.
+// The base image is made of this machine's Node.js, and node_modules is mounted, so `npm ci` does not run.
+// Calico is a stand-in.
+import { mkdirSync, realpathSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { probePod } from "../../shared/clients/pods/spec.ts";
+import { NodeAccessConfig } from "../../shared/config/cluster.ts";
+import { buildImage, toolboxImage } from "./harness/image.ts";
+import { kubeClient } from "./harness/kube.ts";
+import { apiClient, probePods } from "./harness/kubemend.ts";
+import { startLab } from "./harness/lab.ts";
+import { startTraffic } from "./harness/pods.ts";
+import { run, sh, until } from "./harness/process.ts";
+import { sandbox } from "./harness/sandbox.ts";
+import { installCalico } from "./stand-ins/calico/install.ts";
+import { calicoApi } from "./stand-ins/calico/objects.ts";
+
+const root = join(import.meta.dirname, "../..");
+const chart = join(root, "infra/helm/kubemend");
+const ACCOUNT = "system:serviceaccount:kubemend:kubemend";
+const tokens = { sender: "the-sender-token", viewer: "the-viewer-token", operator: "the-operator-token" };
+
+/** Pod Security `restricted` for every namespace that does not say otherwise, as a hardened cluster has it. */
+const admission = {
+  apiVersion: "apiserver.config.k8s.io/v1",
+  kind: "AdmissionConfiguration",
+  plugins: [
+    {
+      name: "PodSecurity",
+      configuration: {
+        apiVersion: "pod-security.admission.config.k8s.io/v1",
+        kind: "PodSecurityConfiguration",
+        defaults: { enforce: "restricted" },
+        // The test's own traffic pods are in `default`.
+        exemptions: { namespaces: ["kube-system", "default"] },
+      },
+    },
+  ],
+};
+
+let lab, calico, traffic, asKubemend;
+
+async function buildServiceImage() {
+  const folder = join(sandbox.dir, "buildah");
+  const storage = ["--root", `${folder}/root`, "--runroot", `${folder}/run`, "--storage-driver", "overlay"];
+  const buildah = (...args) => run(["buildah", ...storage, ...args], { env: { TMPDIR: sandbox.dir } });
+  const base = "lab.invalid/node:20";
+  await buildah("pull", `docker-archive:${await buildImage(base, ["node"])}`);
+  await buildah(
+    ...["build", "--isolation", "chroot", "--pull-never", "--tag", "localhost/kubemend:0.1.0"],
+    ...["--build-arg", `BUILD_IMAGE=${base}`, "--build-arg", `BASE_IMAGE=${base}`],
+    ...["--volume", `${realpathSync(join(root, "node_modules"))}:/src/node_modules:ro`],
+    ...["--file", join(root, "infra/docker/Dockerfile"), root],
+  );
+  const archive = join(sandbox.dir, "kubemend.tar");
+  await buildah("push", "localhost/kubemend:0.1.0", `docker-archive:${archive}:localhost/kubemend:0.1.0`);
+  return archive;
+}
+
+async function startCluster() {
+  const file = join(sandbox.dir, "admission.json");
+  writeFileSync(file, JSON.stringify(admission));
+  lab = await startLab({ nodes: 2, apiServerFlags: { "admission-control-config-file": file } });
+  calico = await installCalico(lab);
+  traffic = await startTraffic(lab);
+}
+
+/** Installs or upgrades, and gives a client of the new pod. */
+async function install(...args) {
+  const values = {
+    apiServer: lab.url,
+    existingSecret: "kubemend",
+    probes: { image: toolboxImage },
+    persistence: { type: "local", local: { node: "n1", path: "/var/lib/kubemend" } },
+  };
+  await run(
+    [
+      ...["helm", "upgrade", "--install", "kubemend", chart, "--namespace", "kubemend"],
+      ...["--values", lab.file("values.json", JSON.stringify(values)), ...args],
+    ],
+    { env: { KUBECONFIG: lab.labKubeconfig, HOME: lab.dir } },
+  );
+  await lab.kubectl("-n", "kubemend", "rollout", "status", "deploy/kubemend", "--timeout=150s");
+  const [pod] = await lab.kube.list("/api/v1/namespaces/kubemend/pods");
+  return { pod, ...apiClient(`http://${pod.status.podIP}:9750`, tokens) };
+}
+
+const requestsByKubemend = () => lab.requests().filter(({ user }) => user.username === ACCOUNT);
+const describeRequest = ({ verb, requestURI }) => `${verb} ${requestURI.split("?")[0]}`;
+let testsOwnRequests = new Set();
+const refusedRequests = () =>
+  requestsByKubemend()
+    .filter(({ responseStatus, auditID }) => responseStatus.code === 403 && !testsOwnRequests.has(auditID))
+    .map(describeRequest);
+
+function probeIn(namespace, access = "host-network") {
+  const config = NodeAccessConfig.parse({ namespace, image: toolboxImage });
+  return probePod(config, { sessionId: "test", node: "n1", access, underPressure: false });
+}
+
+const tryPod = (pod) => asKubemend.post(`/api/v1/namespaces/${pod.metadata.namespace}/pods?dryRun=All`, pod);
+
+beforeAll(async () => {
+  mkdirSync(sandbox.dir, { recursive: true });
+  const [archive] = await Promise.all([buildServiceImage(), startCluster()]);
+  const n1 = lab.node("n1");
+  await Promise.all([
+    n1.importImage(archive),
+    n1.sh("mkdir /var/lib/kubemend"),
+    calico.setVxlanEnabled(false),
+  ]);
+  // What natOutgoing gives a real cluster: the API server and a pod reach each other without the overlay.
+  await sh(`ip route add ${n1.podBlock} via ${n1.address}`);
+
+  await lab.kubectl("create", "namespace", "kubemend");
+  const literals = Object.entries(tokens).map(([role, token]) => `--from-literal=${role}-token=${token}`);
+  await lab.kubectl("-n", "kubemend", "create", "secret", "generic", "kubemend", ...literals);
+});
+afterAll(() => lab?.stop());
+
+test("with the observe values the fault is named, and the API server refuses the patch and a probe pod", async () => {
+  expect(await traffic.state()).toBe("broken");
+  const server = await install("--values", join(chart, "values-observe.yaml"));
+
+  const named = await until("the patrol to name the fault", async () =>
+    (await server.incidents()).find(({ findings }) => findings[0]?.cause),
+  );
+  expect(named.findings[0]).toMatchObject({ playbook: "calico-vxlan", cause: "vxlan-disabled" });
+  expect(refusedRequests()).toEqual([]);
+
+  const token = await lab.kubectl("-n", "kubemend", "create", "token", "kubemend");
+  asKubemend = kubeClient(lab.url, lab.ca.cert, token.trim());
+  const patch = asKubemend.patch(`${calicoApi}/felixconfigurations/default`, {
+    spec: { vxlanEnabled: true },
+  });
+  await expect(patch).rejects.toThrow(/403.*cannot patch/);
+  for (const namespace of ["kubemend-probes", "kubemend", "kube-system"]) {
+    await expect(tryPod(probeIn(namespace))).rejects.toThrow(/403.*cannot create/);
+  }
+  await expect(asKubemend.get("/api/v1/namespaces/kubemend/secrets/kubemend")).rejects.toThrow("403");
+  testsOwnRequests = new Set(requestsByKubemend().map(({ auditID }) => auditID));
+  expect(await traffic.state()).toBe("broken");
+});
+
+test("in auto mode a pod under `restricted` repairs it, with its own account", async () => {
+  const server = await install("--set", "mode=auto");
+  await server.alert({ alertname: "PodsCannotTalk", node: "n2" });
+  await server.waitFor("repaired");
+
+  expect(await traffic.state()).toBe("flowing");
+  expect(server.pod.spec.hostNetwork).toBeUndefined();
+  const allowed = requestsByKubemend().filter(({ responseStatus }) => responseStatus.code < 300);
+  expect(allowed.filter(({ verb }) => verb === "patch").map(describeRequest)).toEqual([
+    `patch ${calicoApi}/felixconfigurations/default`,
+  ]);
+  expect(refusedRequests()).toEqual([]);
+  await expect.poll(() => probePods(lab)).toEqual([]);
+});
+
+test("the admission policy admits each kind of probe, and nothing else", async () => {
+  for (const access of ["pod-network", "host-network", "host-files", "host-root"]) {
+    await tryPod(probeIn("kubemend-probes", access));
+  }
+  const changes = [
+    ["configured image", ({ containers }) => Object.assign(containers[0], { image: "lab.invalid/other" })],
+    ["one container", (spec) => spec.containers.push({ ...spec.containers[0], name: "second" })],
+    ["no token", (spec) => Object.assign(spec, { automountServiceAccountToken: true })],
+    [
+      "no volume",
+      (spec) => Object.assign(spec, { volumes: [{ name: "v", secret: { secretName: "pull" } }] }),
+    ],
+    ["15 minutes", (spec) => Object.assign(spec, { activeDeadlineSeconds: undefined })],
+    [
+      "no capability",
+      ({ containers }) =>
+        Object.assign(containers[0], {
+          securityContext: { capabilities: { drop: ["ALL"], add: ["SYS_ADMIN"] } },
+        }),
+    ],
+  ];
+  for (const [reason, change] of changes) {
+    const pod = structuredClone(probeIn("kubemend-probes"));
+    change(pod.spec);
+    await expect(tryPod(pod)).rejects.toThrow(reason);
+  }
+  await expect(tryPod(probeIn("kube-system"))).rejects.toThrow("403");
+  testsOwnRequests = new Set(requestsByKubemend().map(({ auditID }) => auditID));
+});
+
+test("on the host network it keeps its journal, and repairs with no route to any pod", async () => {
+  await sh(`ip route del ${lab.node("n1").podBlock}`);
+  await lab.kubectl("label", "namespace", "kubemend", "pod-security.kubernetes.io/enforce=privileged");
+  const server = await install("--set", "mode=auto", "--values", join(chart, "values-host-network.yaml"));
+  expect(server.pod.status.podIP).toBe(lab.node("n1").address);
+  expect((await server.incidents()).map(({ status }) => status)).toContain("repaired");
+
+  await calico.setVxlanEnabled(false);
+  expect(await traffic.state()).toBe("broken");
+  await server.open({ kind: "cluster" });
+  await expect.poll(traffic.state).toBe("flowing");
+  expect(refusedRequests()).toEqual([]);
+});
