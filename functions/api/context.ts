@@ -5,10 +5,12 @@ import type { Actor } from "../../shared/domain/journal.ts";
 
 export type Caller = Actor & { role: Role };
 
+/** Whose a token is. `key` is the token's hash. */
+export type Holder = Omit<Caller, "via"> & { key: string };
+
 export interface Keyring {
-  /** Whose token this is. `key` is the same for as long as the token is, and does not reveal it. */
-  identify(token: string): (Omit<Caller, "via"> & { key: string }) | undefined;
-  holderOf(key: string): Omit<Caller, "via"> | undefined;
+  identify(token: string): Holder | undefined;
+  named(name: string): Holder | undefined;
 }
 
 /** What all requests to one app share. */

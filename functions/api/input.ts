@@ -119,10 +119,20 @@ export function jsonBody<T>(c: Context, schema: z.ZodType<T>): T {
   return body.length === 0 ? checked(schema, {}, "empty body") : checked(schema, parseJson(body), "body");
 }
 
-/** A parameter left blank, as by a form, counts as not given. */
+/** A field left blank counts as not given, and one given twice as a list with commas. */
+function fieldsOf(params: URLSearchParams): Record<string, string> {
+  const fields = new Map<string, string>();
+  for (const [name, value] of params) {
+    if (value.includes("\0")) throw new Problem(400, `${name} holds a NUL character.`);
+    if (value !== "") fields.set(name, fields.has(name) ? `${fields.get(name)},${value}` : value);
+  }
+  return Object.fromEntries(fields);
+}
+
 export function queryOf<T>(c: Context, schema: z.ZodType<T>): T {
-  const given = Object.entries(c.req.queries()).map(([name, values]) => [name, values.join(",")]);
-  if (given.some(([, value]) => value?.includes("\0")))
-    throw new Problem(400, "The query holds a NUL character.");
-  return checked(schema, Object.fromEntries(given.filter(([, value]) => value !== "")), "query");
+  return checked(schema, fieldsOf(new URL(c.req.url).searchParams), "query");
+}
+
+export function formBody<T>(c: Context, schema: z.ZodType<T>): T {
+  return checked(schema, fieldsOf(new URLSearchParams(c.get("body").toString())), "form");
 }

@@ -35,5 +35,8 @@ export async function openKeyring(configured: readonly Token[], log: Log): Promi
       return [key, { ...holder, key }];
     }),
   );
-  return { identify: (token) => holders.get(keyOf(token)), holderOf: (key) => holders.get(key) };
+  return {
+    identify: (token) => holders.get(keyOf(token)),
+    named: (name) => [...holders.values()].find((holder) => holder.name === name),
+  };
 }

@@ -10,7 +10,6 @@ import { type TargetFlags, targetFrom } from "./target-flags.ts";
 import { printReport } from "./views/report.ts";
 
 interface DiagnoseOptions extends ConfigOptions, TargetFlags {
-  host?: string;
   playbook?: string;
   apiOnly?: boolean;
   verbose?: boolean;
@@ -40,6 +39,7 @@ function printHowToRepair({ plan, findings: [first], target }: Report, options: 
 
 export async function diagnose(options: DiagnoseOptions): Promise<number> {
   const { host, cluster, apiOnly = false, playbook } = options;
+  if (host === "") throw new UsageError("--host needs an address.");
   const target = host === undefined ? targetFrom(options) : { host, cluster };
   const oneShot = await openOneShot(await readConfig(options));
   try {

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { implicitCluster } from "../../shared/clients/fleet.ts";
-import type { ClusterConfig } from "../../shared/config/cluster.ts";
+import { type ClusterConfig, SshConfig } from "../../shared/config/cluster.ts";
 import { loadConfig } from "../../shared/config/load.ts";
 import type { Config } from "../../shared/config/schema.ts";
 import { listOf } from "../../shared/domain/text.ts";
@@ -13,6 +13,9 @@ export interface ConfigOptions {
   kubeconfig?: string;
   context?: string;
   image?: string;
+  host?: string;
+  sshKey?: string;
+  knownHosts?: string;
 }
 
 async function chosenCluster({ clusters }: Config, options: ConfigOptions): Promise<ClusterConfig> {
@@ -31,15 +34,21 @@ async function chosenCluster({ clusters }: Config, options: ConfigOptions): Prom
 /** The config, checked against the playbooks, with the command's flags laid over the cluster that it is about. */
 export async function readConfig(options: ConfigOptions): Promise<Config> {
   const config = await loadConfig(options.config || undefined, { playbooks: loadPlaybooks });
-  const { kubeconfig, context, image } = options;
-  if (!kubeconfig && !context && !image) return config;
+  const { kubeconfig, context, image, host, sshKey, knownHosts } = options;
+  const wantsSsh = Boolean(host || sshKey || knownHosts);
+  if (!kubeconfig && !context && !image && !wantsSsh) return config;
 
   const chosen = await chosenCluster(config, options);
+  const ssh = {
+    ...(chosen.nodeAccess.ssh ?? SshConfig.parse({})),
+    ...(sshKey && { keyFile: resolve(sshKey) }),
+    ...(knownHosts && { knownHostsFile: resolve(knownHosts) }),
+  };
   const changed: ClusterConfig = {
     ...chosen,
     ...(kubeconfig && { kubeconfig: resolve(kubeconfig) }),
     ...(context && { context }),
-    nodeAccess: { ...chosen.nodeAccess, ...(image && { image }) },
+    nodeAccess: { ...chosen.nodeAccess, ...(image && { image }), ...(wantsSsh && { ssh }) },
   };
   return { ...config, clusters: [changed, ...config.clusters.filter((cluster) => cluster !== chosen)] };
 }

@@ -55,7 +55,7 @@ export async function startServer({
       redirect: "manual",
     });
     const text = await response.text();
-    const json = /json/.test(response.headers.get("content-type")) ? JSON.parse(text) : undefined;
+    const json = /[/+]json/.test(response.headers.get("content-type")) ? JSON.parse(text) : undefined;
     return { status: response.status, headers: response.headers, text, json };
   }
   const get = async (path, as = "operator") => (await call("GET", `/api/v1/${path}`, { as })).json;

@@ -9,7 +9,11 @@ export function addDiagnosis(program: Command): void {
     .description("Finds the cause of a fault in a cluster, node, Machine or host. Repairs nothing.")
     .addOption(new Option("--node <name>", "one node").conflicts(["machine", "host"]))
     .addOption(new Option("--machine <ns/name>", "a Cluster API Machine").conflicts("host"))
-    .addOption(new Option("--host <address>", "a host, by SSH; needs no cluster").conflicts("apiOnly"))
+    .addOption(
+      new Option("--host <address>", "[USER@]HOST[:PORT], by SSH; needs no cluster").conflicts("apiOnly"),
+    )
+    .option("--ssh-key <file>", "in place of the SSH agent and ~/.ssh")
+    .option("--known-hosts <file>", "in place of ~/.ssh/known_hosts")
     .option("--playbook <name>", "run this playbook alone")
     .option("--api-only", "start no pod, and reach into no node")
     .option(...VERBOSE)

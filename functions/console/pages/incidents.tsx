@@ -1,0 +1,80 @@
+import { Status } from "../../../shared/domain/incident.ts";
+import type { IncidentQuery } from "../../api/contract.ts";
+import { listIncidents } from "../../api/queries.ts";
+import type { Runtime } from "../../hosts/module.ts";
+import { allOr, Choice, Pager, STATUS_WORDS } from "../parts/bits.tsx";
+import { Holds } from "../parts/holds.tsx";
+import { IncidentList } from "../parts/incident-list.tsx";
+import { Layout, Live } from "../parts/layout.tsx";
+import type { Visitor } from "../visitor.ts";
+
+const MOST_URGENT = 20;
+const STATUSES = [
+  ["", "All"],
+  ["open", "Open"],
+  ...Status.options.map((status) => [status, STATUS_WORDS[status].label] as const),
+] as const;
+
+async function waitingForPeople({ store }: Runtime, { clusters }: Visitor) {
+  const approvals = await store.findIncidents({ clusters, statuses: ["awaiting-approval"] }, MOST_URGENT);
+  const escalations = await store.findIncidents(
+    { clusters, statuses: ["escalated"], standing: true },
+    MOST_URGENT,
+  );
+  return [...approvals, ...escalations];
+}
+
+export async function incidentsPage(runtime: Runtime, visitor: Visitor, query: IncidentQuery, url: URL) {
+  const narrowed = Boolean(query.status || query.cluster || query.playbook || query.cursor);
+  const [page, overview, urgent] = await Promise.all([
+    listIncidents(runtime.store, visitor, { merged: false, ...query }),
+    runtime.desk.overview(visitor),
+    narrowed ? [] : waitingForPeople(runtime, visitor),
+  ]);
+  const rest = page.items.filter(({ id }) => !urgent.some((other) => other.id === id));
+  const nothing = narrowed
+    ? "No incident matches."
+    : urgent.length > 0
+      ? "There are no others."
+      : "No incidents yet. A patrol that finds nothing wrong leaves none.";
+
+  return (
+    <Layout
+      title={urgent.length > 0 ? `(${urgent.length}) Incidents` : "Incidents"}
+      visitor={visitor}
+      section="Incidents"
+      refresh={3}
+    >
+      <h1>Incidents</h1>
+      <Live id="urgent">
+        <Holds overview={overview} />
+        {urgent.length > 0 && (
+          <section>
+            <h2 data-announce>Waiting for a person ({urgent.length})</h2>
+            <IncidentList incidents={urgent} />
+          </section>
+        )}
+      </Live>
+      <form class="filters" method="get" action="/" aria-label="Filter the incidents">
+        <Choice label="Status" name="status" options={STATUSES} chosen={url.searchParams.get("status")} />
+        <Choice
+          label="Cluster"
+          name="cluster"
+          options={allOr(overview.clusters.map(({ name }) => name))}
+          chosen={query.cluster}
+        />
+        <Choice
+          label="Playbook"
+          name="playbook"
+          options={allOr(runtime.playbooks.map(({ name }) => name).sort())}
+          chosen={query.playbook}
+        />
+        <button type="submit">Filter</button>
+      </form>
+      <Live id="incidents">
+        {rest.length > 0 ? <IncidentList incidents={rest} /> : <p class="empty">{nothing}</p>}
+        <Pager url={url} next={page.next} />
+      </Live>
+    </Layout>
+  );
+}

@@ -1,0 +1,177 @@
+import type { Overview } from "../../../shared/domain/overview.ts";
+import { count, listOf, plainLine } from "../../../shared/domain/text.ts";
+import type { Runtime } from "../../hosts/module.ts";
+import { headline } from "../../reports/wording.ts";
+import { ActionForm, allOr, Badge, Choice, Facts, targetName, When } from "../parts/bits.tsx";
+import { Holds } from "../parts/holds.tsx";
+import { Card, Layout, Live } from "../parts/layout.tsx";
+import type { Visitor } from "../visitor.ts";
+
+const DURATIONS = [
+  ["1h", "1 hour"],
+  ["4h", "4 hours"],
+  ["24h", "24 hours"],
+  ["", "Until resumed"],
+] as const;
+
+function Gauge({ used, limit }: { used: number; limit: number }) {
+  return (
+    <>
+      <meter value={used} max={limit} high={limit - 0.5} optimum={0} aria-hidden="true" /> {used} of {limit}
+    </>
+  );
+}
+
+function budgetRows({
+  nodesUnderRepair: nodes,
+  nodeLimit,
+  repairsLastHour,
+  hourlyLimit,
+}: Overview["fleetBudget"]) {
+  return {
+    "Nodes under repair": (
+      <>
+        <Gauge used={nodes.length} limit={nodeLimit} /> {nodes.length > 0 && plainLine(`(${listOf(nodes)})`)}
+      </>
+    ),
+    "Repairs this hour": <Gauge used={repairsLastHour} limit={hourlyLimit} />,
+  };
+}
+
+function Clusters({ overview: { clusters, fleetBudget, pauses } }: { overview: Overview }) {
+  return (
+    <Card title="Clusters and budgets">
+      <ul class="rows">
+        {clusters.map(({ name, mode, openIncidents, budget, breaker }) => (
+          <li>
+            <p class="meta">
+              <strong>{plainLine(name)}</strong>
+              <Badge tone="calm">Mode: {mode}</Badge>
+              {pauses.some(({ cluster }) => cluster === null || cluster === name) && (
+                <Badge tone="warn">Paused</Badge>
+              )}
+              <a href={`/?status=open&cluster=${encodeURIComponent(name)}`}>
+                {count(openIncidents, "open incident")}
+              </a>
+            </p>
+            <Facts
+              rows={{
+                ...budgetRows(budget),
+                Breaker: breaker ? <Badge tone="bad">Open: repairs have stopped</Badge> : "Closed",
+              }}
+            />
+          </li>
+        ))}
+        {clusters.length > 1 && (
+          <li>
+            <p>
+              <strong>All clusters together</strong>
+            </p>
+            <Facts rows={budgetRows(fleetBudget)} />
+          </li>
+        )}
+      </ul>
+    </Card>
+  );
+}
+
+function Sources({ sources }: Pick<Overview, "sources">) {
+  return (
+    <Card title="Sources">
+      {sources.length === 0 && <p class="aside">None has spoken yet.</p>}
+      <ul class="rows">
+        {sources.map(({ name, lastHeardAt, problem }) => (
+          <li>
+            <p class="meta">
+              <strong>{plainLine(name)}</strong>
+              {problem && <Badge tone="bad">Silent</Badge>}
+              <span class="aside">
+                {lastHeardAt ? (
+                  <>
+                    last spoke <When at={lastHeardAt} />
+                  </>
+                ) : (
+                  "has never spoken"
+                )}
+              </span>
+            </p>
+            {problem && <p>{plainLine(problem)}</p>}
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}
+
+function Workarounds({ workarounds }: Pick<Overview, "workarounds">) {
+  return (
+    <Card title="Workarounds still in place">
+      {workarounds.length === 0 && <p class="aside">None.</p>}
+      <ul class="rows">
+        {workarounds.map((incident) => (
+          <li>
+            <a href={`/incidents/${incident.id}`}>{plainLine(headline(incident), 200)}</a>
+            <p class="aside">
+              {targetName(incident.target)} · put in <When at={incident.closedAt ?? incident.createdAt} />
+              {incident.wakeAt && (
+                <>
+                  {" "}
+                  · review <When at={incident.wakeAt} />
+                </>
+              )}
+            </p>
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}
+
+function PauseForm({ overview, visitor }: { overview: Overview; visitor: Visitor }) {
+  const choices = allOr(overview.clusters.map(({ name }) => name));
+  return (
+    <Card title="Pause repairs">
+      <p class="aside">No further step runs, on any worker. Diagnosis goes on.</p>
+      <div class="fields">
+        <ActionForm action="/status/pause" visitor={visitor}>
+          <Choice label="Cluster" name="cluster" options={visitor.clusters ? choices.slice(1) : choices} />
+          <Choice label="For" name="for" options={DURATIONS} />
+          <label>
+            Reason
+            <input name="reason" maxlength={1000} autocomplete="off" />
+          </label>
+          <button type="submit">Pause</button>
+        </ActionForm>
+      </div>
+    </Card>
+  );
+}
+
+export async function statusPage({ desk }: Runtime, visitor: Visitor) {
+  const overview = await desk.overview(visitor);
+  const operator = visitor.role === "operator" ? visitor : undefined;
+  return (
+    <Layout title="Status" visitor={visitor} section="Status" refresh={5}>
+      <h1>Status</h1>
+      <Live id="holds">
+        <Holds overview={overview} operator={operator} />
+      </Live>
+      <div class="columns">
+        <div class="column">
+          <Live id="clusters">
+            <Clusters overview={overview} />
+          </Live>
+          {operator && <PauseForm overview={overview} visitor={operator} />}
+        </div>
+        <div class="column">
+          <Live id="sources">
+            <Sources sources={overview.sources} />
+          </Live>
+          <Live id="workarounds">
+            <Workarounds workarounds={overview.workarounds} />
+          </Live>
+        </div>
+      </div>
+    </Layout>
+  );
+}

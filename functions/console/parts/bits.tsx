@@ -1,0 +1,170 @@
+import type { Child, PropsWithChildren } from "hono/jsx";
+import type { Incident, Status } from "../../../shared/domain/incident.ts";
+import type { Target } from "../../../shared/domain/target.ts";
+import { plainBlock, plainLine } from "../../../shared/domain/text.ts";
+import { relativeTime } from "../../reports/wording.ts";
+import type { Visitor } from "../visitor.ts";
+
+export const STATUS_WORDS: Record<Status, { label: string; tone: string }> = {
+  diagnosing: { label: "Diagnosing", tone: "busy" },
+  "awaiting-approval": { label: "Awaiting approval", tone: "warn" },
+  deferred: { label: "Deferred", tone: "warn" },
+  repairing: { label: "Repairing", tone: "busy" },
+  verifying: { label: "Verifying", tone: "busy" },
+  repaired: { label: "Repaired", tone: "good" },
+  mitigated: { label: "Mitigated", tone: "warn" },
+  "no-action": { label: "No action", tone: "calm" },
+  escalated: { label: "Escalated", tone: "bad" },
+  undone: { label: "Undone", tone: "calm" },
+};
+
+export function Badge({ tone, children }: PropsWithChildren<{ tone: string }>) {
+  return (
+    <span class="badge" data-tone={tone}>
+      {children}
+    </span>
+  );
+}
+
+export function StatusBadge({ incident: { status, outcome } }: { incident: Incident }) {
+  const { label, tone } = STATUS_WORDS[status];
+  return <Badge tone={tone}>{outcome ? `${label}: ${outcome}` : label}</Badge>;
+}
+
+export function When({ at }: { at: string }) {
+  const text = plainLine(at, 40);
+  return (
+    <time datetime={text} title={text}>
+      {relativeTime(text, Date.now())}
+    </time>
+  );
+}
+
+export function targetName({ cluster, kind, name }: Target): string {
+  return plainLine(kind === "cluster" ? `cluster ${cluster}` : `${kind} ${name} in ${cluster}`, 160);
+}
+
+export function Sentences({ lines }: { lines: readonly string[] | undefined }) {
+  return lines?.length ? (
+    <ul class="points">
+      {lines.slice(0, 50).map((line) => (
+        <li>{plainLine(line, 1000)}</li>
+      ))}
+    </ul>
+  ) : null;
+}
+
+export function Facts({ rows }: { rows: Record<string, Child> }) {
+  return (
+    <dl class="facts">
+      {Object.entries(rows).map(
+        ([term, value]) =>
+          value && (
+            <>
+              <dt>{term}</dt>
+              <dd>{value}</dd>
+            </>
+          ),
+      )}
+    </dl>
+  );
+}
+
+export function Copyable({ id, text }: { id: string; text: string }) {
+  return (
+    <div class="copyable">
+      <pre id={id}>{plainBlock(text)}</pre>
+      <button type="button" id={`copy-${id}`} data-copy={id}>
+        Copy
+      </button>
+    </div>
+  );
+}
+
+/** A wide table scrolls by itself, and takes focus so that a keyboard can scroll it. */
+export function Table({
+  label,
+  columns,
+  children,
+}: PropsWithChildren<{ label: string; columns: readonly string[] }>) {
+  return (
+    <section class="scroll" aria-label={label} tabindex={0}>
+      <table>
+        <thead>
+          <tr>
+            {columns.map((column) => (
+              <th scope="col">{plainLine(column, 80)}</th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>{children}</tbody>
+      </table>
+    </section>
+  );
+}
+
+interface FormProps {
+  action: string;
+  visitor: Visitor;
+  fields?: Record<string, string | null | undefined>;
+}
+
+export function ActionForm({ action, visitor, fields, children }: PropsWithChildren<FormProps>) {
+  const hidden = Object.entries({ ...fields, formToken: visitor.formToken });
+  return (
+    <form method="post" action={action}>
+      {hidden.map(([name, value]) => value && <input type="hidden" name={name} value={value} />)}
+      {children}
+    </form>
+  );
+}
+
+interface ChoiceProps {
+  label: string;
+  name: string;
+  /** Values, with what each is shown as. */
+  options: readonly (readonly [string, string])[];
+  chosen?: string | null;
+}
+
+export function Choice({ label, name, options, chosen }: ChoiceProps) {
+  return (
+    <label>
+      {label}
+      <select id={`choose-${name}`} name={name}>
+        {options.map(([value, text]) => (
+          <option value={value} selected={value === chosen}>
+            {plainLine(text, 80)}
+          </option>
+        ))}
+      </select>
+    </label>
+  );
+}
+
+export const allOr = (names: readonly string[]): [string, string][] => [
+  ["", "All"],
+  ...names.map((name): [string, string] => [name, name]),
+];
+
+export function Pager({ url, next }: { url: URL; next: string | null }) {
+  const pageAt = (cursor: string) => {
+    const query = new URLSearchParams(url.search);
+    query.set("cursor", cursor);
+    return `?${query}`;
+  };
+  return (
+    <p class="pager">
+      {url.searchParams.get("cursor") && (
+        <a id="newest" href={pageAt("")}>
+          Newest
+        </a>
+      )}
+      {next && (
+        <a id="older" href={pageAt(next)}>
+          Older
+        </a>
+      )}
+    </p>
+  );
+}

@@ -1,0 +1,31 @@
+import { type Incident, leadFinding } from "../../../shared/domain/incident.ts";
+import { count, plainLine } from "../../../shared/domain/text.ts";
+import { headline } from "../../reports/wording.ts";
+import { StatusBadge, targetName, When } from "./bits.tsx";
+
+export function IncidentList({ incidents }: { incidents: readonly Incident[] }) {
+  return (
+    <ul class="list">
+      {incidents.map((incident) => {
+        const { id, target, signalCount, createdAt } = incident;
+        const notes = [
+          targetName(target),
+          leadFinding(incident)?.playbook,
+          signalCount > 0 && count(signalCount, "signal"),
+        ];
+        return (
+          <li>
+            <a class="entry" id={`incident-${id}`} href={`/incidents/${id}`}>
+              <StatusBadge incident={incident} />
+              <span class="what">{plainLine(headline(incident), 200)}</span>
+              <span class="aside about">{notes.filter(Boolean).join(" · ")}</span>
+              <span class="aside when">
+                <When at={createdAt} />
+              </span>
+            </a>
+          </li>
+        );
+      })}
+    </ul>
+  );
+}

@@ -1,0 +1,122 @@
+import { type Incident, isOpen } from "../../../shared/domain/incident.ts";
+import type { Plan, Step } from "../../../shared/domain/plan.ts";
+import { plainLine } from "../../../shared/domain/text.ts";
+import { planReach, shortHash } from "../../reports/wording.ts";
+import type { Visitor } from "../visitor.ts";
+import { ActionForm } from "./bits.tsx";
+import { Card } from "./layout.tsx";
+
+function Diff({ change: { path, from, to } }: { change: NonNullable<Step["change"]> }) {
+  const line = (value: string | null) => plainLine(`${path}: ${value ?? "(unset)"}`, 1000);
+  return (
+    <div class="diff">
+      <del>
+        <span class="unseen">From </span>
+        {line(from)}
+      </del>
+      <ins>
+        <span class="unseen">to </span>
+        {line(to)}
+      </ins>
+    </div>
+  );
+}
+
+function planTitle(incident: Incident): string {
+  const { status } = incident;
+  if (status === "repairing") return "What it is doing";
+  if (status === "undone") return "What it did, and took back";
+  if (status === "repaired" || status === "mitigated" || status === "verifying") return "What it did";
+  if (isOpen(incident)) return "What it wants to do";
+  return status === "no-action" ? "What it would have done" : "The plan";
+}
+
+export function PlanCard({ incident, plan }: { incident: Incident; plan: Plan }) {
+  const reach = planReach(plan);
+  return (
+    <Card title={planTitle(incident)}>
+      <ol class="steps">
+        {plan.steps.map(({ summary, change }) => (
+          <li>
+            {plainLine(summary, 1000)}
+            {change && <Diff change={change} />}
+          </li>
+        ))}
+      </ol>
+      <h3>How far it reaches</h3>
+      <ul class="reach">
+        <li data-tone="calm">{plainLine(reach.touches)}</li>
+        <li data-tone={reach.disruptive ? "warn" : "calm"}>{reach.disruption}</li>
+        <li data-tone={reach.undoable ? "calm" : "warn"}>{reach.undo}</li>
+        {plan.ends !== "repaired" && <li data-tone="warn">{reach.result}</li>}
+      </ul>
+      {plan.cautions.map((caution) => (
+        <p class="notice" data-tone="warn">
+          {plainLine(caution, 1000)}
+        </p>
+      ))}
+    </Card>
+  );
+}
+
+/** The buttons. Each form carries the hash of the plan on the page, so it acts on no other. */
+export function Decision({ incident, visitor }: { incident: Incident; visitor: Visitor }) {
+  const { id, status, plan, undoable } = incident;
+  const approvable = status === "awaiting-approval";
+  const rejectable = approvable || (status === "deferred" && !undoable);
+  if (!plan || !(rejectable || (undoable && status !== "repairing"))) return null;
+  if (visitor.role !== "operator") {
+    return (
+      <p class="aside">
+        You are signed in as a viewer. Only an operator can {rejectable ? "decide on" : "undo"} this.
+      </p>
+    );
+  }
+  const form = (verb: string) => ({
+    action: `/incidents/${id}/${verb}`,
+    visitor,
+    fields: { planHash: plan.hash },
+  });
+  return (
+    <div class="decision" data-plan={plan.hash} data-urgent={approvable || undefined}>
+      {approvable && (
+        <ActionForm {...form("approve")}>
+          <button type="submit" id="approve" class="primary">
+            Approve
+          </button>
+        </ActionForm>
+      )}
+      {rejectable ? (
+        <details id="rejecting">
+          <summary id="reject" class="button">
+            Reject…
+          </summary>
+          <ActionForm {...form("reject")}>
+            <label>
+              Reason (optional)
+              <input id="reason" name="reason" maxlength={1000} autocomplete="off" />
+            </label>
+            <button type="submit" id="confirm-reject" class="danger">
+              Reject the plan
+            </button>
+          </ActionForm>
+        </details>
+      ) : (
+        <details id="undoing">
+          <summary id="undo" class="button">
+            Undo…
+          </summary>
+          <ActionForm {...form("undo")}>
+            <p>This puts back what was there before, and the fault with it.</p>
+            <button type="submit" id="confirm-undo" class="danger">
+              Undo the repair
+            </button>
+          </ActionForm>
+        </details>
+      )}
+      <span class="aside">
+        Plan <code>{shortHash(plan.hash)}</code>
+      </span>
+    </div>
+  );
+}

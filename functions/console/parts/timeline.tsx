@@ -1,0 +1,66 @@
+import { ENGINE, type JournalEntry } from "../../../shared/domain/journal.ts";
+import type { Signal } from "../../../shared/domain/signal.ts";
+import { count, plainLine } from "../../../shared/domain/text.ts";
+import { Card } from "./layout.tsx";
+
+const MOST_ENTRIES = 100;
+
+const LANES: Record<string, string> = {
+  alertmanager: "Alert",
+  grafana: "Alert",
+  "cluster-api": "Machine",
+  vcenter: "VM",
+  nsx: "NSX",
+  nodes: "Node",
+};
+
+function ofSignal({ source, name, status, summary, target, occurredAt, receivedAt }: Signal) {
+  const where = target && target.kind !== "cluster" ? ` on ${target.name}` : "";
+  const what = `${name}${status === "event" ? "" : ` ${status}`}${where}${summary && `: ${summary}`}`;
+  // A sender's clock may run ahead of ours, and a signal cannot be later than its arrival.
+  const at = occurredAt && occurredAt < receivedAt ? occurredAt : receivedAt;
+  return { at, lane: LANES[source] ?? source, tone: status === "resolved" ? "good" : "warn", what };
+}
+
+function ofEntry({ at, actor, summary }: JournalEntry) {
+  return { at, lane: actor, tone: actor === ENGINE ? "calm" : "busy", what: summary };
+}
+
+interface TimelineProps {
+  incidentId: string;
+  journal: JournalEntry[];
+  signals: Signal[];
+  signalCount: number;
+}
+
+export function Timeline({ incidentId, journal, signals, signalCount }: TimelineProps) {
+  const entries = journal.filter(({ type }) => type !== "signal");
+  const events = [...signals.map(ofSignal), ...entries.slice(-MOST_ENTRIES).map(ofEntry)].sort((a, b) =>
+    a.at.localeCompare(b.at),
+  );
+  const dayOf = (index: number) => events[index]?.at.slice(0, 10);
+  return (
+    <Card title="Timeline">
+      {entries.length > MOST_ENTRIES && <p class="aside">Earlier entries are in the export.</p>}
+      <ol class="timeline">
+        {events.map(({ at, lane, tone, what }, index) => (
+          <>
+            {dayOf(index) !== dayOf(index - 1) && <li class="day">{dayOf(index)}, UTC</li>}
+            <li data-tone={tone}>
+              <time datetime={at}>{at.slice(11, 19)}</time>
+              <span class="lane">{plainLine(lane, 40)}</span>
+              <p>{plainLine(what)}</p>
+            </li>
+          </>
+        ))}
+      </ol>
+      {signalCount > 0 && (
+        <p>
+          <a id="all-signals" href={`/signals?incidentId=${incidentId}`}>
+            {count(signalCount, "signal")}, with labels
+          </a>
+        </p>
+      )}
+    </Card>
+  );
+}

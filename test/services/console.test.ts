@@ -1,0 +1,201 @@
+import { join } from "node:path";
+import { chromium } from "playwright-core";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { Failure } from "../../shared/domain/failure.ts";
+import { firing, HOSTILE, startServer } from "../support/front-door.ts";
+
+// Real Chromium against the real server and engine. The cluster is simulated.
+// KUBEMEND_SCREENSHOTS=folder keeps a picture of every page.
+
+const SCREENS = {
+  desktop: { viewport: { width: 1200, height: 800 } },
+  phone: { viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true, colorScheme: "dark" },
+};
+
+let browser;
+beforeAll(async () => {
+  browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
+});
+afterAll(() => browser?.close());
+
+async function ownServer(options) {
+  const server = await startServer(options);
+  onTestFinished(server.stop);
+  return server;
+}
+
+async function openPage(server, screen) {
+  const context = await browser.newContext({
+    ...SCREENS[screen],
+    baseURL: server.url,
+    permissions: ["clipboard-read", "clipboard-write"],
+  });
+  context.setDefaultTimeout(60_000);
+  const page = await context.newPage();
+  const trouble = [];
+  page.on("pageerror", (error) => trouble.push(error.message));
+  page.on("dialog", (dialog) => trouble.push(`dialog: ${dialog.message()}`));
+  page.on(
+    "console",
+    (message) => /Content.Security.Policy/i.test(message.text()) && trouble.push(message.text()),
+  );
+  page.on("request", (request) => request.url().startsWith(server.url) || trouble.push(request.url()));
+  onTestFinished(async () => {
+    await context.close();
+    expect(trouble).toEqual([]);
+  });
+  return page;
+}
+
+async function signIn(page, path, token = "operator-token") {
+  await page.goto(path);
+  await page.getByLabel("Token").fill(token);
+  await page.keyboard.press("Enter");
+  await page.getByRole("navigation").waitFor();
+}
+
+async function look(page, name) {
+  const overflow = await page.evaluate(
+    () => document.documentElement.scrollWidth - document.documentElement.clientWidth,
+  );
+  expect(overflow, `${name} scrolls sideways`).toBe(0);
+  const folder = process.env.KUBEMEND_SCREENSHOTS;
+  if (folder)
+    await page.screenshot({ path: join(folder, `${name}-${page.viewportSize().width}.png`), fullPage: true });
+}
+
+const statusBecomes = (page, label) => page.locator("#heading .badge", { hasText: label }).waitFor();
+
+const missingDevice = (node) =>
+  firing(
+    { alertname: "CalicoVxlanDeviceMissing", cluster: "prod", node },
+    {
+      startsAt: new Date().toISOString(),
+      annotations: { summary: `${node} has no vxlan.calico device` },
+    },
+  );
+
+test("by keyboard: signs in, follows an incident live, approves it and undoes it", async () => {
+  const server = await ownServer();
+  const [cluster] = server.clusters;
+  const page = await openPage(server, "desktop");
+  await signIn(page, "/");
+  await look(page, "empty");
+
+  cluster.setVxlanEnabled(false);
+  await server.send([missingDevice("n2")]);
+  await page.getByRole("heading", { name: "Waiting for a person (1)" }).waitFor();
+  await page.getByRole("link", { name: /calico-vxlan/ }).press("Enter");
+  await statusBecomes(page, "Awaiting approval");
+  expect(await page.locator(".diff").innerText()).toMatch(/vxlanEnabled: false[\s\S]*vxlanEnabled: true/);
+  await page.locator("#copy-permanent-fix").press("Enter");
+  await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toMatch(/vxlan/i);
+  expect(cluster.kube.writes).toEqual([]);
+
+  // The patch is held back, so that the page has to learn of its result by itself.
+  let release;
+  const held = new Promise((resolve) => {
+    release = resolve;
+  });
+  cluster.kube.before.push(({ verb }) => verb === "patch" && held);
+  await page.getByRole("button", { name: "Approve" }).press("Enter");
+  await statusBecomes(page, "Repairing");
+  await page.locator("#sound-summary").press("Enter");
+  release();
+  await statusBecomes(page, "Repaired");
+  expect(cluster.network.podTrafficFlows()).toBe(true);
+  expect(await page.locator("#timeline").innerText()).toMatch(
+    /CalicoVxlanDeviceMissing firing on n2[\s\S]*Approved by operator, through console/,
+  );
+  expect(
+    await page.evaluate(() => [document.activeElement.id, document.getElementById("sound").open]),
+  ).toEqual(["sound-summary", true]);
+  await look(page, "repaired");
+
+  await page.locator("#undo").press("Enter");
+  await page.keyboard.press("Tab");
+  await page.keyboard.press("Enter");
+  await statusBecomes(page, "Undone");
+  expect(cluster.network.podTrafficFlows()).toBe(false);
+
+  await page.getByRole("button", { name: "Sign out" }).press("Enter");
+  await page.getByLabel("Token").waitFor();
+});
+
+test("a phone's first screen has the fault, the reason, the change, its reach and the buttons", async () => {
+  const server = await ownServer();
+  const { id } = await server.breakVxlan();
+  const page = await openPage(server, "phone");
+  await signIn(page, `/incidents/${id}`);
+  const bottomOf = (selector) =>
+    page.locator(selector).evaluate((element) => element.getBoundingClientRect().bottom);
+  const buttonsStart = (await page.locator(".decision").boundingBox()).y;
+  for (const selector of ["h1", "#why", ".diff", ".reach"])
+    expect(await bottomOf(selector), selector).toBeLessThan(buttonsStart);
+  expect(await bottomOf("#approve")).toBeLessThan(844);
+
+  await page.locator("#reject").tap();
+  await page.getByLabel("Reason").fill("mid-migration");
+  await page.getByRole("button", { name: "Reject the plan" }).tap();
+  await statusBecomes(page, "rejected");
+  expect(await page.locator("#heading").innerText()).toContain("mid-migration");
+
+  await server.stop();
+  await page.getByRole("status").getByText("No answer from kubemend").waitFor();
+});
+
+test("every page fits a desktop and a phone, and shows outside text as bounded text", async () => {
+  const server = await ownServer({ names: ["prod", "staging", "edge"] });
+  const [prod, staging, edge] = server.clusters;
+  for (let round = 0; round < 2; round++) {
+    const { id, plan } = await server.breakVxlan(staging);
+    await server.call("POST", `/api/v1/incidents/${id}/approve`, { body: { planHash: plan.hash } });
+    await server.until(id, "repaired");
+  }
+  edge.kube.before.push(async () => {
+    throw new Failure("denied", HOSTILE, "Renew the kubeconfig.");
+  });
+  prod.setVxlanEnabled(false);
+  await server.send([
+    firing(
+      { alertname: HOSTILE, cluster: "edge", node: "n1", [HOSTILE]: HOSTILE },
+      { annotations: { summary: HOSTILE } },
+    ),
+    firing({ alertname: "Watchdog", cluster: "prod" }),
+    firing({ alertname: "CheckoutSlow", cluster: "prod", job: "shop" }),
+    missingDevice("n2"),
+  ]);
+  const signals = await server.placed();
+  const incidentIn = (name) =>
+    signals.find(({ cluster, incidentId }) => cluster === name && incidentId).incidentId;
+  await server.until(incidentIn("prod"), "awaiting-approval");
+  await server.until(incidentIn("edge"), "escalated");
+  await server.call("POST", "/api/v1/pause", {
+    body: { cluster: "staging", for: "2h", reason: "Upgrade to <b>1.34</b>" },
+  });
+
+  const pages = {
+    incidents: "/",
+    incident: `/incidents/${incidentIn("prod")}`,
+    unsure: `/incidents/${incidentIn("edge")}`,
+    signals: "/signals",
+    status: "/status",
+    playbooks: "/playbooks",
+    missing: "/incidents/none",
+  };
+  for (const screen of Object.keys(SCREENS)) {
+    const page = await openPage(server, screen);
+    await page.goto("/");
+    await look(page, "sign-in");
+    await signIn(page, "/");
+    for (const [name, path] of Object.entries(pages)) {
+      await page.goto(path);
+      await look(page, name);
+      const text = await page.locator("main").textContent();
+      expect(text).not.toMatch(/A{1001}|[^\P{Cc}\n]|\u202e/u);
+      expect(await page.locator("main img, main b").count()).toBe(0);
+      if (name === "signals" || name === "unsure")
+        expect(text).toContain("<img src=x onerror=alert(1)><!channel> **bold**");
+    }
+  }
+});
