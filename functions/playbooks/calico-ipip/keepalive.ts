@@ -37,12 +37,12 @@ export function keepaliveOf(placement: PodPlacement): { object: ObjectRef; body:
     "app.kubernetes.io/managed-by": "kubemend",
     "kubemend.io/workaround": "calico-ipip",
   };
+  // It declares no `resources`: a pod with them can crash a 1.34 kubelet that runs without QoS cgroups.
   const container = {
     name: "keepalive",
     image,
     imagePullPolicy: "IfNotPresent",
     command: ["sh", "-c", SCRIPT],
-    resources: { requests: { cpu: "5m", memory: "8Mi" }, limits: { memory: "128Mi" } },
     securityContext: {
       // NET_RAW reaches only root, and a host-network pod cannot widen ping_group_range.
       runAsUser: 0,
