@@ -56,6 +56,7 @@ const settings = z.strictObject({
   reviewAfterMs: z.number().optional(),
   disruptive: z.boolean().optional(),
   reboot: z.boolean().optional(),
+  proofTimeMs: z.number().default(120_000),
 });
 
 function* examineSwitch(name, node) {
@@ -84,6 +85,7 @@ const common = {
     permanentFix: "Tape it on.",
   }),
   verify: trafficFlows,
+  proofTimeMs: (_fault, { proofTimeMs }) => proofTimeMs,
 };
 
 export const mainSwitch = definePlaybook({

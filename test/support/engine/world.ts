@@ -72,19 +72,27 @@ export function createWorld({ clusters = ["prod"], nodes = 3, controlPlane = 0 }
   return world;
 }
 
+/** A caller may put its name in the path. `onCall` sees it before the world does. */
 export async function serveWorld(world) {
   const server = createServer(async (request, response) => {
     const call = await json(request).catch(() => undefined);
-    response.end(call && JSON.stringify(await world.call(...call)));
+    if (!call) return response.end();
+    await served.onCall(request.url.slice(1), ...call);
+    const answer = await world.call(...call);
+    served.calls.push(call.slice(0, 3).join(" "));
+    return response.end(JSON.stringify(answer));
   });
   await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-  return {
+  const served = {
     url: `http://127.0.0.1:${server.address().port}`,
+    calls: [],
+    onCall: async (_caller, ..._call) => {},
     close() {
       server.closeAllConnections();
       server.close();
     },
   };
+  return served;
 }
 
 export function remoteWorld(url) {
