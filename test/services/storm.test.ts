@@ -1,28 +1,8 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { simulateCluster } from "../../functions/demo/simulation/simulate.ts";
-import { serveSimulated } from "../stand-ins/kube-api.ts";
 import { latch } from "../support/latch.ts";
 import { startKubemend, TOKEN } from "./servers/kubemend.ts";
-
-async function standInCluster(options) {
-  const folder = mkdtempSync(join(tmpdir(), "kubemend-storm-"));
-  const cluster = simulateCluster(options);
-  const api = await serveSimulated(cluster);
-  const kubeconfig = join(folder, "kubeconfig");
-  writeFileSync(kubeconfig, api.kubeconfig);
-  onTestFinished(() => {
-    api.close();
-    rmSync(folder, { recursive: true });
-  });
-  return {
-    cluster,
-    api,
-    entry: { name: cluster.name, kubeconfig, nodeAccess: { startTimeout: "2m" }, requestTimeout: "2m" },
-  };
-}
+import { standInCluster } from "./servers/stand-in-cluster.ts";
 
 test("10,000 alerts about 1,000 nodes of a stand-in cluster cost one incident, one write and a few probes", {
   timeout: 240_000,
