@@ -77,6 +77,8 @@ export async function startNode(host: Host, cluster: Cluster, podBlock: string, 
     cgroupRoot: `/${sandbox.cgroup}/${cluster.name}-${host.address}`,
     cgroupsPerQOS: false,
     enforceNodeAllocatable: [],
+    // Without pod cgroups, kubelet 1.34 panics when it takes a deleted pod for one that is being resized.
+    featureGates: { InPlacePodVerticalScaling: false },
     failSwapOn: false,
     imageGCHighThresholdPercent: 100,
     evictionHard: { "memory.available": "1Mi" },
