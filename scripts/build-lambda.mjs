@@ -1,5 +1,6 @@
 import { rm, writeFile } from "node:fs/promises";
 import { build } from "esbuild";
+import { englishZod } from "./english-zod.mjs";
 
 const outdir = "dist/lambda";
 
@@ -14,6 +15,10 @@ await build({
   format: "esm",
   platform: "node",
   target: "node20",
+  // Only the ES modules of the AWS SDK can be cut down to what is used.
+  mainFields: ["module", "main"],
+  conditions: ["module"],
+  plugins: [englishZod],
   minifyWhitespace: true,
   minifySyntax: true,
   // The first two are never loaded on Lambda. The rest are optional speed-ups of pg and ssh2.
