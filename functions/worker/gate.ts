@@ -5,7 +5,7 @@ import type { Policy } from "../../shared/domain/policy.ts";
 import { formatDuration } from "../../shared/domain/time.ts";
 import { closing, entry, type Patch } from "./change.ts";
 
-type Gated = Pick<StoredIncident, "findings" | "approval" | "held">;
+type Gated = Pick<StoredIncident, "findings" | "approval" | "held" | "repair">;
 
 export function modeOf(incident: Pick<StoredIncident, "findings">, policy: Policy) {
   return policy.playbook(leadFinding(incident)?.playbook ?? "");
@@ -21,7 +21,8 @@ export function gate(
   const { mode, autoApprove, enabled } = modeOf(incident, policy);
   if (mode === "observe" || !enabled) {
     const why = enabled ? "the mode is observe" : "the playbook is turned off";
-    return closing("no-action", `The plan was not run, because ${why}.`, {
+    const what = incident.repair ? "The rest of the plan" : "The plan";
+    return closing("no-action", `${what} was not run, because ${why}.`, {
       outcome: "observed",
       standing: true,
     });

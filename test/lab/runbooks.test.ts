@@ -4,6 +4,7 @@ import { toolboxImage } from "./harness/image.ts";
 import { isReady } from "./harness/kube.ts";
 import { serve } from "./harness/kubemend.ts";
 import { startLab } from "./harness/lab.ts";
+import { until } from "./harness/process.ts";
 
 const NODE = "/api/v1/nodes/n1";
 const BUDGET = "/apis/policy/v1/namespaces/default/poddisruptionbudgets/web";
@@ -62,7 +63,7 @@ beforeAll(async () => {
     metadata: { name: "web" },
     spec: { selector, minAvailable: 1 },
   });
-  await expect.poll(webPods).toHaveLength(1);
+  await until("the web pod to run", async () => (await webPods()).length === 1);
 
   server = await serve(lab, {
     cluster: { nodeAccess: { pods: false } },

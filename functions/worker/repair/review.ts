@@ -35,6 +35,7 @@ export async function openReview(change: Change, parent: StoredIncident, playboo
     findings: [finding],
     approval: null,
     held: false,
+    repair: null,
     scene,
     reviewOf: parent.id,
     causeKey: reviewKey(causeKey),
