@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { type ControlPlaneOptions, startControlPlane } from "./control-plane.ts";
@@ -37,6 +38,7 @@ export async function startLab(options: LabOptions = {}) {
   const nodes: LabNode[] = [];
   const joinHooks: ((node: LabNode) => Promise<unknown>)[] = [];
   const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
   let toolbox: Promise<string> | undefined;
   let hostCount = 0;
   let nodeSerial = 0;
