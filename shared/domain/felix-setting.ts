@@ -1,5 +1,5 @@
 import { parseSelector } from "./calico-selector.ts";
-import { absent } from "./evidence.ts";
+import { type Absent, absent } from "./evidence.ts";
 import {
   calicoAddresses,
   clusterInformation,
@@ -98,6 +98,17 @@ function winner(
 
 const NO_ENVIRONMENT: FelixProfile = { image: "", variables: [], blindSpots: [] };
 
+/** With no pod to go by, Felix is taken to run wherever a node has published an address: as a service, or from the template. */
+function withoutPods(cluster: Node[], found: { template: FelixProfile } | Absent) {
+  const hosts = cluster.filter(
+    (node) => calicoAddresses(node).address && node.status.nodeInfo.operatingSystem !== "windows",
+  );
+  return {
+    profile: found === absent ? NO_ENVIRONMENT : found.template,
+    agents: hosts.map(({ metadata }) => ({ node: metadata.name, ready: found === absent })),
+  };
+}
+
 function* reportedVersion(): Inquiry<CalicoVersion | undefined> {
   const information = yield* orElse(read(clusterInformation()), () => undefined);
   return information && information !== absent ? parseVersion(information.spec.calicoVersion) : undefined;
@@ -114,17 +125,7 @@ export function* felixSetting(name: string): Inquiry<FelixSetting[]> {
     readList(felixConfigurations()),
     read(felixAgents()),
   ]);
-  // Without a DaemonSet, Felix runs as a service on the hosts that have published an address.
-  const onHosts = cluster.filter((node) => calicoAddresses(node).address);
-  const groups =
-    found === absent
-      ? [
-          {
-            profile: NO_ENVIRONMENT,
-            agents: onHosts.map(({ metadata }) => ({ node: metadata.name, ready: true })),
-          },
-        ]
-      : found.groups;
+  const groups = found !== absent && found.groups.length > 0 ? found.groups : [withoutPods(cluster, found)];
   const reported = groups.every(({ profile }) => imageVersion(profile.image))
     ? undefined
     : yield* reportedVersion();

@@ -1,7 +1,7 @@
 import { calicoAddresses, type IpPool, ipPools, usesIpip } from "../../../shared/domain/facts/calico.ts";
 import { TunnelEnd, type TunnelPair } from "../../../shared/domain/facts/ipip.ts";
 import { routes } from "../../../shared/domain/facts/network.ts";
-import { isReady, nodes } from "../../../shared/domain/facts/nodes.ts";
+import { isReady, type Node, nodes } from "../../../shared/domain/facts/nodes.ts";
 import { all, type Inquiry, need, readList } from "../../../shared/domain/inquiry.ts";
 import { isWithin, routeFinder } from "../../../shared/domain/ipv4.ts";
 
@@ -23,11 +23,19 @@ export interface Mesh {
   peers: Map<string, Peer>;
 }
 
+/** Under host-local IPAM, Calico takes the pod CIDR's first address, and writes no annotation. */
+function staticTunnelAddress({ spec: { podCIDR = "" } }: Node): string {
+  return podCIDR.replace(/(\d+)\/\d+$/, (_, last: string) => String(Number(last) + 1));
+}
+
 export function* ipipMesh(): Inquiry<Mesh> {
   const pools = (yield* readList(ipPools())).filter(usesIpip);
-  const peers = (pools.length > 0 ? yield* readList(nodes()) : []).filter(isReady).flatMap((found) => {
+  const cluster = pools.length > 0 ? yield* readList(nodes()) : [];
+  const annotated = cluster.some((node) => calicoAddresses(node).ipipTunnel);
+  const peers = cluster.filter(isReady).flatMap((found) => {
     const { name: node, uid } = found.metadata;
-    const { ipipTunnel: tunnelAddress = "", withPrefix: subnet, address } = calicoAddresses(found);
+    const { ipipTunnel = "", withPrefix: subnet, address } = calicoAddresses(found);
+    const tunnelAddress = annotated ? ipipTunnel : staticTunnelAddress(found);
     const pool = pools.find(({ spec }) => isWithin(tunnelAddress, spec.cidr));
     return pool && subnet && address ? { node, uid, tunnelAddress, subnet, address, pool } : [];
   });

@@ -11,14 +11,14 @@ export interface Block {
 }
 
 /**
- * The blocks in these pools. Host-local IPAM records none, so each node's tunnel address then stands for its
- * range. `recorded` says that Calico does keep records, so that an empty list means the pools are unused.
+ * The blocks in these pools. Host-local IPAM records none, so each node's tunnel address, or else its pod
+ * CIDR, stands in. `recorded` says that Calico keeps records, so that an empty list means the pools are unused.
  */
 export function* blocksIn(pools: IpPool[], nodes: Node[]): Inquiry<{ blocks: Block[]; recorded: boolean }> {
   const affinities = yield* orElse(readList(blockAffinities()), () => []);
   const tunnels = nodes.map((node) => ({
     node: node.metadata.name,
-    cidr: calicoAddresses(node).vxlanTunnel ?? "",
+    cidr: calicoAddresses(node).vxlanTunnel ?? node.spec.podCIDR ?? "",
   }));
   const recorded = affinities.length > 0;
   const blocks = (recorded ? affinities : tunnels).flatMap((block) => {

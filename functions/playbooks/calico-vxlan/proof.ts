@@ -70,17 +70,17 @@ export function* proveRepair({ detail }: Fault<Detail>, scene: Scene): Inquiry<P
       final: true,
     });
 
-  const peers = new Map(
-    switches.filter(({ node, ready }) => ready && isReady(node)).map((one) => [one.name, one]),
-  );
+  // A node whose calico-node is not ready is tested only when there are not two better ones.
+  const up = switches.filter(({ node }) => isReady(node));
+  const settled = up.filter(({ ready }) => ready);
+  const enough = settled.length >= 2 && settled.some(({ name }) => detail.witnesses.includes(name));
+  const peers = new Map((enough ? settled : up).map((one) => [one.name, one]));
   const repaired = detail.witnesses.filter((name) => peers.has(name));
   const names = [...new Set([...repaired, ...scene.nodes, ...peers.keys()])]
     .filter((name) => peers.has(name))
     .slice(0, 3);
   if (repaired.length === 0 || names.length < 2) {
-    return unproved(
-      `Waiting for calico-node to be ready on ${listOf(detail.witnesses)} and on one other node`,
-    );
+    return unproved(`Waiting for ${listOf(detail.witnesses)} and one other node to be Ready`);
   }
 
   const tested = switches.filter(({ name }) => names.includes(name));
@@ -89,12 +89,14 @@ export function* proveRepair({ detail }: Fault<Detail>, scene: Scene): Inquiry<P
     switches.map(({ node }) => node),
   );
   const flaw = (yield* all(tested.map((one) => flawOn(one, blocks, peers)))).find(Boolean);
-  if (flaw) return disproved(flaw, { retryInMs: SECOND });
+  // While Felix may not be running, a failure says nothing about the repair.
+  const failure = enough ? disproved : unproved;
+  if (flaw) return failure(flaw, { retryInMs: SECOND });
 
   const paths = yield* podTraffic(names);
   const dead = paths.filter(({ works }) => !works).map(({ from, to }) => `${from} → ${to}`);
   if (dead.length > 0)
-    return disproved(`${DEVICE} and its routes are back, but pods get no answer: ${listOf(dead)}`, { paths });
+    return failure(`${DEVICE} and its routes are back, but pods get no answer: ${listOf(dead)}`, { paths });
 
   const there = listOf(names.toSorted());
   return proved(`Pods on ${there} reach each other again, in both directions`, {

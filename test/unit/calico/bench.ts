@@ -1,5 +1,6 @@
 import { simulateCluster } from "../../../functions/demo/simulation/simulate.ts";
 import { calicoModule } from "../../../functions/hosts/modules/calico.ts";
+import { MissingProgram } from "../../../shared/clients/node-shell.ts";
 import { Failure } from "../../../shared/domain/failure.ts";
 import { workbench } from "../../support/simulated-diagnosis.ts";
 
@@ -43,3 +44,20 @@ export const unready = (set, node) => (cluster) => {
   const conditions = [{ type: "Ready", status: "False" }];
   cluster.objects.edit("pods", `${metadata.namespace}/${metadata.name}`, { status: { conditions } });
 };
+
+/** No blocks and no tunnel annotations: each Node has a pod CIDR. */
+export const hostLocalIpam = ({ objects, network }) => {
+  for (const { metadata } of objects.all("blockaffinities")) objects.remove("blockaffinities", metadata.name);
+  const annotations = {
+    "projectcalico.org/IPv4VXLANTunnelAddr": null,
+    "projectcalico.org/IPv4IPIPTunnelAddr": null,
+  };
+  for (const { name, block } of network.hosts.values())
+    objects.edit("nodes", name, { metadata: { annotations }, spec: { podCIDR: block } });
+};
+
+export const minimalImage = (cluster) =>
+  cluster.commands.push(({ argv: [program] }) => {
+    if (!["ip", "bridge", "ping"].includes(program))
+      throw new MissingProgram(`No ${program}`, "Use another image.");
+  });

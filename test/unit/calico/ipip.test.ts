@@ -2,7 +2,7 @@ import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { pingResult, printedJson } from "../../../functions/demo/simulation/commands.ts";
 import { calicoIpip } from "../../../functions/playbooks/calico-ipip/index.ts";
 import { iso, MINUTE } from "../../../shared/domain/time.ts";
-import { agent, benchFor, forbid, pool, unreachable, unready } from "./bench.ts";
+import { agent, benchFor, forbid, hostLocalIpam, minimalImage, pool, unreachable, unready } from "./bench.ts";
 
 const IDLE = 11 * MINUTE;
 const KEEPALIVE = "kubemend-ipip-keepalive";
@@ -253,6 +253,12 @@ describe("the keepalive", () => {
     await bench.undo(bench.plan.steps);
     pass(IDLE);
     expect(bench.cluster.network.podTrafficFlows()).toBe(false);
+  });
+
+  test("needs no blocks, no tunnel annotations, and no program but ip and ping", async () => {
+    const bench = await mitigated([filter(["n2"]), hostLocalIpam, minimalImage]);
+    expect(bench.finding.detail.pairs).toMatchObject([{ to: { node: "n2", tunnelAddress: "10.128.2.1" } }]);
+    expect((await settle(bench, bench.finding)).result).toBe("passed");
   });
 
   test("a node without a ready pod is not mitigated, and is reported once it stalls", async () => {

@@ -1,7 +1,21 @@
 import { describe, expect, test } from "vitest";
 import { pingResult, printedJson } from "../../../functions/demo/simulation/commands.ts";
 import { calicoVxlan } from "../../../functions/playbooks/calico-vxlan/index.ts";
-import { AGENTS, agent, benchFor, CALICO, forbid, pool, unreachable, unready } from "./bench.ts";
+import { missing, present } from "../../../shared/domain/evidence.ts";
+import { blockAffinities } from "../../../shared/domain/facts/calico.ts";
+import { felixAgents } from "../../../shared/domain/facts/felix-agents.ts";
+import {
+  AGENTS,
+  agent,
+  benchFor,
+  CALICO,
+  forbid,
+  hostLocalIpam,
+  minimalImage,
+  pool,
+  unreachable,
+  unready,
+} from "./bench.ts";
 
 const off = (cluster) => cluster.setVxlanEnabled(false);
 const unset = (cluster) => cluster.setVxlanEnabled(null);
@@ -235,6 +249,33 @@ describe("the change goes where the setting is", () => {
     expect(bench.cluster.kube.requests).toBeLessThan(10);
     await bench.apply(plan.steps);
     expect((await bench.prove(finding)).result).toBe("passed");
+  });
+});
+
+describe("untidy clusters", () => {
+  const profile = { image: "calico/node@sha256:0", variables: [], blindSpots: [] };
+  const pending = ["n1", "n2", "n3"].map((node) => ({ node, ready: false }));
+
+  test.each([
+    ["host-local IPAM", [hostLocalIpam], []],
+    ["no BlockAffinity CRD", [], [[blockAffinities, missing()]]],
+    ["RBAC hides the blocks", [forbid("blockaffinities")], []],
+    ["an image with only ip and ping", [minimalImage], []],
+    ["no calico-node pod", [], [[felixAgents, present({ template: profile, groups: [] })]]],
+    [
+      "calico-node pods that are Pending",
+      [],
+      [[felixAgents, present({ template: profile, groups: [{ profile, agents: pending }] })]],
+    ],
+    ["no DaemonSet", [], [[felixAgents, missing()]]],
+  ])("with %s, it is still found, repaired and proved", async (_, changes, answers) => {
+    const bench = arranged([unset, ...changes], {}, { answers });
+    const { finding, plan } = await bench.diagnose();
+    expect(finding.evidence.join(" ")).toMatch(/v3.22.1 takes that as off.*default gateway/);
+    await bench.apply(plan.steps);
+    expect((await bench.prove(finding)).result).toBe("passed");
+    listing("route", [])(bench.cluster);
+    expect((await bench.prove(finding)).result).not.toBe("passed");
   });
 });
 
