@@ -1,5 +1,6 @@
 import { chmod, rm } from "node:fs/promises";
 import { build } from "esbuild";
+import { englishZod } from "./english-zod.mjs";
 
 await rm("dist", { recursive: true, force: true });
 await build({
@@ -17,6 +18,7 @@ await build({
   banner: {
     js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
   },
+  plugins: [englishZod],
   logLevel: "warning",
 });
 await chmod("dist/kubemend.js", 0o755);
