@@ -12,6 +12,8 @@ export interface Session {
 export interface Database extends Session {
   /** For messages. It holds no password. */
   label: string;
+  /** For writes that a power cut may take back. They reach the disk with the next commit of any other kind. */
+  unsynced: Session;
   transaction<T>(kind: TransactionKind, work: (session: Session) => Promise<T>): Promise<T>;
   close(): Promise<void>;
 }

@@ -42,14 +42,15 @@ async function take(
 }
 
 export function jobsIn(database: Database): Jobs {
-  const { db, dialect } = database;
+  // A power cut that takes back a claim or a release also ends its holder, and leaves the job due.
+  const { db, dialect } = database.unsynced;
   const leased = ({ job, token }: Lease) => sql<boolean>`key = ${rowKey(job)} and token = ${token}`;
 
   return {
     wake: (job, at) => wakeJobs(database, [job], at),
 
     async ensure(job) {
-      await db
+      await database.db
         .insertInto("jobs")
         .values({ key: rowKey(job), body: bodyOf(job), due_at: dialect.now, failures: 0 })
         .onConflict((taken) => taken.column("key").doNothing())
@@ -57,7 +58,7 @@ export function jobsIn(database: Database): Jobs {
     },
 
     async claim(job, ttlMs) {
-      const lease = await take(database, job, ttlMs, "nobody");
+      const lease = await take(database.unsynced, job, ttlMs, "nobody");
       if (lease) return lease;
       const row = await db
         .selectFrom("jobs")

@@ -119,6 +119,8 @@ export function openPostgres(url: URL): Database {
   return {
     ...shared.session,
     label,
+    // Skipping the sync would take a transaction, and so more round trips than it saves.
+    unsynced: shared.session,
     async transaction(kind, work) {
       if (kind !== "engine") return inTransaction((kind === "intake" ? intake : shared).session, kind, work);
       await turn.lock();

@@ -50,17 +50,34 @@ function classify(error: unknown, path: string): unknown {
   return new Failure("unavailable", reason, remedy, { cause: error });
 }
 
-/** The one connection. Whoever holds `mutex` has it to themselves. */
+type Synchronous = "FULL" | "NORMAL";
+
+/** The one connection. Whoever has acquired it has it to themselves. */
 class SqliteConnection extends Connection {
-  readonly mutex = new Mutex();
+  readonly #mutex = new Mutex();
   readonly #file: Sqlite.Database;
   readonly #statements = new Map<string, Sqlite.Statement<unknown[], never>>();
   /** Set when SQLite ended a transaction by itself: what follows must not commit piecemeal. */
   #aborted: unknown;
+  #synchronous: Synchronous = "FULL";
 
   constructor(file: Sqlite.Database) {
     super();
     this.#file = file;
+  }
+
+  async acquire(synchronous: Synchronous): Promise<this> {
+    await this.#mutex.lock();
+    try {
+      if (synchronous !== this.#synchronous && this.#file.open) {
+        this.#file.exec(`pragma synchronous = ${synchronous}`);
+        this.#synchronous = synchronous;
+      }
+      return this;
+    } catch (error) {
+      this.release();
+      throw classify(error, this.#file.name);
+    }
   }
 
   async executeQuery<Row>(query: CompiledQuery): Promise<QueryResult<Row>> {
@@ -104,7 +121,7 @@ class SqliteConnection extends Connection {
 
   release(): void {
     this.#aborted = undefined;
-    this.mutex.unlock();
+    this.#mutex.unlock();
   }
 }
 
@@ -154,22 +171,22 @@ export async function openSqlite(
     throw error;
   }
 
-  const acquire = async () => {
-    await connection.mutex.lock();
-    return connection;
-  };
-  const db = kyselyOver(acquire, sqlite, {
-    createAdapter: () => new SqliteAdapter(),
-    createQueryCompiler: () => new SqliteQueryCompiler(),
-    createIntrospector: (of) => new SqliteIntrospector(of),
+  const sessionWith = (synchronous: Synchronous) => ({
+    dialect: sqlite,
+    db: kyselyOver(() => connection.acquire(synchronous), sqlite, {
+      createAdapter: () => new SqliteAdapter(),
+      createQueryCompiler: () => new SqliteQueryCompiler(),
+      createIntrospector: (of) => new SqliteIntrospector(of),
+    }),
   });
-  const session = { db, dialect: sqlite };
+  const session = sessionWith("FULL");
   return {
     ...session,
     label: path,
+    unsynced: sessionWith("NORMAL"),
     transaction: (kind, work) => inTransaction(session, kind, work),
     async close() {
-      await acquire();
+      await connection.acquire("FULL");
       file.close();
       connection.release();
     },
