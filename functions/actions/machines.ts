@@ -44,8 +44,7 @@ export function machineActions({ fleet, store, vmware }: MachineWorld): Action[]
     { guest: at, uid, nic, mac }: { guest: GuestAddress; uid: string; nic: string; mac: string },
     { cluster, kube, nodes: session }: ActionContext,
   ) {
-    const listed = await machinesOf(fleet, cluster, kube);
-    const machines = listed === absent ? [] : listed;
+    const machines = await machinesOf(fleet, cluster, kube);
     const machine = machines.find((candidate) => candidate.uid === uid);
     if (!machine || machine.deleting || machine.failedHealthCheck)
       return `Machine ${at.machine.name} is being replaced`;

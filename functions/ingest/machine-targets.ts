@@ -62,7 +62,7 @@ export function watchedLocator(fleet: Fleet): Locator {
 function keepersOf(cluster: Cluster): Cluster[] {
   const above = cluster.management?.cluster;
   return [
-    ...(cluster.config.clusterApi ? [cluster] : []),
+    ...(cluster.config.clusterApi || !above ? [cluster] : []),
     ...(above && above.name !== cluster.name ? [above] : []),
   ];
 }
@@ -77,16 +77,8 @@ export function machineFinder(fleet: Fleet): TargetFinder {
         throw new Refusal("invalid", `Name a Machine as NAMESPACE/NAME, not as ${wanted}.`);
       const cluster = await fleet.get(clusterName);
       if (!cluster) throw new Refusal("not-found", `There is no cluster ${clusterName}.`);
-      const keepers = keepersOf(cluster);
-      if (keepers.length === 0) {
-        throw new Refusal(
-          "invalid",
-          `Cluster ${clusterName} is not known to have Machines. Set clusterApi: true on its management cluster in the config.`,
-        );
-      }
-
       const known: string[] = [];
-      for (const keeper of keepers) {
+      for (const keeper of keepersOf(cluster)) {
         const machines = await listerOf(keeper.kube, namespace)(MACHINES);
         known.push(...machines.map(({ metadata }) => keyOf(metadata)));
         const found = machines.find(({ metadata }) => metadata.name === name);

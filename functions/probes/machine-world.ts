@@ -25,6 +25,16 @@ export interface Management {
   owns(workload: Workload): boolean;
 }
 
+/** A cluster that the config does not call a management cluster may still be one, but need not let kubemend look. */
+export function ownLister({ config }: ClusterView, kube: KubeReader): Lister {
+  const list = listerOf(kube);
+  return (kind) =>
+    list(kind).catch((error: unknown) => {
+      if (!config.clusterApi && error instanceof Failure && error.kind === "denied") return [];
+      throw error;
+    });
+}
+
 /** Where the cluster's Machines are kept: in its management cluster, in itself, or in both. */
 export async function managementsOf(
   fleet: Fleet,
@@ -33,12 +43,12 @@ export async function managementsOf(
 ): Promise<Management[]> {
   const link = cluster.management;
   const found: Management[] = [];
-  if (cluster.config.clusterApi) {
+  if (cluster.config.clusterApi || !link) {
     const clusters = await fleet.list();
     const self = clusters.find(({ name }) => name === cluster.name);
     found.push({
       name: cluster.name,
-      list: listerOf(kube),
+      list: ownLister(cluster, kube),
       owns: (workload) => !self || homeOf(clusters, self, workload).name === cluster.name,
     });
   }
@@ -52,13 +62,9 @@ export async function managementsOf(
   return found;
 }
 
-export async function machinesOf(
-  fleet: Fleet,
-  cluster: ClusterView,
-  kube: KubeReader,
-): Promise<Machine[] | Absent> {
+export async function machinesOf(fleet: Fleet, cluster: ClusterView, kube: KubeReader): Promise<Machine[]> {
   const managements = await managementsOf(fleet, cluster, kube);
-  if (managements.length === 0) return absent;
+
   const lists = managements.map(async ({ list, owns }) =>
     (await listMachines(list)).filter(({ namespace, clusterName }) => owns({ namespace, name: clusterName })),
   );

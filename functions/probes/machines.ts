@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { listerOf } from "../../shared/clients/cluster-api/inventory.ts";
+import { MACHINES } from "../../shared/clients/cluster-api/objects.ts";
 import { readActivity, readBootstrapSources } from "../../shared/clients/cluster-api/owners.ts";
 import { readHeartbeats } from "../../shared/clients/kube/leases.ts";
 import { firstThatHas } from "../../shared/clients/vmware.ts";
@@ -11,12 +12,13 @@ import {
   joinTokens,
   machineHistory,
   machines,
+  machinesWithoutNode,
   tenantNic,
 } from "../../shared/domain/facts/machines.ts";
 import { SECOND } from "../../shared/domain/time.ts";
 import { MACHINES_SEEN, type StoredMachine, TENANT_MACS } from "../../shared/store/machine-records.ts";
 import { defineProbe, type Probe } from "../worker/probe.ts";
-import { among, type MachineWorld, machinesOf, managementsOf, promptly } from "./machine-world.ts";
+import { among, type MachineWorld, machinesOf, managementsOf, ownLister, promptly } from "./machine-world.ts";
 
 const ClusterInfo = z.object({ data: z.record(z.string(), z.string()).default({}) });
 const SIGNATURE = "jws-kubeconfig-";
@@ -67,12 +69,31 @@ export function machineProbes({ fleet, store, vmware }: MachineWorld): Probe[] {
       return (await Promise.all(lists)).flat();
     }),
 
-    defineProbe(bootstrapSources, "api", async ({ namespace }, { cluster: { config, management }, kube }) => {
-      const keeper =
-        namespace !== undefined && namespace === management?.namespace
-          ? management.cluster.kube
-          : config.clusterApi && kube;
-      return keeper ? readBootstrapSources(listerOf(keeper, namespace)) : absent;
+    defineProbe(bootstrapSources, "api", async ({ namespace }, { cluster, kube }) => {
+      const { management } = cluster;
+      if (management && namespace === management.namespace)
+        return readBootstrapSources(listerOf(management.cluster.kube, namespace));
+      const own = (await readBootstrapSources(ownLister(cluster, kube))).filter(
+        (source) => source.namespace === (namespace ?? source.namespace),
+      );
+      return own.length > 0 || cluster.config.clusterApi ? own : absent;
+    }),
+
+    defineProbe(machinesWithoutNode, "api", async (_, { cluster, kube }) => {
+      const lists = (await managementsOf(fleet, cluster, kube)).map(async ({ name, list, owns }) =>
+        (await list(MACHINES)).filter(
+          ({ metadata, spec }) =>
+            name === cluster.name || owns({ namespace: metadata.namespace, name: spec.clusterName }),
+        ),
+      );
+      return (await Promise.all(lists))
+        .flat()
+        .filter(({ metadata, status }) => !status.nodeRef && !metadata.deletionTimestamp)
+        .map(({ metadata: { namespace, name, creationTimestamp = "" } }) => ({
+          namespace,
+          name,
+          createdAt: Date.parse(creationTimestamp) || 0,
+        }));
     }),
 
     defineProbe(joinTokens, "api", async (_, { kube }) => {

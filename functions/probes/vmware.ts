@@ -30,6 +30,9 @@ import type { RecordKind } from "../../shared/store/store.ts";
 import { defineProbe, type Probe, type ProbeContext } from "../worker/probe.ts";
 import { type MachineWorld, promptly } from "./machine-world.ts";
 
+/** The whole diagnosis waits for its slowest probe, so a vendor that hangs gets less than its client would give it. */
+const PATIENCE_MS = 8 * SECOND;
+
 const POWER_EVENTS = [
   "VmPoweredOffEvent",
   "VmSuspendedEvent",
@@ -86,7 +89,9 @@ export function vmwareProbes({ store, vmware }: MachineWorld): Probe[] {
     const cluster = await listed(context, nodes());
     const asked = cluster.some(uuidOf) ? vmware.vcenters : [];
     const answers = await Promise.allSettled(
-      asked.map((vcenter) => askVcenter(vcenter, reports, choose, cluster)),
+      asked.map((vcenter) =>
+        promptly(PATIENCE_MS, `vCenter ${vcenter.host}`, askVcenter(vcenter, reports, choose, cluster)),
+      ),
     );
     const told = answers.flatMap((answer) => (answer.status === "fulfilled" ? answer.value : []));
     const unchecked = reports.filter(({ name }) => !told.some(({ known }) => known.includes(name)));
@@ -137,7 +142,7 @@ export function vmwareProbes({ store, vmware }: MachineWorld): Probe[] {
       const edges: FailedEdge[] = [];
       for (const nsx of managers) {
         const byEdge = new Map<string, Alarm[]>();
-        for (const alarm of (await nsx.alarms()).filter(
+        for (const alarm of (await promptly(PATIENCE_MS, `NSX ${nsx.host}`, nsx.alarms())).filter(
           (one) => failsEdge(one) && one.status !== "SUPPRESSED",
         )) {
           const name = alarm.node_display_name ?? alarm.node_id ?? "";
@@ -183,7 +188,7 @@ export function vmwareProbes({ store, vmware }: MachineWorld): Probe[] {
       const uuid = node && uuidOf(node);
       if (!node || !uuid) return absent;
       const address = addressOf(node);
-      const found = await firstThatHas(vmware.vcenters, (vcenter) =>
+      const found = firstThatHas(vmware.vcenters, (vcenter) =>
         vcenter.visit(async (session) => {
           const vm = await vmByUuid(session, uuid);
           if (!vm) return undefined;
@@ -203,7 +208,7 @@ export function vmwareProbes({ store, vmware }: MachineWorld): Probe[] {
           };
         }),
       );
-      return found ?? absent;
+      return (await promptly(PATIENCE_MS, "vCenter", found)) ?? absent;
     }),
   ];
 }

@@ -91,9 +91,11 @@ export function* listSilentTemplates(): Inquiry<NoFault> {
   if (listed.state === "failed") return skipped(`Bootstrap templates were not checked: ${listed.reason}`);
 
   const silent = listed.value.filter(({ announces }) => !announces);
-  if (silent.length === 0) return healthy("Every bootstrap template announces its guests' addresses at boot");
+  if (silent.length === 0)
+    return healthy("Every bootstrap template announces its guests' addresses at boot", { provisional: true });
   const summary = `Found ${count(silent.length, "bootstrap template")} whose guests do not announce their address at boot`;
   return healthy(summary, {
+    provisional: true,
     warnings: silent.map(fixFor),
     table: {
       columns: ["Template", "Kind", "Used by", "Adding the announcement"],

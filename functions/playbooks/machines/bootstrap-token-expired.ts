@@ -1,7 +1,14 @@
 import { z } from "zod";
 import { guestWayOut, joinAttempt } from "../../../shared/domain/facts/guests.ts";
 import { joinTokens, type Machine, machineRef } from "../../../shared/domain/facts/machines.ts";
-import { fault, healthy, skipped, unsure, type Verdict } from "../../../shared/domain/finding.ts";
+import {
+  fault,
+  healthy,
+  notApplicable,
+  skipped,
+  unsure,
+  type Verdict,
+} from "../../../shared/domain/finding.ts";
 import { all, attempt, type Inquiry } from "../../../shared/domain/inquiry.ts";
 import { definePlaybook } from "../../../shared/domain/playbook.ts";
 import { formatDuration, MINUTE } from "../../../shared/domain/time.ts";
@@ -77,7 +84,7 @@ export const bootstrapTokenExpired = definePlaybook({
   diagnose: (scene) =>
     forEachMachine<Replacement>(scene, function* (standing) {
       if (standing.state === "joining") return yield* examine(standing.machine, scene.now);
-      return standing.state === "joined" ? healthy(standing.summary) : skipped(standing.summary);
+      return standing.state === "joined" ? healthy(standing.summary) : notApplicable(standing.summary);
     }),
   plan: ({ detail }) => proposeReplacement(detail, PERMANENT_FIX),
   verify: ({ detail }) => replacementJoins(detail),

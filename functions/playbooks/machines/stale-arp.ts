@@ -1,12 +1,13 @@
 import { z } from "zod";
 import { guestWayOut, joinAttempt } from "../../../shared/domain/facts/guests.ts";
-import { healthy, skipped } from "../../../shared/domain/finding.ts";
-import { type Inquiry, need, orElse } from "../../../shared/domain/inquiry.ts";
-import { definePlaybook, type ProofContext } from "../../../shared/domain/playbook.ts";
+import { machinesWithoutNode } from "../../../shared/domain/facts/machines.ts";
+import { healthy, type NoFault, notApplicable } from "../../../shared/domain/finding.ts";
+import { all, type Inquiry, need, orElse, readList } from "../../../shared/domain/inquiry.ts";
+import { type Context, definePlaybook, type ProofContext } from "../../../shared/domain/playbook.ts";
 import { disproved, type Proof, proved, unproved } from "../../../shared/domain/proof.ts";
 import { announceAddress } from "../../../shared/domain/steps/machines.ts";
 import { listOf } from "../../../shared/domain/text.ts";
-import { MINUTE, SECOND } from "../../../shared/domain/time.ts";
+import { formatDuration, MINUTE, SECOND } from "../../../shared/domain/time.ts";
 import { listSilentTemplates } from "./announce-at-boot.ts";
 import { forEachMachine, standingOf, whileBooting } from "./joining.ts";
 import { proposeReplacement, REPLACEMENT_TIME_MS, replacementJoins } from "./replacement.ts";
@@ -59,6 +60,20 @@ function* gatewayAnswersAndNodeJoins(
   });
 }
 
+/** A cluster's diagnosis enters no guest. It points at the templates and Machines that deserve a look. */
+function* overview({ now, settings }: Context<Settings>): Inquiry<NoFault> {
+  const [templates, waiting] = yield* all([
+    listSilentTemplates(),
+    orElse(readList(machinesWithoutNode()), () => []),
+  ]);
+  const late = waiting.filter(({ createdAt }) => now - createdAt >= settings.joinGrace);
+  if (late.length === 0) return templates;
+  const hints = late.slice(0, 20).map(({ namespace, name, createdAt }) => {
+    return `Machine ${name} has had no Node for ${formatDuration(now - createdAt)}. Run: kubemend diagnose --machine ${namespace}/${name}`;
+  });
+  return { ...templates, warnings: [...hints, ...(templates.warnings ?? [])] };
+}
+
 export const staleArp = definePlaybook({
   name: "stale-arp",
   title: "A new Machine cannot join, because the gateway holds an old MAC for its reused address",
@@ -69,10 +84,10 @@ export const staleArp = definePlaybook({
   detail: Detail,
 
   *diagnose(context) {
-    if (!context.targets.some(({ kind }) => kind === "machine")) return yield* listSilentTemplates();
+    if (!context.targets.some(({ kind }) => kind === "machine")) return yield* overview(context);
     return yield* forEachMachine<Detail>(context, function* (standing) {
       if (standing.state === "joined") return healthy(standing.summary);
-      if (standing.state !== "joining") return skipped(standing.summary);
+      if (standing.state !== "joining") return notApplicable(standing.summary);
       const { machine } = standing;
       return yield* orElse(examine(machine, context), ({ reason, remedy }) =>
         whileBooting(machine, context, reason, remedy),

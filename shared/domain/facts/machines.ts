@@ -35,12 +35,20 @@ export const Machine = z.object({
 });
 export type Machine = z.infer<typeof Machine>;
 
-/** `absent` on a cluster that Cluster API does not manage. */
+/** None on a cluster that Cluster API does not manage. */
 export const machines = defineFact({
   name: "machines",
   args: z.void(),
   value: z.array(Machine),
   describe: () => "the cluster's Machines",
+});
+
+/** Those of this cluster and of every cluster that it manages. */
+export const machinesWithoutNode = defineFact({
+  name: "machines-without-node",
+  args: z.void(),
+  value: z.array(Machine.pick({ namespace: true, name: true, createdAt: true })),
+  describe: () => "the Machines that have no Node",
 });
 
 export const MachineName = z.object({ namespace: z.string(), name: z.string() });
