@@ -56,6 +56,10 @@ export async function diagnose(options: DiagnoseOptions): Promise<number> {
     else {
       note();
       printReport(outcome, options.verbose);
+      if (apiOnly)
+        print(
+          paint("dim", "\nOnly the API was read. Without --api-only, nodes and traffic are checked too."),
+        );
       printHowToRepair(outcome, options);
     }
     return exitCodeFor(outcome.findings);

@@ -9,7 +9,7 @@ import { headline, relativeTime } from "../reports/wording.ts";
 import { connect, incidentPath, type ServerOptions } from "./client.ts";
 import { EXIT } from "./exit.ts";
 import { note, paint, print, printJson, safeJson, table } from "./output.ts";
-import { paintStatus, printIncident, printJournal, printNextStep } from "./views/incident.ts";
+import { paintStatus, printIncident, printJournal, printNextStep, printSignals } from "./views/incident.ts";
 
 type ListOptions = ServerOptions & { cluster?: string; limit?: string; cursor?: string };
 
@@ -79,6 +79,7 @@ export async function showIncident(
   else {
     const journal = await client.get(incidentPath(id, "/journal"), Journal);
     printIncident(incident, options.verbose);
+    printSignals(await client.get("/api/v1/signals", SignalPage, { incidentId: id, limit: "10" }));
     printJournal(journal.items);
     printNextStep(incident);
   }

@@ -7,12 +7,12 @@ import { formatDuration, SECOND } from "../../shared/domain/time.ts";
 
 // Sentences that the CLI and the console share.
 
-/** `12m ago`, `in 3h`. */
+/** `12m ago`, `in 1h59m`. */
 export function relativeTime(at: string, now: number): string {
   const ms = Date.parse(at) - now;
   if (Number.isNaN(ms)) return at;
   if (Math.abs(ms) < SECOND) return "just now";
-  const span = formatDuration(Math.abs(ms)).replace(/(?<=[dhm])\d.*/, "");
+  const span = formatDuration(Math.abs(ms)).replace(/(?<=[dhm])\d+s$/, "");
   return ms < 0 ? `${span} ago` : `in ${span}`;
 }
 

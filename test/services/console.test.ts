@@ -110,6 +110,7 @@ test("by keyboard: signs in, follows an incident live, approves it and undoes it
   expect(
     await page.evaluate(() => [document.activeElement.id, document.getElementById("sound").open]),
   ).toEqual(["sound-summary", true]);
+  expect(await page.locator("#proof .grid td", { hasText: "works" }).count()).toBe(6);
   await look(page, "repaired");
 
   await page.locator("#undo").press("Enter");
@@ -130,11 +131,12 @@ test("a phone's first screen has the fault, the reason, the change, its reach an
   const bottomOf = (selector) =>
     page.locator(selector).evaluate((element) => element.getBoundingClientRect().bottom);
   const buttonsStart = (await page.locator(".decision").boundingBox()).y;
-  for (const selector of ["h1", "#why", ".diff", ".reach"])
+  for (const selector of ["h1", "#why", ".diff", ".reach > :first-child"])
     expect(await bottomOf(selector), selector).toBeLessThan(buttonsStart);
   expect(await bottomOf("#approve")).toBeLessThan(844);
 
   await page.locator("#reject").tap();
+  await look(page, "rejecting");
   await page.getByLabel("Reason").fill("mid-migration");
   await page.getByRole("button", { name: "Reject the plan" }).tap();
   await statusBecomes(page, "rejected");
@@ -156,6 +158,8 @@ test("every page fits a desktop and a phone, and shows outside text as bounded t
     throw new Failure("denied", HOSTILE, "Renew the kubeconfig.");
   });
   prod.setVxlanEnabled(false);
+  const managedFields = [{ manager: "kubectl-edit", time: new Date(Date.now() - 420_000).toISOString() }];
+  prod.objects.edit("felixconfigurations", "default", { metadata: { managedFields } });
   await server.send([
     firing(
       { alertname: HOSTILE, cluster: "edge", node: "n1", [HOSTILE]: HOSTILE },
@@ -194,6 +198,7 @@ test("every page fits a desktop and a phone, and shows outside text as bounded t
       const text = await page.locator("main").textContent();
       expect(text).not.toMatch(/A{1001}|[^\P{Cc}\n]|\u202e/u);
       expect(await page.locator("main img, main b").count()).toBe(0);
+      if (name === "incident") expect(text).toMatch(/Last changedby kubectl-edit, \d+m ago/);
       if (name === "signals" || name === "unsure")
         expect(text).toContain("<img src=x onerror=alert(1)><!channel> **bold**");
     }

@@ -101,7 +101,7 @@ function printCleared({ causes, gaps, ruledOut, notApplicable, skipped }: Digest
   if (verbose) {
     const sections = {
       "Ruled out": ruledOut,
-      "Does not apply here": notApplicable,
+      "Not applicable": notApplicable,
       "No symptom called for": skipped,
     };
     for (const [title, cleared] of Object.entries(sections)) {
@@ -116,7 +116,7 @@ function printCleared({ causes, gaps, ruledOut, notApplicable, skipped }: Digest
   // With no cause to read about, what was checked is the answer.
   if (causes.length === 0 || ruledOut.length <= FEW) printReasons(ruledOut);
   else paragraph("  Checked and sound: ", names(ruledOut));
-  if (notApplicable.length > 0) paragraph("  Does not apply here: ", names(notApplicable));
+  if (notApplicable.length > 0) paragraph("  Not applicable: ", names(notApplicable));
   const rest = skipped.length > 0 ? `No symptom called for ${count(skipped.length, "more check")}. ` : "";
   paragraph("  ", paint("dim", `${rest}--verbose gives every reason.`));
 }

@@ -1,5 +1,6 @@
 import type { Incident, Status } from "../../../shared/domain/incident.ts";
 import type { JournalEntry } from "../../../shared/domain/journal.ts";
+import type { Signal } from "../../../shared/domain/signal.ts";
 import { describeTarget } from "../../../shared/domain/target.ts";
 import { count } from "../../../shared/domain/text.ts";
 import { digestFindings } from "../../reports/digest.ts";
@@ -45,6 +46,15 @@ export function printIncident(incident: Incident, verbose = false): void {
     paragraph("  ", proof.summary);
     printEvidence(proof);
   }
+}
+
+export function printSignals({ items, next }: { items: Signal[]; next: string | null }): void {
+  if (items.length > 0) heading(next ? "Newest signals" : "Signals");
+  table(
+    [],
+    items.map(({ source, name, status, summary }) => [source, name, status, summary]),
+    "  ",
+  );
 }
 
 export function printJournal(entries: readonly JournalEntry[]): void {

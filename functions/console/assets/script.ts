@@ -1,5 +1,5 @@
 /** Live updates and the copy buttons. Every page works without it. */
-export const SCRIPT = String.raw`
+export const SCRIPT = `
 const byId = (id) => document.getElementById(id);
 const all = (root, selector) => [...root.querySelectorAll(selector)];
 

@@ -96,12 +96,12 @@ const LISTS = `
 .entry { display: grid; grid-template: "status what when" "status about when" / 10rem minmax(0, 1fr) auto; gap: .1rem 1rem; padding: .75rem 1rem; color: inherit; text-decoration: none; outline-offset: -3px; border-radius: 10px; }
 .entry:hover .what { color: var(--link); }
 .entry .badge { grid-area: status; place-self: start; }
-.entry .what { grid-area: what; font-weight: 600; }
+.entry .what { grid-area: what; font-weight: 500; }
 .entry .about { grid-area: about; }
 .entry .when { grid-area: when; white-space: nowrap; }
 .signal { display: grid; grid-template-columns: minmax(0, 1fr) minmax(0, 1fr); gap: .4rem 1.5rem; padding: .75rem 1rem; align-items: start; }
 .outcome { padding: .5rem .75rem; border-radius: 8px; background: var(--sunk); color: inherit; text-decoration: none; }
-a.outcome:hover { color: var(--link); }
+a.outcome .more { color: var(--link); text-decoration: underline; white-space: nowrap; }
 .points { display: grid; gap: .3rem; padding-left: 1.1rem; list-style: disc; }
 .points ::marker, .steps ::marker { color: var(--soft); }
 .facts, .reasons, .labels { display: grid; grid-template-columns: fit-content(45%) minmax(0, 1fr); gap: .25rem 1rem; }
@@ -122,10 +122,8 @@ const INCIDENT = `
 .diff del::before { content: "−"; }
 .diff ins { background: var(--good-back); color: var(--good); }
 .diff ins::before { content: "+"; }
-.reach { display: flex; flex-wrap: wrap; gap: .3rem; margin-top: -.25rem; font-size: .87rem; }
-.reach li { padding: .15rem .5rem; border-radius: 6px; background: var(--back); }
-.reach li[data-tone=warn] { color: var(--tone); font-weight: 600; }
-.card > .notice { font-size: .9rem; }
+.reach { margin-top: -.3rem; gap: .15rem; }
+.reach [data-tone] { color: var(--tone); }
 .decision { display: flex; flex-wrap: wrap; align-items: center; gap: .6rem; }
 .decision > form { flex: 1; }
 .decision .primary { width: 100%; }
@@ -140,7 +138,7 @@ const INCIDENT = `
 .grid th { border: 0; padding: .25rem .5rem .25rem 0; }
 .grid thead th + th { padding: .25rem; text-align: center; }
 .grid td { padding: .25rem .6rem; border: 0; border-radius: 6px; background: var(--back); color: var(--tone); font-weight: 600; text-align: center; white-space: nowrap; }
-.timeline li { display: grid; grid-template-columns: 4.4rem 7.5rem minmax(0, 1fr); gap: 0 .6rem; padding: .25rem 0; align-items: baseline; }
+.timeline li { display: grid; grid-template-columns: 4.4rem 8.5rem minmax(0, 1fr); gap: 0 .6rem; padding: .25rem 0; align-items: baseline; }
 .timeline time, .timeline .day { color: var(--soft); font-size: .85rem; font-variant-numeric: tabular-nums; }
 .timeline .day { display: block; font-weight: 600; }
 .lane { justify-self: start; padding: 0 .45rem; border-radius: 5px; background: var(--back); color: var(--tone); font-size: .8rem; font-weight: 600; }
@@ -149,7 +147,8 @@ const INCIDENT = `
 // One column, in the order in which a woken person needs it. The buttons stay under the thumb.
 const PHONE = `
 @media (max-width: 48rem) {
-  h1 { font-size: 1.25rem; }
+  h1 { font-size: 1.1rem; }
+  .card, .standing { font-size: .93rem; line-height: 1.4; }
   main { padding: .8rem .75rem 2rem; }
   main, .columns, [data-live] { gap: .6rem; }
   .top nav { order: 1; flex-basis: 100%; justify-content: space-between; gap: .5rem; margin-top: -.5rem; }

@@ -40,7 +40,7 @@ function Heading({ incident }: { incident: Incident }) {
       <h1>{plainLine(titleOf(incident), 240)}</h1>
       {summary !== titleOf(incident) && (
         <p class="standing" data-tone={STATUS_WORDS[status].tone}>
-          {plainLine(summary, 1000)}{" "}
+          {plainLine(summary)}{" "}
           {wakeAt && status !== "awaiting-approval" && (
             <>
               Next look <When at={wakeAt} />.
@@ -69,12 +69,22 @@ function Why({ cause }: { cause: Finding }) {
 
 function Evidence({ cause }: { cause: Finding }) {
   return (
-    <Card title="Evidence">
+    <Card title="More evidence">
       <CauseFacts finding={cause} />
       <Sentences lines={cause.evidence?.slice(KEY_EVIDENCE)} />
       <Measurements of={cause} />
     </Card>
   );
+}
+
+/** Traffic that other playbooks tried. */
+function Reach({ findings }: { findings: Finding[] }) {
+  const paths = findings.flatMap((finding) => finding.paths ?? []);
+  return paths.length > 0 ? (
+    <Card title="Traffic at the time of diagnosis">
+      <Measurements of={{ paths }} />
+    </Card>
+  ) : null;
 }
 
 function Proof({ proof }: { proof: NonNullable<Incident["proof"]> }) {
@@ -127,6 +137,7 @@ export async function incidentPage({ store }: Runtime, visitor: Visitor, id: str
           <Live id="evidence">{cause && <Evidence cause={cause} />}</Live>
           <Live id="others">
             <Gaps gaps={digest.gaps} />
+            <Reach findings={incident.findings.filter((finding) => finding !== cause)} />
             <AlsoSeen digest={digest} />
             <RuledOut digest={digest} />
           </Live>

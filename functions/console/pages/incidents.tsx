@@ -1,4 +1,5 @@
-import { Status } from "../../../shared/domain/incident.ts";
+import { leadFinding, Status } from "../../../shared/domain/incident.ts";
+import { HOUR } from "../../../shared/domain/time.ts";
 import type { IncidentQuery } from "../../api/contract.ts";
 import { listIncidents } from "../../api/queries.ts";
 import type { Runtime } from "../../hosts/module.ts";
@@ -17,11 +18,17 @@ const STATUSES = [
 
 async function waitingForPeople({ store }: Runtime, { clusters }: Visitor) {
   const approvals = await store.findIncidents({ clusters, statuses: ["awaiting-approval"] }, MOST_URGENT);
-  const escalations = await store.findIncidents(
+  const standing = await store.findIncidents(
     { clusters, statuses: ["escalated"], standing: true },
     MOST_URGENT,
   );
-  return [...approvals, ...escalations];
+  // No diagnosis can show that an escalation without a cause is over, so it is listed while it is fresh.
+  const createdSince = (await store.now()) - HOUR;
+  const fresh = await store.findIncidents(
+    { clusters, statuses: ["escalated"], standing: false, createdSince },
+    MOST_URGENT,
+  );
+  return [...approvals, ...standing, ...fresh.filter((incident) => !leadFinding(incident))];
 }
 
 export async function incidentsPage(runtime: Runtime, visitor: Visitor, query: IncidentQuery, url: URL) {

@@ -17,7 +17,8 @@ function Outcome({ signal: { id, reason }, incident }: { signal: Signal; inciden
   if (incident) {
     return (
       <a class="outcome" id={`outcome-${id}`} href={`/incidents/${incident.id}`}>
-        <StatusBadge incident={incident} /> {plainLine(incident.summary, 240)}
+        <StatusBadge incident={incident} /> {plainLine(incident.summary, 240)}{" "}
+        <span class="more">See the incident</span>
       </a>
     );
   }

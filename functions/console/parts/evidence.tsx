@@ -132,7 +132,7 @@ export function RuledOut({ digest: { causes, ruledOut, notApplicable, skipped } 
   return (
     <Card title="Ruled out">
       <ClearedList id="sound" title="Checked and sound" cleared={ruledOut} open={causes.length === 0} />
-      <ClearedList id="not-applicable" title="Does not apply here" cleared={notApplicable} />
+      <ClearedList id="not-applicable" title="Not applicable" cleared={notApplicable} />
       <ClearedList id="skipped" title="No symptom called for" cleared={skipped} />
     </Card>
   );

@@ -1,6 +1,6 @@
 import { type Incident, isOpen } from "../../../shared/domain/incident.ts";
 import type { Plan, Step } from "../../../shared/domain/plan.ts";
-import { plainLine } from "../../../shared/domain/text.ts";
+import { plainLine, sentence } from "../../../shared/domain/text.ts";
 import { planReach, shortHash } from "../../reports/wording.ts";
 import type { Visitor } from "../visitor.ts";
 import { ActionForm } from "./bits.tsx";
@@ -33,6 +33,12 @@ function planTitle(incident: Incident): string {
 
 export function PlanCard({ incident, plan }: { incident: Incident; plan: Plan }) {
   const reach = planReach(plan);
+  const reassuring = [!reach.disruptive && reach.disruption, reach.undoable && reach.undo].filter(Boolean);
+  const worrying = [
+    ...(reach.disruptive ? [reach.disruption] : []),
+    ...(reach.undoable ? [] : [reach.undo]),
+    ...(plan.ends === "repaired" ? [] : [reach.result]),
+  ];
   return (
     <Card title={planTitle(incident)}>
       <ol class="steps">
@@ -44,17 +50,12 @@ export function PlanCard({ incident, plan }: { incident: Incident; plan: Plan })
         ))}
       </ol>
       <h3>How far it reaches</h3>
-      <ul class="reach">
-        <li data-tone="calm">{plainLine(reach.touches)}</li>
-        <li data-tone={reach.disruptive ? "warn" : "calm"}>{reach.disruption}</li>
-        <li data-tone={reach.undoable ? "calm" : "warn"}>{reach.undo}</li>
-        {plan.ends !== "repaired" && <li data-tone="warn">{reach.result}</li>}
+      <ul class="points reach">
+        <li>{plainLine([reach.touches, ...reassuring].join(". "))}.</li>
+        {[...worrying, ...plan.cautions].map((caution) => (
+          <li data-tone="warn">{sentence(plainLine(caution, 1000))}</li>
+        ))}
       </ul>
-      {plan.cautions.map((caution) => (
-        <p class="notice" data-tone="warn">
-          {plainLine(caution, 1000)}
-        </p>
-      ))}
     </Card>
   );
 }

@@ -22,8 +22,16 @@ function ofSignal({ source, name, status, summary, target, occurredAt, receivedA
   return { at, lane: LANES[source] ?? source, tone: status === "resolved" ? "good" : "warn", what };
 }
 
-function ofEntry({ at, actor, summary }: JournalEntry) {
-  return { at, lane: actor, tone: actor === ENGINE ? "calm" : "busy", what: summary };
+const STAGES: Record<string, string> = { "step-intent": "step begun", "undo-intent": "undo begun" };
+
+function ofEntry({ at, actor, type, summary }: JournalEntry) {
+  const lane = STAGES[type] ?? type.replaceAll("-", " ");
+  return {
+    at,
+    lane,
+    tone: type.endsWith("failed") ? "bad" : actor === ENGINE ? "calm" : "busy",
+    what: summary,
+  };
 }
 
 interface TimelineProps {
