@@ -1,8 +1,10 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
+import { checkEverything } from "../../functions/hosts/checks/index.ts";
 import { connectCluster } from "../../shared/clients/fleet.ts";
 import { ECHO_PORT, MissingProgram } from "../../shared/clients/node-shell.ts";
 import { ClusterConfig } from "../../shared/config/cluster.ts";
+import { Config } from "../../shared/config/schema.ts";
 import { absent } from "../../shared/domain/evidence.ts";
 import { installCrds, minimalCrd } from "./harness/crds.ts";
 import { isReady } from "./harness/kube.ts";
@@ -114,6 +116,35 @@ describe("the Kubernetes client", () => {
     await lab.kube.delete("/api/v1/namespaces/default/configmaps/before");
     await expect.poll(() => seen.at(-1)).toBe("deleted before");
   });
+});
+
+test("config check --connect names each right and tool that is missing", async () => {
+  const kubeconfig = await kubeconfigWithRules(lab, "reader", [
+    { apiGroups: [""], resources: ["nodes"], verbs: ["get", "list", "watch"] },
+  ]);
+  const clusters = [
+    { name: "whole", kubeconfig: lab.kubeconfig },
+    { name: "narrow", kubeconfig, policy: { mode: "observe" } },
+    { name: "dead", kubeconfig, server: "https://127.0.0.1:1" },
+  ];
+  const checks = [];
+  for await (const check of checkEverything(Config.parse({ clusters }))) checks.push(check);
+
+  const failed = checks.filter(({ ok }) => !ok);
+  expect(checks.filter(({ name, ok }) => ok && name.startsWith("whole"))).toHaveLength(5);
+  expect(failed).toMatchObject([
+    {
+      name: "narrow: rights to diagnose",
+      remedy: expect.stringContaining('Grant "list" on daemonsets.apps.'),
+    },
+    {
+      name: "narrow: rights to probe nodes",
+      remedy: expect.stringContaining('"get" and "create" on pods/exec in namespace kube-system'),
+    },
+    { name: "narrow: probe image", remedy: expect.stringContaining('Grant "create" on pods') },
+    { name: "dead: API server", detail: expect.stringContaining("the connection was refused") },
+  ]);
+  expect(await probePods(lab)).toEqual([]);
 });
 
 describe("probe pods", () => {

@@ -17,7 +17,7 @@ import { findCure } from "./cure.ts";
 import { Detail, type Settings } from "./detail.ts";
 import { fileParts, filesOf, lookAtNodes } from "./files.ts";
 import { diagnoseHost } from "./host.ts";
-import { latestOf, tableOf } from "./parts.ts";
+import { isMissing, latestOf, tableOf } from "./parts.ts";
 import { describeInstall, stillInstalling } from "./standstill.ts";
 import { isInstallAtFault, type Survey, surveyInstall, type Unfinished } from "./survey.ts";
 
@@ -63,6 +63,10 @@ function settled(survey: Exclude<Survey, Unfinished>): NoFault {
         'Run "calicoctl version" and "calicoctl get ippools" on a control-plane host.',
       );
     }
+    case "outside":
+      return skipped(
+        `Calico ${survey.version} has run, and has no DaemonSet: calico-node runs outside Kubernetes, or was removed`,
+      );
     case "locked":
       return unsure(
         "Calico's datastore is locked (datastoreReady is false), as during a migration, so no new pod gets a network",
@@ -70,8 +74,11 @@ function settled(survey: Exclude<Survey, Unfinished>): NoFault {
       );
     case "complete": {
       const { version, parts } = survey;
+      const gaps = parts.filter(isMissing).map(({ name }) => name);
+      const warnings =
+        gaps.length > 0 ? [`Calico runs, although kubemend did not find ${listOf(gaps)}.`] : undefined;
       return {
-        ...healthy(describeInstall("complete", version), { table: tableOf(parts) }),
+        ...healthy(describeInstall("complete", version), { table: tableOf(parts), warnings }),
         detail: { state: "complete", version },
       };
     }

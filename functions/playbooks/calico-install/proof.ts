@@ -11,6 +11,7 @@ import { describeDead, podPaths } from "../cni/pod-paths.ts";
 import { finishesInstall } from "./cure.ts";
 import type { Detail, Settings } from "./detail.ts";
 import { describeLack } from "./diagnose.ts";
+import { describeInstall } from "./standstill.ts";
 import { surveyInstall } from "./survey.ts";
 
 const soon = { retryInMs: 2 * SECOND };
@@ -57,7 +58,10 @@ export function* proveRepair({ detail }: Fault<Detail>, context: ProofContext<Se
   if (dead)
     return disproved(`Calico's install is complete, but pods get no answer: ${dead}`, { paths, ...soon });
   const traffic = tested.length > 1 ? "get addresses and reach each other" : "get addresses and answer";
-  return proved(`Calico ${survey.version} is complete, and new pods on ${listOf(tested)} ${traffic}`, {
-    paths,
-  });
+  return proved(
+    `${describeInstall("complete", survey.version)}, and new pods on ${listOf(tested)} ${traffic}`,
+    {
+      paths,
+    },
+  );
 }

@@ -1,11 +1,25 @@
 import { type Absent, absent } from "../../../shared/domain/evidence.ts";
 import { calicoNodeSet, clusterInformation, ipPools, usesEtcd } from "../../../shared/domain/facts/calico.ts";
 import { calicoCrds, timeOf, versionInImage } from "../../../shared/domain/facts/install.ts";
-import { type Node, nodes } from "../../../shared/domain/facts/nodes.ts";
-import { type DaemonSet, daemonSets, events, lastSeen } from "../../../shared/domain/facts/workloads.ts";
+import { isReady, type Node, nodes } from "../../../shared/domain/facts/nodes.ts";
+import {
+  type DaemonSet,
+  daemonSets,
+  events,
+  isPodReady,
+  lastSeen,
+  type Pod,
+} from "../../../shared/domain/facts/workloads.ts";
 import { all, type Inquiry, need, read, readList } from "../../../shared/domain/inquiry.ts";
 import { MINUTE } from "../../../shared/domain/time.ts";
-import { type Agents, advancedAt, agentsOf, cniSets, failedCreate } from "../cni/agents.ts";
+import {
+  type Agents,
+  advancedAt,
+  agentsOf,
+  blockingContainer,
+  cniSets,
+  failedCreate,
+} from "../cni/agents.ts";
 import { chosenCni } from "../cni/choice.ts";
 import { isReporting, lacksNetwork } from "../cni/nodes.ts";
 import { filesOf, type HostLook, lookAtNodes } from "./files.ts";
@@ -47,7 +61,10 @@ export type Survey =
   | { is: "leftovers"; other?: string }
   | { is: "etcd"; well: boolean }
   | { is: "locked" }
-  | { is: "complete"; set: DaemonSet; version: string; parts: Part[] }
+  /** calico-node has run, and no DaemonSet runs it. */
+  | { is: "outside"; version: string }
+  /** A part may still be missing here, if nothing suffers for it. */
+  | { is: "complete"; set: DaemonSet; version?: string; parts: Part[] }
   | Unfinished;
 
 const known = <T>(value: T | Absent): T | undefined => (value === absent ? undefined : value);
@@ -63,6 +80,21 @@ function runsEverywhere({ status }: DaemonSet, list: Node[]): boolean {
   const enough =
     status.numberAvailable > 0 && status.numberAvailable + excused >= status.desiredNumberScheduled;
   return enough && !list.some(lacksNetwork);
+}
+
+function podsFailToRun(set: DaemonSet, { pods }: Agents): boolean {
+  const isDown = (pod: Pod) => !isPodReady(pod) && !blockingContainer(pod)?.state.running;
+  return isShortOfPods(set) || [...pods.values()].some(isDown);
+}
+
+/** A pod that works has the rights and the kinds that it needs, in whatever form they were given. */
+function excuseIfEvidentlyThere(part: Part): Part {
+  if (!isMissing(part) || !["RBAC", "CRDs"].includes(part.name)) return part;
+  return {
+    ...part,
+    state: "unknown",
+    note: `${part.note ?? "not found"}, yet calico-node works on some nodes`,
+  };
 }
 
 /** Whether the DaemonSet's controller last tried to create a pod before it could succeed. */
@@ -109,14 +141,16 @@ export function* surveyInstall({ now, thorough }: { now: number; thorough: boole
   }
 
   const started = information?.spec.calicoVersion;
+  if (!set && started && list.some(isReady)) return { is: "outside", version: started };
+
+  const image = set?.spec.template.spec.containers.find(({ name }) => name === "calico-node")?.image;
+  const version = versionInImage(image ?? "") ?? (started || undefined);
   const poolParts = needsPool(set) ? [poolPart(known(pools) ?? [])] : [];
-  if (set && started && !poolParts.some(isMissing) && runsEverywhere(set, list)) {
-    return {
-      is: "complete",
-      set,
-      version: started,
-      parts: [...poolParts, daemonSetPart(set), informationPart(information)],
-    };
+  // The CNI plugin refuses to work without ClusterInformation, so its absence is a symptom by itself.
+  if (set && information && runsEverywhere(set, list) && (started || list.some(hasStartedOn))) {
+    const parts = [...poolParts, daemonSetPart(set), informationPart(information)];
+    if (!parts.some(isMissing) || !(yield* podsWaitForCalico(now)))
+      return { is: "complete", set, version, parts };
   }
 
   const crds = known(yield* read(calicoCrds()));
@@ -126,14 +160,16 @@ export function* surveyInstall({ now, thorough }: { now: number; thorough: boole
     if (hosts.every(({ found }) => found.length === 0)) return { is: "absent", hosts };
   }
 
-  const needs = [crdPart(crds), ...poolParts, ...(yield* supportingParts(set)), daemonSetPart(set)];
+  const found = [crdPart(crds), ...poolParts, ...(yield* supportingParts(set)), daemonSetPart(set)];
+  const needs = started && set?.status.numberAvailable ? found.map(excuseIfEvidentlyThere) : found;
   const parts = [...needs, informationPart(information)];
   const agents = set && (yield* agentsOf(set));
   const laggards = set && agents ? laggardsAmong(list, set, agents, Boolean(started)) : [];
-  if (set && started && !needs.some(isMissing) && laggards.length === 0)
-    return { is: "complete", set, version: started, parts };
+  if (set && agents && started && laggards.length === 0) {
+    const hurts = needs.some(isMissing) && (podsFailToRun(set, agents) || (yield* podsWaitForCalico(now)));
+    if (!hurts) return { is: "complete", set, version, parts };
+  }
 
-  const image = set?.spec.template.spec.containers.find(({ name }) => name === "calico-node")?.image;
   const progress = laggards.map(({ node, pod }) =>
     pod ? advancedAt(pod, agents?.events ?? [], now) : timeOf(node.metadata.creationTimestamp),
   );
@@ -142,7 +178,7 @@ export function* surveyInstall({ now, thorough }: { now: number; thorough: boole
     nodes: list,
     set,
     agents,
-    version: versionInImage(image ?? "") ?? (started || undefined),
+    version,
     parts,
     unmet: needs.filter(isMissing),
     needsChangedAt: latestOf(needs),

@@ -62,7 +62,8 @@ function open(endpoint: Endpoint, request: ApiRequest, signal: AbortSignal): Pro
     ...(payload && { "content-type": body.type, "content-length": Buffer.byteLength(payload) }),
   };
   return new Promise((resolve, reject) => {
-    const options = { method, headers, signal, agent: endpoint.agent };
+    signal.throwIfAborted();
+    const options = { method, headers, agent: endpoint.agent };
     let answered = false;
     const sent = (isSecure(endpoint.url) ? https : http).request(
       urlOf(endpoint, request),
@@ -72,8 +73,11 @@ function open(endpoint: Endpoint, request: ApiRequest, signal: AbortSignal): Pro
         resolve(response);
       },
     );
-    // A request that still waits for its connection reports an abort only once it has one.
-    const giveUp = () => reject(signal.reason);
+    // Not the request's own `signal` option: that raises its error on a socket that may have gone back to the pool.
+    const giveUp = () => {
+      reject(signal.reason);
+      sent.destroy();
+    };
     signal.addEventListener("abort", giveUp);
     sent.once("close", () => signal.removeEventListener("abort", giveUp));
     sent.on("error", (error) => {

@@ -38,3 +38,16 @@ export function kubeVip({ objects }, container = {}) {
   const containers = [{ name: "kube-vip", image: "ghcr.io/kube-vip/kube-vip:v0.8.0", env, ...container }];
   objects.put(daemonSet("kube-vip-ds", { hostNetwork: true, containers }));
 }
+
+export const NO_CNI = ["--cni", "none"];
+
+/** A Lease that was last renewed that long ago, and is not renewed again. */
+export const lease =
+  (namespace, name, silentMs) =>
+  ({ objects }) =>
+    objects.put({
+      apiVersion: "coordination.k8s.io/v1",
+      kind: "Lease",
+      metadata: { namespace, name },
+      spec: { holderIdentity: "n1", leaseDurationSeconds: 40, renewTime: ago(silentMs) },
+    });

@@ -1,0 +1,147 @@
+import { z } from "zod";
+import type { Cluster } from "../../../shared/clients/cluster.ts";
+import { hostClock } from "../../../shared/clients/commands/install.ts";
+import { script } from "../../../shared/clients/commands/script.ts";
+import { configuredFleet, connectCluster } from "../../../shared/clients/fleet.ts";
+import { createApi } from "../../../shared/clients/kube/api.ts";
+import { decodeJson } from "../../../shared/clients/kube/decode.ts";
+import { endpointSource } from "../../../shared/clients/kube/endpoint.ts";
+import { grantFor } from "../../../shared/clients/kube/refusal.ts";
+import { isAllowed } from "../../../shared/clients/kube/rights.ts";
+import type { NodeSession } from "../../../shared/clients/node-shell.ts";
+import type { Config } from "../../../shared/config/schema.ts";
+import { absent } from "../../../shared/domain/evidence.ts";
+import { addressOf, isReady, Node } from "../../../shared/domain/facts/nodes.ts";
+import { Failure } from "../../../shared/domain/failure.ts";
+import { resolvePolicy } from "../../../shared/domain/policy.ts";
+import { count, listOf } from "../../../shared/domain/text.ts";
+import { newSessionId } from "../../worker/jobs/sessions.ts";
+import { type Check, check } from "./check.ts";
+import { neededRights } from "./rights.ts";
+
+const TOOLS = [
+  "ip",
+  "bridge",
+  "ping",
+  "arping",
+  "ethtool",
+  "socat",
+  "nft",
+  "conntrack",
+  "dig",
+  "chroot",
+  "stat",
+  "sha256sum",
+];
+
+const missingTools = script({
+  name: "tools",
+  access: "host-network",
+  text: 'for tool; do command -v "$tool" >/dev/null || echo "$tool"; done',
+  args: TOOLS,
+  parse: (lines) => lines,
+});
+
+async function readJson<T>({ kube, name }: Cluster, path: string, schema: z.ZodType<T>): Promise<T> {
+  const answer = await kube.text(path);
+  return decodeJson(schema, answer === absent ? "" : answer.body, () => `${path} of cluster ${name}`);
+}
+
+function mayRepair({ policy }: Config, { config }: Cluster): boolean {
+  const resolved = resolvePolicy(policy, config.policy);
+  const named = Object.keys({ ...policy.playbooks, ...config.policy?.playbooks });
+  return [resolved.mode, ...named.map((name) => resolved.playbook(name).mode)].some(
+    (mode) => mode !== "observe",
+  );
+}
+
+async function* checkRights(config: Config, cluster: Cluster, groups: string[]): AsyncIterable<Check> {
+  const api = createApi(cluster.config, endpointSource(cluster.config));
+  const needed = neededRights(cluster.config, mayRepair(config, cluster), (group) => groups.includes(group));
+  for (const [purpose, intents] of Object.entries(needed)) {
+    yield check(`${cluster.name}: rights to ${purpose}`, async () => {
+      const allowed = await Promise.all(intents.map((intent) => isAllowed(api, intent)));
+      const lacking = intents.filter((_, index) => !allowed[index]);
+      if (lacking.length === 0) return `all ${intents.length} are granted`;
+      const grants = [...new Set(lacking.map((intent) => `${grantFor(intent)}.`))];
+      throw new Failure("denied", `${lacking.length} of ${intents.length} are missing`, grants.join(" "));
+    });
+  }
+}
+
+/** Tries a node that should work, so that a failure is the config's. */
+async function onOneNode(
+  cluster: Cluster,
+  attempt: (node: Node, session: NodeSession) => Promise<string>,
+): Promise<string> {
+  const listed = await cluster.kube.list({ groups: [""], plural: "nodes" }, Node);
+  const nodes = (listed === absent ? [] : listed).filter(
+    ({ status }) => status.nodeInfo.operatingSystem !== "windows",
+  );
+  const node = nodes.find(isReady) ?? nodes[0];
+  if (!node) return "not tried, since the cluster has no node";
+  const session = cluster.openSession({ id: newSessionId() });
+  try {
+    return await attempt(node, session);
+  } finally {
+    await session.close();
+  }
+}
+
+async function* checkCluster(config: Config, cluster: Cluster): AsyncIterable<Check> {
+  const {
+    name,
+    config: { nodeAccess },
+  } = cluster;
+  let groups: string[] = [];
+  const api = await check(`${name}: API server`, async () => {
+    const served = await readJson(
+      cluster,
+      "/apis",
+      z.object({ groups: z.array(z.object({ name: z.string() })) }),
+    );
+    groups = served.groups.map((group) => group.name);
+    if (cluster.config.clusterApi && !groups.includes("cluster.x-k8s.io")) {
+      throw new Failure(
+        "refused",
+        "it answers, but has no Cluster API",
+        "Remove clusterApi, or name the management cluster.",
+      );
+    }
+    return `Kubernetes ${(await readJson(cluster, "/version", z.object({ gitVersion: z.string() }))).gitVersion} answers`;
+  });
+  yield api;
+  if (groups.length === 0) return;
+  yield* checkRights(config, cluster, groups);
+
+  if (nodeAccess.pods) {
+    // Without SSH, which would otherwise stand in for a pod that does not start.
+    const byPod = connectCluster({ ...cluster.config, nodeAccess: { ...nodeAccess, ssh: undefined } });
+    yield check(`${name}: probe image`, () =>
+      onOneNode(byPod, async ({ metadata }, session) => {
+        const lacking = await session.shell({ node: metadata.name }).run(missingTools);
+        if (lacking.length === 0)
+          return `${nodeAccess.image} runs on ${metadata.name}, with all ${count(TOOLS.length, "tool")}`;
+        throw new Failure(
+          "refused",
+          `${nodeAccess.image} lacks ${listOf(lacking, TOOLS.length)}`,
+          "Add them, or name another image in nodeAccess.image.",
+        );
+      }),
+    );
+  }
+  if (nodeAccess.ssh) {
+    const bySsh = connectCluster({ ...cluster.config, nodeAccess: { ...nodeAccess, pods: false } });
+    yield check(`${name}: SSH`, () =>
+      onOneNode(bySsh, async (node, session) => {
+        await session.shell({ node: node.metadata.name }).run(hostClock);
+        return `ran a command on ${node.metadata.name} at ${addressOf(node)}`;
+      }),
+    );
+  }
+}
+
+/** Each configured cluster: its API server, the rights that its mode needs, the probe image and SSH. */
+export async function* checkClusters(config: Config): AsyncIterable<Check> {
+  for (const cluster of await configuredFleet(config).list()) yield* checkCluster(config, cluster);
+}
