@@ -43,20 +43,17 @@ function* confirmed(legs: Leg[]): Inquiry<Leg[]> {
   });
 }
 
-const FAILED_AS = {
+const FAILED_AS: Partial<Record<Leg["outcome"], string>> = {
   refused: " (refused)",
   "no-such-name": " (no such name)",
   "server-error": " (server error)",
-  silent: "",
-  ok: "",
-  retried: "",
 };
 
 function tableOf(legs: Leg[]) {
   const rows = [...new Set(legs.map(({ path }) => path))].map((path) => {
     const tried = legs.filter((leg) => leg.path === path);
     const failing = tried.filter(({ works }) => !works);
-    const where = failing.map(({ from, to, outcome }) => `${from} → ${to}${FAILED_AS[outcome]}`);
+    const where = failing.map(({ from, to, outcome }) => `${from} → ${to}${FAILED_AS[outcome] ?? ""}`);
     return [path, `${tried.length - failing.length} of ${tried.length}`, where.join(", ")];
   });
   return { columns: ["Path", "Works", "Fails"], rows };

@@ -2,7 +2,6 @@ import { z } from "zod";
 import { type Absent, absent } from "../../domain/evidence.ts";
 import { IpAddress } from "../../domain/facts/network.ts";
 import { type Check, DnsName, Outcome, type ProbePod, type Side } from "../../domain/facts/traffic.ts";
-import { Failure } from "../../domain/failure.ts";
 import { ECHO_PORT, type NodeCommand } from "../node-shell.ts";
 import { script, wordsOf } from "./script.ts";
 
@@ -46,6 +45,8 @@ reply() {
   case $(($4 % 16)),$8 in 3,*|0,0) echo no-such-name ;; 0,*) echo ok ;; *) echo server-error ;; esac
 }
 check() {
+  case $2 in icmp) tools=ping ;; dns-*) tools="socat od" ;; *) tools="socat head wc" ;; esac
+  for tool in $tools; do command -v $tool >/dev/null || { echo "$1 untried"; return; }; done
   passed=ok
   for seconds in 1 1 2; do
     said=$(attempt "$2" "$3" "$4" $seconds 2>&1)
@@ -54,7 +55,7 @@ check() {
     *no-such-name) outcome=no-such-name ;;
     *server-error) outcome=server-error ;;
     *refused*) outcome=refused; sleep 0.2 ;;
-    *"not permitted"*socket*|*socket*"not permitted"*) outcome=forbidden ;;
+    *socket*"not permitted"*|*"are you root"*) echo "$1 untried"; return ;;
     *) outcome=silent ;;
     esac
     passed=retried
@@ -69,15 +70,11 @@ export function sendChecks(side: Side, checks: readonly Check[]): NodeCommand<Ou
   return script({
     name: "traffic",
     access: accessOf(side),
-    needs: ["ping", "socat", "od", "head", "wc"],
     text: SEND,
     args: checks.flatMap(checkWords),
     timeoutMs: 45_000,
     parse(lines) {
       const outcomes = new Map(lines.map(wordsOf).map(([index, outcome]) => [Number(index), outcome]));
-      if ([...outcomes.values()].includes("forbidden")) {
-        throw new Failure("refused", "ping may not open a socket in the probe pod", "Let it have NET_RAW.");
-      }
       return checks.map((_, index) => Outcome.parse(outcomes.get(index)));
     },
   });

@@ -27,8 +27,18 @@ export const Check = z.discriminatedUnion("kind", [
 ]);
 export type Check = z.infer<typeof Check>;
 
-/** A check is tried three times. `retried` passed after a loss. The last two are a DNS server's answers. */
-export const Outcome = z.enum(["ok", "retried", "silent", "refused", "no-such-name", "server-error"]);
+export const Outcome = z.enum([
+  "ok",
+  /** It passed at the second or third attempt. */
+  "retried",
+  "silent",
+  "refused",
+  /** A DNS server's answers. */
+  "no-such-name",
+  "server-error",
+  /** The image lacks the program, or may not run it. */
+  "untried",
+]);
 export type Outcome = z.infer<typeof Outcome>;
 
 export const passed = (outcome: Outcome | undefined): boolean => outcome === "ok" || outcome === "retried";

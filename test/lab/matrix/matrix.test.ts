@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -24,6 +25,8 @@ function countFrom(option: string, text: string): number {
 
 async function runArea({ name, area, cases }: Chosen, results: Result[]) {
   const world = await area.start();
+  // Each case's server listens for the end of the lab.
+  setMaxListeners(0, world.lab.signal);
   for (const trial of cases) {
     const result = await runCase(`${name}/${trial.name}`, area, trial, world, Boolean(MATRIX_REPAIR));
     results.push(result);

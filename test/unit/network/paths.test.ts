@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
-import { probePod, traffic } from "../../../shared/domain/facts/traffic.ts";
+import { networkSysctls } from "../../../shared/domain/facts/kernel.ts";
+import { proxyHealth } from "../../../shared/domain/facts/services.ts";
+import { addressClaimants, probePod } from "../../../shared/domain/facts/traffic.ts";
 import { networkFaults } from "../../support/network-faults.ts";
 import {
   API,
@@ -15,6 +17,7 @@ import {
   withDns,
   withServices,
 } from "../../support/network-scenes.ts";
+import { forbid } from "../calico/bench.ts";
 import { benchOf } from "./bench.ts";
 
 const cilium = mix({ cluster: { cni: "none" } }, agents("cilium"), withServices);
@@ -75,7 +78,7 @@ test.each([
     "DNS Service TCP from pods on n1, n2 and n3",
   ],
   ["no probe pod starts", cannotRead(probePod), "unsure", "no such program"],
-  ["the image has no socat", cannotRead(traffic), "unsure", "no such program"],
+  ["the image has neither ping nor socat", drops(() => "untried"), "unsure", "can send none"],
   ["a node refuses pods for an unknown reason", refusesPods("n2", "out of luck"), "unsure", "out of luck"],
   [
     "it is a patrol",
@@ -111,6 +114,31 @@ test("with no known cause, it says which paths work, where the trouble is, and w
     "Not checked. DNS: the cluster has no DNS Service.",
     expect.stringContaining("NetworkPolicy kube-system/deny"),
   ]);
+});
+
+const onlyPing = mix(
+  drops(({ kind }) => kind !== "icmp" && "untried"),
+  ...[networkSysctls, addressClaimants, proxyHealth].map(cannotRead),
+);
+
+test.each([
+  ["an image with only ip and ping", onlyPing, "pod TCP, pod UDP, Service TCP"],
+  ["a pod that may not ping", drops(({ kind }) => kind === "icmp" && "untried"), "Not checked. pod ICMP:"],
+  ["hidden Services", { arrange: forbid("services") }, "Cannot list services"],
+  ["hidden EndpointSlices", { arrange: forbid("endpointslices") }, "Cannot list endpointslices"],
+  ["hidden Events", { arrange: forbid("events") }, ""],
+  ["hidden DaemonSets", { arrange: forbid("daemonsets") }, ""],
+])("with %s, a working cluster is healthy", async (_, piece, warning) => {
+  const { findings } = await benchOf(withDns, piece).diagnose();
+  expect(findings.filter(({ verdict }) => ["fault", "unsure"].includes(verdict))).toEqual([]);
+  const { verdict, warnings } = findings.find(({ playbook }) => playbook === "paths");
+  expect([verdict, warnings.join()]).toEqual(["healthy", expect.stringContaining(warning)]);
+});
+
+test("pings alone still lead to a cause", async () => {
+  const pings = drops((check) => (check.kind === "icmp" ? touches("n2")(check) : "untried"));
+  const { finding } = await benchOf(networkFaults["tunnel-device-drift"], pings).diagnose();
+  expect(finding.cause).toBe("tunnel-device-drift");
 });
 
 test("a known cause explains it", async () => {

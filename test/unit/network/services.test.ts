@@ -96,6 +96,19 @@ lookAlikes("coredns-down", [
 ]);
 
 lookAlikes("nodelocaldns-down", [
+  [
+    "it waits for a DNS pod on a node that is cut off",
+    drops(
+      (check) =>
+        (check.address === CACHE && check.from === "n3") || (touches("n2")(check) && check.from !== check.to),
+    ),
+    "healthy",
+  ],
+  [
+    "it waits for a Service that the node cannot use",
+    drops(({ address, side }) => address === CACHE || (address === DNS && side === "host")),
+    "healthy",
+  ],
   ["the cache is silent, and CoreDNS answers", {}, "safe"],
   [
     "its port is taken",

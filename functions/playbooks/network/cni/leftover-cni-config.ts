@@ -70,7 +70,7 @@ export const leftoverCniConfig = definePlaybook({
     if (names.length === 0) return skipped("No pod waits for its network");
     const [found, sets, nodes] = [
       yield* survey(scene),
-      yield* readList(daemonSets()),
+      yield* orElse(readList(daemonSets()), () => []),
       yield* workingNodes(names),
     ];
 

@@ -51,7 +51,7 @@ export const bridgeNfOff = definePlaybook({
   detail: Detail,
   *diagnose(scene) {
     if (!scene.thorough) return skipped("No traffic is sent on this look");
-    const cni = yield* findCni();
+    const cni = yield* orElse(findCni(), () => undefined);
     if (cni && cni.name !== "Flannel") return notApplicable(`${cni.name} attaches pods to no bridge`);
     const found = yield* survey(scene);
     if (found.pods.size === 0) return skipped("No node has a probe pod");

@@ -62,7 +62,7 @@ export const ipForwardOff = definePlaybook({
         subject: subjectFor(scene, found.nodes, [node]),
         summary: `${node} does not forward its pods' packets: ${listOf(keys.map(sysctlName))} is 0`,
         evidence: [
-          `No pod traffic passes between ${node} and ${listOf(peers)}.`,
+          `No pod traffic passes from ${node} to ${listOf(peers)}, or back.`,
           ...describeSource(key, source),
         ],
         detail: { node, peers, keys, source },

@@ -3,8 +3,7 @@ import { calicoAddresses, ipPools, isIpv4Pool, usesVxlan } from "../../../../sha
 import { type BgpSession, bgpSessions } from "../../../../shared/domain/facts/cni-state.ts";
 import { routes } from "../../../../shared/domain/facts/network.ts";
 import { isReady, type Node, nodes } from "../../../../shared/domain/facts/nodes.ts";
-import type { Outcome } from "../../../../shared/domain/facts/traffic.ts";
-import { traffic } from "../../../../shared/domain/facts/traffic.ts";
+import { type Outcome, passed, traffic } from "../../../../shared/domain/facts/traffic.ts";
 import { fault, healthy, notApplicable } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
 import { routeFinder } from "../../../../shared/domain/ipv4.ts";
@@ -17,15 +16,18 @@ import { ABOVE_THE_OVERLAY } from "./drift.ts";
 import { findCni } from "./records.ts";
 
 const BGP_PORT = 179;
-const Port = z.enum(["open", "refused", "filtered"]);
+const Port = z.enum(["open", "refused", "filtered", "untested"]);
 const Detail = z.object({ ports: z.array(Port) });
 
-const portState = (outcome?: Outcome) =>
-  outcome === "refused" ? "refused" : outcome === "silent" ? "filtered" : "open";
+function portState(outcome?: Outcome): z.infer<typeof Port> {
+  if (passed(outcome)) return "open";
+  return outcome === "refused" ? "refused" : outcome === "silent" ? "filtered" : "untested";
+}
 
 const ADVICE: Record<z.infer<typeof Port>, string> = {
   filtered: `Allow TCP ${BGP_PORT} between the peers, in both directions: firewall-cmd --permanent --add-port=${BGP_PORT}/tcp && firewall-cmd --reload`,
   refused: `Nothing listens on TCP ${BGP_PORT} at the peer, or a firewall rejects it. Look at the log of its calico-node pod, or at the router.`,
+  untested: `Check that TCP ${BGP_PORT} is open between the peers, in both directions.`,
   open: "The port is open, so compare the AS numbers and passwords: calicoctl get bgpconfiguration,bgppeer -o yaml",
 };
 

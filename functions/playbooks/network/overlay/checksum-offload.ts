@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { again } from "../../../../shared/domain/evidence.ts";
 import { nicDriver, checksumOffload as offloadOn } from "../../../../shared/domain/facts/kernel.ts";
+import { addresses } from "../../../../shared/domain/facts/network.ts";
 import { addressOf } from "../../../../shared/domain/facts/nodes.ts";
 import { networkPolicies } from "../../../../shared/domain/facts/services.ts";
 import { checksumErrors } from "../../../../shared/domain/facts/traffic.ts";
@@ -11,7 +12,7 @@ import { setChecksumOffload } from "../../../../shared/domain/steps/host-network
 import { listOf } from "../../../../shared/domain/text.ts";
 import { DAY } from "../../../../shared/domain/time.ts";
 import { subjectFor } from "../subjects.ts";
-import { allFail, allWork, readingAfter, send } from "../survey/legs.ts";
+import { type Attempt, allFail, allWork, readingAfter, send } from "../survey/legs.ts";
 import { nicHolding, nodePaths } from "../survey/node-paths.ts";
 import {
   blamed,
@@ -30,6 +31,7 @@ import { deviceTowards, overheadOf } from "./tunnel-route.ts";
 
 const Sender = z.object({ node: z.string(), device: z.string() });
 type Sender = z.infer<typeof Sender>;
+type Candidate = Sender & { to: string };
 const Detail = z.object({ senders: z.array(Sender), pairs: z.array(z.tuple([z.string(), z.string()])) });
 type Detail = z.infer<typeof Detail>;
 
@@ -40,28 +42,35 @@ const permanentFix =
 // The kernel works out a ping's checksum itself, and leaves those of TCP and UDP to the device.
 const onlyPingsPass = ({ legs }: Pair) => allWork(legs, "pod ICMP") && allFail(legs, "pod TCP", "pod UDP");
 
-function* offloadingSender(from: string, to: string, { pods }: Survey): Inquiry<(Sender & { to: string })[]> {
+function* offloadingSender(from: string, to: string, { pods }: Survey): Inquiry<Candidate[]> {
   const link = yield* deviceTowards(from, pods.get(to)?.address);
   if (!link || overheadOf(link) === 0) return [];
   const sender = { node: from, device: link.ifname };
   return (yield* need(offloadOn(sender))) ? [{ ...sender, to }] : [];
 }
 
+/**
+ * Connection tracking calls a bad packet invalid, and kube-proxy drops those that would be forwarded, uncounted.
+ * One that is sent to the peer's own tunnel address reaches the counters.
+ */
+function* toTunnelAddress({ to, device }: Candidate): Inquiry<Attempt[]> {
+  const held = (yield* need(addresses({ node: to }))).find(({ ifname }) => ifname === device);
+  const address = held?.addr_info[0]?.local;
+  return address ? [{ to, path: "node UDP", check: { kind: "udp", address, bytes: 56 } }] : [];
+}
+
 /** Sends the failing traffic once more, and counts what each node and its probe pod reject. */
-function* sendAgain(pairs: Pair[]): Inquiry<{ stillFails: boolean; errors: Map<string, number> }> {
+function* sendAgain(pairs: Pair[], candidates: Candidate[]) {
   const nodes = endsOf(pairs);
   const onHost = (node: string) => checksumErrors({ node, side: "host" });
   const before = yield* all(nodes.map((node) => need(onHost(node))));
   const failing = pairs.flatMap(({ legs }) => legs).filter(({ works }) => !works);
   const resent = yield* all(
-    nodes.map((node) =>
-      send(
-        node,
-        "pod",
-        failing.filter(({ from }) => from === node),
-        readingAfter(0),
-      ),
-    ),
+    nodes.map(function* (node) {
+      const direct = yield* all(candidates.filter((sender) => sender.node === node).map(toTunnelAddress));
+      const own = failing.filter(({ from }) => from === node);
+      return yield* send(node, "pod", [...own, ...direct.flat()], readingAfter(0));
+    }),
   );
   const counts = yield* all(
     nodes.map((node) => all([need(again(onHost(node), 0)), need(checksumErrors({ node, side: "pod" }))])),
@@ -110,7 +119,7 @@ export const checksumOffload = definePlaybook({
     if (candidates.length === 0)
       return healthy("No tunnel on the failing paths offloads checksums", { about });
 
-    const { stillFails, errors } = yield* sendAgain(pairs);
+    const { stillFails, errors } = yield* sendAgain(pairs, candidates);
     if (!stillFails) return healthy("TCP and UDP passed at the second try", { about });
     const counted = distinct(candidates.filter(({ to }) => errors.get(to)));
     const likely = distinct(candidates.filter(({ node }) => blamed(pairs).includes(node)));

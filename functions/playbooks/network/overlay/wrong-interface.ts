@@ -10,6 +10,7 @@ import { all, type Inquiry, need, readList } from "../../../../shared/domain/inq
 import { definePlaybook } from "../../../../shared/domain/playbook.ts";
 import { disproved } from "../../../../shared/domain/proof.ts";
 import { setField } from "../../../../shared/domain/steps/objects.ts";
+import { describeSubject } from "../../../../shared/domain/target.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { subjectFor } from "../subjects.ts";
 import { directionsOf, endsOf, isDead, noSymptom, pairsOf, scopeOf } from "../survey/pairs.ts";
@@ -61,7 +62,8 @@ function inVariable(
     return byHand(`${name} of ${object.name} comes from elsewhere. Make it ${setting} there.`);
   const path = ["spec", "template", "spec", "containers", { name: container.name }, "env", { name }];
   const from = old?.value === undefined ? null : { name, value: old.value };
-  const steps = [setField({ object, path, from, to: { name, ...to } })];
+  const summary = `Set ${name} to ${setting} on ${describeSubject(object)}`;
+  const steps = [{ ...setField({ object, path, from, to: { name, ...to } }), summary }];
   return changeAt(object, set.metadata, { setting: `${name} set to ${setting}`, steps, set });
 }
 

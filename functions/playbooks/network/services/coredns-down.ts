@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { ServiceRoute } from "../../../../shared/domain/facts/services.ts";
 import { deploymentRef, deployments } from "../../../../shared/domain/facts/settings.ts";
 import { isPodReady, type Pod } from "../../../../shared/domain/facts/workloads.ts";
-import { fault, healthy, notApplicable, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
+import { fault, healthy, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, readList } from "../../../../shared/domain/inquiry.ts";
 import { ownerOf } from "../../../../shared/domain/ownership.ts";
 import { type Context, definePlaybook } from "../../../../shared/domain/playbook.ts";
@@ -12,9 +12,9 @@ import { listOf } from "../../../../shared/domain/text.ts";
 import { crashingContainer, Restart, restartOf, restartPlan, stuckReason } from "../restart.ts";
 import { settleSettings } from "../settle.ts";
 import { type Attempt, readingAfter, send } from "../survey/legs.ts";
-import { apiServerName, CLUSTER_DNS, dnsService, lookUp, serviceName } from "../survey/service-paths.ts";
+import { apiServerName, CLUSTER_DNS, lookUp, serviceName } from "../survey/service-paths.ts";
 import { nameOf, survey, workingNodes } from "../survey/survey.ts";
-import { loopLine, namesResolve, serverPods } from "./dns-pods.ts";
+import { loopLine, namesResolve, visibleDns } from "./dns-pods.ts";
 
 const Settings = settleSettings("3s");
 const Detail = z.object({
@@ -66,9 +66,9 @@ function* isHung(pod: Pod, dns: ServiceRoute, name: string, settleMs: number): I
 }
 
 function* diagnose(context: Context<z.infer<typeof Settings>>): Inquiry<Verdict<Detail>> {
-  const dns = yield* dnsService();
-  if (!dns) return notApplicable("The cluster has no DNS Service");
-  const pods = yield* serverPods();
+  const visible = yield* visibleDns();
+  if ("verdict" in visible) return visible;
+  const { dns, pods } = visible;
   const noEndpoint = dns.endpoints.length === 0;
   if (noEndpoint && pods.length === 0) return yield* scaledToZero(dns);
 

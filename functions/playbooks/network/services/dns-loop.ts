@@ -11,7 +11,7 @@ import {
   isPodReady,
   type Pod,
 } from "../../../../shared/domain/facts/workloads.ts";
-import { fault, healthy, notApplicable, type Verdict } from "../../../../shared/domain/finding.ts";
+import { fault, healthy, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse, read, readList } from "../../../../shared/domain/inquiry.ts";
 import { ownerOf } from "../../../../shared/domain/ownership.ts";
 import { Step } from "../../../../shared/domain/plan.ts";
@@ -24,7 +24,7 @@ import { kubectl } from "../restart.ts";
 import { configMapRef, rollPods } from "../rollout.ts";
 import { type Attempt, send } from "../survey/legs.ts";
 import { CLUSTER_DNS, dnsService, lookUp } from "../survey/service-paths.ts";
-import { cacheOn, loopLine, serverPods } from "./dns-pods.ts";
+import { cacheOn, loopLine, serverPods, visibleDns } from "./dns-pods.ts";
 
 const Settings = z.strictObject({
   /** Resolvers outside the cluster. Without them a loop is only reported. */
@@ -139,7 +139,8 @@ export const dnsLoop = definePlaybook({
   settings: Settings,
   detail: Detail,
   *diagnose({ nodes, settings }) {
-    if (!(yield* dnsService())) return notApplicable("The cluster has no DNS Service");
+    const visible = yield* visibleDns();
+    if ("verdict" in visible) return visible;
     const found = yield* all(
       [false, true].map(function* (cache) {
         return yield* examine(cache, yield* podsOf(cache, nodes), settings.upstreams);

@@ -1,11 +1,13 @@
+import type { ServiceRoute } from "../../../../shared/domain/facts/services.ts";
 import { type Pod, pods, podsOn } from "../../../../shared/domain/facts/workloads.ts";
-import { type Inquiry, readList } from "../../../../shared/domain/inquiry.ts";
+import { type NoFault, notApplicable, skipped } from "../../../../shared/domain/finding.ts";
+import { type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
 import type { Proof } from "../../../../shared/domain/proof.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { lastWords } from "../restart.ts";
 import type { Path } from "../survey/legs.ts";
 import { cannotMeasure, judgeLegs } from "../survey/proofs.ts";
-import { CLUSTER_DNS } from "../survey/service-paths.ts";
+import { CLUSTER_DNS, dnsService } from "../survey/service-paths.ts";
 import { surveyOf } from "../survey/survey.ts";
 
 const isStaying = ({ metadata, status }: Pod) =>
@@ -13,6 +15,15 @@ const isStaying = ({ metadata, status }: Pod) =>
 
 export function* serverPods(): Inquiry<Pod[]> {
   return (yield* readList(pods(CLUSTER_DNS))).filter(isStaying);
+}
+
+/** The DNS Service and its pods, or the verdict on a cluster that has none, or hides them. */
+export function visibleDns(): Inquiry<{ dns: ServiceRoute; pods: Pod[] } | NoFault> {
+  function* find() {
+    const dns = yield* dnsService();
+    return dns ? { dns, pods: yield* serverPods() } : notApplicable("The cluster has no DNS Service");
+  }
+  return orElse(find(), ({ reason }) => skipped(reason));
 }
 
 export function* cacheOn(node: string): Inquiry<Pod | undefined> {

@@ -30,20 +30,24 @@ export const nodelocaldnsDown = definePlaybook({
     const found = yield* survey(context);
     if (!found.dns) return skipped("No name is looked up on this look");
     return yield* forEach([...found.pods.keys()], function* (node): Inquiry<Verdict<Detail>> {
-      const pod = yield* cacheOn(node);
       const legs = found.legs.filter(({ from, path }) => from === node && path.startsWith("DNS"));
       // Where pods are not pointed at the cache, it takes the Service's address on the node instead.
       const path = legs.some((leg) => leg.path === "DNS cache UDP") ? "DNS cache UDP" : "DNS Service UDP";
-      if (!pod) return notApplicable(`${node} runs no DNS cache`);
       const query = legs.find((leg) => leg.path === path);
-      if (!query || !isUnanswered(query)) return healthy(`The DNS cache on ${node} answers`);
+      if (!query) return skipped(`No name was looked up from ${node}`);
+      if (!isUnanswered(query)) return healthy(`The resolver of the pods on ${node} answers`);
+      const pod = yield* cacheOn(node);
+      if (!pod) return notApplicable(`${node} runs no DNS cache`);
 
-      const control = path === "DNS cache UDP" ? "DNS Service UDP" : "DNS pod UDP";
-      if (!legs.some((leg) => leg.path === control && leg.works))
-        return healthy(`CoreDNS does not answer ${node} either`);
+      // A cache is just as silent while it waits for an upstream, so each of those has to answer.
+      const upstreams = legs.filter((leg) => leg.check.address !== query.check.address);
+      const upstreamFails = healthy(`CoreDNS does not answer ${node} reliably either`);
+      if (upstreams.length === 0 || upstreams.some(({ works }) => !works)) return upstreamFails;
       if (yield* loopLine(pod)) return healthy(`The DNS cache on ${node} stops because it has found a loop`);
-      const [fromHost] = yield* send(node, "host", [query], readingAfter(context.settings.settle));
+      const later = readingAfter(context.settings.settle);
+      const [fromHost, ...controls] = yield* send(node, "host", [query, ...upstreams], later);
       if (!isUnanswered(fromHost)) return healthy(`The DNS cache on ${node} answers the node itself`);
+      if (controls.some(({ works }) => !works)) return upstreamFails;
 
       const { address } = query.check;
       return fault<Detail>("nodelocaldns-down", {
@@ -51,7 +55,7 @@ export const nodelocaldnsDown = definePlaybook({
         summary: `The DNS cache on ${node} does not answer at ${address}, so its pods resolve no names`,
         evidence: [
           `${address} answers neither a pod on ${node} nor the node itself.`,
-          `CoreDNS answers that pod.`,
+          "The DNS pods and their Service answer both.",
         ],
         paths: asPaths(legs),
         detail: { node, path, restart: yield* restartOf(pod, "DNS cache", node) },

@@ -1,4 +1,4 @@
-import { again, type Fact } from "../../../../shared/domain/evidence.ts";
+import { again, type Fact, failed } from "../../../../shared/domain/evidence.ts";
 import {
   type Check,
   type Outcome,
@@ -6,7 +6,9 @@ import {
   type Side,
   traffic,
 } from "../../../../shared/domain/facts/traffic.ts";
-import { type Inquiry, need } from "../../../../shared/domain/inquiry.ts";
+import { type Inquiry, MissingEvidence, need } from "../../../../shared/domain/inquiry.ts";
+
+export const NEEDS_TOOLS = "Name an image with socat and iputils in --image or nodeAccess.image.";
 
 export const SMALL_PATHS = ["pod ICMP", "pod TCP", "pod UDP"] as const;
 export const FULL_PATHS = ["pod ICMP, full size", "pod TCP, full size", "pod UDP, full size"] as const;
@@ -42,6 +44,7 @@ export const readingAfter =
   (fact) =>
     again(fact, delayMs);
 
+/** Checks that the probe image cannot make are left out, unless that is all of them. */
 export function* send(
   from: string,
   side: Side,
@@ -51,12 +54,17 @@ export function* send(
   if (attempts.length === 0) return [];
   const checks = attempts.map(({ check }) => check);
   const outcomes = yield* need(reading(traffic({ node: from, side, checks })));
-  return attempts.map(({ to, path, check }, index) => {
+  const legs = attempts.map(({ to, path, check }, index) => {
     const outcome = outcomes[index] ?? "silent";
     // No port is expected to be open on a node, and a refusal has crossed the path both ways.
     const works = passed(outcome) || (outcome === "refused" && path.startsWith("node "));
     return { from, to, path, check, outcome, works };
   });
+  const tried = legs.filter(({ outcome }) => outcome !== "untried");
+  if (tried.length > 0) return tried;
+  throw new MissingEvidence(
+    failed(`The probe image can send none of this traffic from ${from}`, NEEDS_TOOLS),
+  );
 }
 
 /** In the shape of a finding's `paths`. */

@@ -22,8 +22,9 @@ export function pairsOf({ legs }: Pick<Survey, "legs">): Pair[] {
 
 export const isBroken = ({ legs }: Pair): boolean => legs.some(({ works }) => !works);
 
-/** Not even a small packet of any protocol gets through. */
-export const isDead = ({ legs }: Pair): boolean => allFail(legs, ...SMALL_PATHS);
+/** Not even a small packet gets through, of any protocol that was tried. */
+export const isDead = ({ legs }: Pair): boolean =>
+  allFail(legs, ...SMALL_PATHS.filter((path) => legs.some((leg) => leg.path === path)));
 
 export const endsOf = (pairs: readonly Pair[]): string[] =>
   [...new Set(pairs.flatMap(({ ends }) => ends))].sort();

@@ -23,6 +23,11 @@ export function judgeLegs(legs: readonly Leg[], success: string): Proof {
     : proved(success, { paths });
 }
 
+function describeSuccess(pairs: Pair[]): string {
+  const protocols = new Set(pairs.flatMap(({ legs }) => legs.map(({ check }) => check.kind.toUpperCase())));
+  return `Small and full-size ${listOf([...protocols])} packets pass both ways between pods: ${describePairs(pairs)}`;
+}
+
 /** Every kind of pod traffic between each of these pairs. */
 export function* pairsConnect(pairs: readonly Pair["ends"][], bulkBytes?: number): Inquiry<Proof> {
   const survey = yield* surveyOf(pairs.flat(), { services: false, bulkBytes });
@@ -30,7 +35,7 @@ export function* pairsConnect(pairs: readonly Pair["ends"][], bulkBytes?: number
     pairs.some((pair) => pair.every((end) => ends.includes(end))),
   );
   if (tried.length < pairs.length) return cannotMeasure(survey);
-  const success = `ICMP, TCP and UDP pass both ways between pods, small and full-size: ${describePairs(tried)}`;
+  const success = describeSuccess(tried);
   return judgeLegs(
     tried.flatMap(({ legs }) => legs),
     success,
@@ -45,6 +50,6 @@ export function* nodeConnects(node: string, peers: readonly string[]): Inquiry<P
   const working = own.filter((pair) => !isBroken(pair));
   const legs = own.flatMap((pair) => pair.legs);
   if (working.length === 0) return judgeLegs(legs, "");
-  const summary = `ICMP, TCP and UDP pass both ways between pods, small and full-size: ${describePairs(working)}`;
+  const summary = describeSuccess(working);
   return proved(summary, { paths: asPaths(legs) });
 }

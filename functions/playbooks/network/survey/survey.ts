@@ -4,7 +4,8 @@ import type { ServiceRoute } from "../../../../shared/domain/facts/services.ts";
 import { type ProbePod, probePod } from "../../../../shared/domain/facts/traffic.ts";
 import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
 import type { Scene } from "../../../../shared/domain/playbook.ts";
-import { type Attempt, type Leg, send } from "./legs.ts";
+import { listOf } from "../../../../shared/domain/text.ts";
+import { type Attempt, type Leg, NEEDS_TOOLS, send } from "./legs.ts";
 import { findServices, serviceAttempts } from "./service-paths.ts";
 
 const SMALL_BYTES = 56;
@@ -84,8 +85,16 @@ export function* surveyOf(
   ];
   const attempts = new Map([...survey.pods].map(([node, pod]) => [node, attemptsFrom(node, pod)]));
   const sent = yield* onEach([...attempts.keys()], (node) => send(node, "pod", attempts.get(node) ?? []));
-  // A pod that cannot send, for want of socat, cannot echo either.
-  survey.legs = sent.flatMap((legs) => legs ?? []).filter(({ to }) => !survey.lacks.has(to));
+  survey.legs = sent.flatMap((legs) => legs ?? []);
+  const wanted = [...attempts].flatMap(([node, own]) => (survey.lacks.has(node) ? [] : own));
+  const untried = wanted.filter(({ path }) => !survey.legs.some((leg) => leg.path === path));
+  const kinds = [...new Set(untried.map(({ path }) => path.replace(", full size", "")))];
+  if (kinds.length > 0) {
+    survey.unchecked = [
+      ...survey.unchecked,
+      `${listOf(kinds, 10)}: the probe image cannot send that. ${NEEDS_TOOLS}`,
+    ];
+  }
   return survey;
 }
 
