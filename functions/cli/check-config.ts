@@ -25,10 +25,10 @@ function summarise(config: Config) {
 }
 
 async function tryConnections(config: Config, quiet: boolean) {
-  const { checkConnections } = await import("../notices/check.ts");
+  const { checkEverything } = await import("../hosts/checks/index.ts");
   const checks = [];
   if (!quiet) heading("Connections");
-  for await (const check of checkConnections(config)) {
+  for await (const check of checkEverything(config)) {
     checks.push(check);
     if (quiet) continue;
     paragraph(

@@ -1,10 +1,10 @@
 import { nearest } from "../../shared/config/explain.ts";
-import { listOf, plainLine, shellWord } from "../../shared/domain/text.ts";
+import { listOf, shellWord } from "../../shared/domain/text.ts";
 import { openOneShot } from "../hosts/one-shot.ts";
 import type { Report } from "../worker/diagnosis/report.ts";
 import { exitCodeFor, UsageError } from "./exit.ts";
 import { exitCodeAfter, interrupted } from "./interrupt.ts";
-import { note, paint, paragraph, print, printJson } from "./output.ts";
+import { note, paint, paragraph, print, printJson, progress } from "./output.ts";
 import { type ConfigOptions, readConfig } from "./settings.ts";
 import { type TargetFlags, targetFrom } from "./target-flags.ts";
 import { printReport } from "./views/report.ts";
@@ -16,9 +16,7 @@ interface DiagnoseOptions extends ConfigOptions, TargetFlags {
   json?: boolean;
 }
 
-function onProgress(labels: readonly string[]): void {
-  note(paint("dim", plainLine(`Reading ${listOf(labels, 2)}`, 200)));
-}
+const onProgress = (labels: readonly string[]) => progress(`Reading ${listOf(labels, 2)}`);
 
 function checkPlaybook(name: string | undefined, playbooks: readonly { name: string }[]): void {
   const known = playbooks.map((playbook) => playbook.name);
@@ -47,14 +45,13 @@ export async function diagnose(options: DiagnoseOptions): Promise<number> {
     const outcome = await Promise.race([
       interrupted(),
       oneShot.diagnose({ target, apiOnly, only: playbook ? [playbook] : undefined, onProgress }),
-    ]);
+    ]).finally(() => progress(""));
     if (typeof outcome === "string") {
       note("Interrupted. Removing the probe pods first.");
       return exitCodeAfter(outcome);
     }
     if (options.json) printJson(outcome);
     else {
-      note();
       printReport(outcome, options.verbose);
       if (apiOnly)
         print(

@@ -30,6 +30,18 @@ export function note(...spans: Span[]): void {
   process.stderr.write(render(spans, process.stderr));
 }
 
+/** What is going on now. On a terminal each line replaces the last, and an empty one clears it. */
+export function progress(text: string): void {
+  const { stderr } = process;
+  if (!stderr.isTTY) {
+    if (text) note(plainLine(text, 200));
+    return;
+  }
+  stderr.cursorTo(0);
+  stderr.clearLine(0);
+  stderr.write(render([paint("dim", plainLine(text, (stderr.columns || 80) - 1))], stderr).trimEnd());
+}
+
 /** JSON with the characters escaped that `JSON.stringify` leaves and a terminal acts on. */
 export function safeJson(value: unknown): string {
   return JSON.stringify(value, null, 2).replace(
@@ -62,9 +74,12 @@ export function paragraph(lead: Span, text: Span): void {
   }
 }
 
-/** Text to copy, so its lines stay whole. */
+/** Sentences and commands. Only the sentences are wrapped, so that a command can be copied whole. */
 export function block(text: string, indent = "  "): void {
-  for (const line of plainBlock(text).split("\n")) print(`${indent}${line}`.trimEnd());
+  for (const line of plainBlock(text).split("\n")) {
+    const pieces = /^[A-Z].*[.:]$/.test(line) ? wrap(line, indent.length) : [line];
+    for (const piece of pieces) print(`${indent}${piece}`.trimEnd());
+  }
 }
 
 /** Aligned columns, under a header unless `columns` is empty. */

@@ -31,7 +31,7 @@ const unique = <T>(items: readonly T[]) => [...new Set(items)];
 /** Like answers about several nodes become one sentence. */
 function summariesOf(findings: readonly Finding[]): string[] {
   const pattern = ({ summary, about }: Finding) =>
-    about?.length === 1 && about[0] ? summary.replaceAll(about[0], "\0") : summary;
+    about?.length === 1 && about[0] ? summary.replaceAll(about[0], "").replace(/\d+/g, "") : summary;
   return groupBy(findings, pattern).map(([first, ...rest]) => {
     const others = unique(
       rest.filter(({ summary }) => summary !== first.summary).flatMap(({ about }) => about ?? []),
@@ -84,23 +84,34 @@ export type Digest = ReturnType<typeof digestFindings>;
 type Path = NonNullable<Finding["paths"]>[number];
 
 export interface Grid {
-  /** The kind of traffic. */
-  path: string;
+  /** The kinds of traffic that fared this way. */
+  kinds: string[];
   senders: string[];
   receivers: string[];
   /** Undefined where it was not tried. */
   works(from: string, to: string): boolean | undefined;
 }
 
-/** One grid for each kind of traffic. Of several tries between two nodes, a failure is shown. */
+const outcomes = (tries: readonly Path[]) =>
+  unique(tries.map(({ from, to, works }) => `${from} ${to} ${works}`))
+    .sort()
+    .join();
+
+/** Kinds of traffic that fared alike share a grid. Of several tries between two nodes, a failure is shown. */
 export function reachabilityGrids(paths: readonly Path[] = []): Grid[] {
-  return groupBy(paths, ({ path }) => path).map((tries) => ({
-    path: tries[0].path,
-    senders: unique(tries.map(({ from }) => from)).sort(),
-    receivers: unique(tries.map(({ to }) => to)).sort(),
-    works(from, to) {
-      const tried = tries.filter((one) => one.from === from && one.to === to);
-      return tried.length > 0 ? tried.every(({ works }) => works) : undefined;
-    },
-  }));
+  return groupBy(
+    groupBy(paths, ({ path }) => path),
+    outcomes,
+  ).map((alike) => {
+    const [tries] = alike;
+    return {
+      kinds: alike.map(([{ path }]) => path),
+      senders: unique(tries.map(({ from }) => from)).sort(),
+      receivers: unique(tries.map(({ to }) => to)).sort(),
+      works(from, to) {
+        const tried = tries.filter((one) => one.from === from && one.to === to);
+        return tried.length > 0 ? tried.every(({ works }) => works) : undefined;
+      },
+    };
+  });
 }

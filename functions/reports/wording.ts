@@ -2,7 +2,7 @@ import type { Incident } from "../../shared/domain/incident.ts";
 import type { Pause } from "../../shared/domain/overview.ts";
 import type { Plan } from "../../shared/domain/plan.ts";
 import { describeSubject } from "../../shared/domain/target.ts";
-import { count, listOf } from "../../shared/domain/text.ts";
+import { count, listOf, sentence } from "../../shared/domain/text.ts";
 import { formatDuration, SECOND } from "../../shared/domain/time.ts";
 
 // Sentences that the CLI and the console share.
@@ -27,32 +27,33 @@ export function describeStatus({ status, outcome }: Pick<Incident, "status" | "o
   return outcome ? `${status} (${outcome})` : status;
 }
 
-/** How far a plan reaches, for whoever approves it. */
-export function planReach({ steps, ends }: Plan) {
+function touched({ steps }: Plan): string[] {
   const nodes = [...new Set(steps.flatMap(({ node }) => node ?? []))];
   const objects = [...new Set(steps.flatMap(({ object }) => (object ? describeSubject(object) : [])))];
-  const touched = [
-    ...(objects.length > 0 ? [listOf(objects, 3)] : []),
-    ...(nodes.length > 0 ? [`${count(nodes.length, "node")} (${listOf(nodes)})`] : []),
+  return [
+    ...(objects.length > 0 ? [`Changes ${listOf(objects, 3)}.`] : []),
+    ...(nodes.length > 0 ? [`Works on ${count(nodes.length, "node")}: ${listOf(nodes)}.`] : []),
   ];
+}
+
+/** How far a plan reaches, for whoever approves it: the plain facts, and what should give them pause. */
+export function planReach(plan: Plan): { facts: string; cautions: string[] } {
+  const { steps, ends, risk } = plan;
+  const facts = touched(plan);
+  const cautions: string[] = [];
+
+  if (steps.some(({ disruptive }) => disruptive))
+    cautions.push("It takes a node or its workloads out of service.");
+  else facts.push("Takes no node out of service.");
+
   const lasting = steps.filter(({ undoable }) => !undoable).length;
-  const disruptive = steps.some((step) => step.disruptive);
-  const undo =
-    lasting === 0 ? "Can be undone" : lasting === steps.length ? "Cannot be undone" : "Can be undone in part";
-  const result = {
-    repaired: "Removes the cause",
-    mitigated: "A workaround: the cause remains",
-    escalated: "Helps, and leaves work for a person",
-  }[ends];
-  return {
-    touches:
-      touched.length > 0 ? `Touches ${touched.join(", and ")}` : `Takes ${count(steps.length, "step")}`,
-    disruption: disruptive ? "Takes a node or its workloads out of service" : "Takes no node out of service",
-    undo,
-    result,
-    disruptive,
-    undoable: lasting === 0,
-  };
+  if (lasting === 0) facts.push("Can be undone.");
+  else if (risk === "harmless") facts.push("Harmless, with nothing to undo.");
+  else cautions.push(lasting === steps.length ? "It cannot be undone." : "It can be undone only in part.");
+
+  if (ends === "mitigated") cautions.push("It is a workaround: the cause remains.");
+  if (ends === "escalated") cautions.push("It helps, and leaves work for a person.");
+  return { facts: facts.join(" "), cautions: [...cautions, ...plan.cautions.map(sentence)] };
 }
 
 export function describePause({ cluster, by, reason, until }: Pause, now: number): string {

@@ -21,6 +21,8 @@ export function decodeText(bytes: Uint8Array): string {
   return new TextDecoder().decode(bytes);
 }
 
+const ODD_SPACE = /[\u00a0\u200b\u202f\ufeff]/;
+const HAS_ODD_SPACE = "there is a no-break or zero-width space here. Type a plain space in its place";
 const QUOTE_IT = "Put the value in quotes";
 
 // The parser's own messages quote the file, which holds secrets.
@@ -40,6 +42,8 @@ function explainSyntax({ code, pos: [start] }: YAMLError, text: string, lineText
   if (code === "DUPLICATE_KEY")
     return `the key "${/[\w.-]*/.exec(text.slice(start).replace(/^\W+/, ""))}" is given twice`;
   if (/^ *\t/.test(lineText)) return SYNTAX.TAB_AS_INDENT ?? code;
+  if (ODD_SPACE.test(lineText)) return HAS_ODD_SPACE;
+  if (lineText.startsWith("```")) return "this line is a Markdown fence, and no part of the YAML. Remove it";
   if (/[{[].*\s\$\{/.test(lineText)) return `inside { } or [ ], a variable needs quotes around it`;
   return SYNTAX[code] ?? `this is not valid YAML (${code.toLowerCase().replaceAll("_", " ")})`;
 }
@@ -67,9 +71,7 @@ function findLookAlikes(document: Document, lineAt: (offset: number) => number):
       if (value.includes("\ufffd")) report(range, "the file is not UTF-8 here. Save it as UTF-8");
       if (type !== "PLAIN") return;
       if (/^[“”‘’„]/.test(value)) report(range, "these are typographic quotes. Use straight ones");
-      if (/[\u00a0\u200b\u202f\ufeff]/.test(value)) {
-        report(range, "there is a no-break or zero-width space here. Type a plain space in its place");
-      }
+      if (ODD_SPACE.test(value)) report(range, HAS_ODD_SPACE);
     },
   });
   return problems;

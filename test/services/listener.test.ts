@@ -58,6 +58,5 @@ test("twenty 10 MiB bodies at once stay under 400 MB, each stored whole or shed 
   const peakKiB = Number(
     /VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${server.process.pid}/status`, "utf8"))[1],
   );
-  console.log("PEAK", peakKiB, statuses.join());
   expect(peakKiB * 1024).toBeLessThan(400e6);
 });

@@ -15,12 +15,13 @@ export function printEvidence(found: Pick<Finding, "evidence" | "table" | "paths
     print();
     table(found.table.columns, found.table.rows, "    ");
   }
-  for (const { path, senders, receivers, works } of reachabilityGrids(found.paths)) {
+  for (const { kinds, senders, receivers, works } of reachabilityGrids(found.paths)) {
     const cell = (result: boolean | undefined) =>
       result === undefined ? paint("dim", "-") : result ? paint("green", "ok") : paint("red", "FAILS");
     const rows = senders.map((from) => [`from ${from}`, ...receivers.map((to) => cell(works(from, to)))]);
     print();
-    table([path, ...receivers.map((to) => `to ${to}`)], rows, "    ");
+    paragraph("    ", paint("dim", kinds.join("; ")));
+    table(["", ...receivers.map((to) => `to ${to}`)], rows, "    ");
   }
 }
 
@@ -32,17 +33,14 @@ function printCause(finding: Finding, plan: Plan | null, first: boolean): void {
   const confirmed = verdict === "fault";
   heading(confirmed ? (first ? "Cause" : "Another fault") : "Likely cause, not confirmed");
   paragraph("  ", paint(confirmed ? "red" : "yellow", sentence(summary)));
-  const rows = [
-    subject && ["where", describeSubject(subject)],
-    about?.length ? ["affects", listOf(about, 10)] : undefined,
-    lastChange && ["last changed", `by ${lastChange.by}, ${relativeTime(lastChange.at, Date.now())}`],
-    ["playbook", `${playbook} (${cause})`],
-  ];
-  table(
-    [],
-    rows.flatMap((row) => (row ? [[paint("dim", row[0] ?? ""), row[1] ?? ""]] : [])),
-    "  ",
-  );
+  const facts = {
+    where: subject && describeSubject(subject),
+    affects: about?.some((name) => name !== subject?.name) && listOf(about, 10),
+    "last changed": lastChange && `by ${lastChange.by}, ${relativeTime(lastChange.at, Date.now())}`,
+    playbook: `${playbook} (${cause})`,
+  };
+  const rows = Object.entries(facts).flatMap(([name, value]) => (value ? [[paint("dim", name), value]] : []));
+  table([], rows, "  ");
   if (hasEvidence(finding)) {
     heading("Evidence");
     printEvidence(finding);
@@ -114,11 +112,17 @@ function printCleared({ causes, gaps, ruledOut, notApplicable, skipped }: Digest
   if (ruledOut.length === 0 && (gaps.length > 0 || notApplicable.length === 0)) return;
   heading("Ruled out");
   // With no cause to read about, what was checked is the answer.
-  if (causes.length === 0 || ruledOut.length <= FEW) printReasons(ruledOut);
-  else paragraph("  Checked and sound: ", names(ruledOut));
-  if (notApplicable.length > 0) paragraph("  Not applicable: ", names(notApplicable));
-  const rest = skipped.length > 0 ? `No symptom called for ${count(skipped.length, "more check")}. ` : "";
-  paragraph("  ", paint("dim", `${rest}--verbose gives every reason.`));
+  if (causes.length === 0 || ruledOut.length <= FEW) {
+    for (const alike of groupBy(ruledOut, ({ summaries }) => summaries.join())) {
+      paragraph("  - ", `${names(alike)}: ${alike[0].summaries.map(sentence).join(" ")}`);
+    }
+  } else paragraph("  ", `${names(ruledOut)}.`);
+  const rest = [
+    notApplicable.length > 0 && `${count(notApplicable.length, "check does", "checks do")} not apply here.`,
+    skipped.length > 0 && `No symptom called for ${count(skipped.length, "other")}.`,
+    "--verbose gives every reason.",
+  ];
+  paragraph("  ", paint("dim", rest.filter(Boolean).join(" ")));
 }
 
 /** `plan` belongs to the first cause. */

@@ -10,7 +10,7 @@ export function printPlan(plan: Plan, title = "Fix"): void {
     paragraph(paint("red", "       - "), paint("red", `${change.path}: ${change.from ?? "(unset)"}`));
     paragraph(paint("green", "       + "), paint("green", `${change.path}: ${change.to ?? "(unset)"}`));
   }
-  const { touches, disruption, undo, result } = planReach(plan);
-  paragraph("  ", `${[result, touches, disruption, undo].join(". ")}.`);
-  for (const caution of plan.cautions) paragraph(paint("yellow", "  Caution: "), caution);
+  const { facts, cautions } = planReach(plan);
+  if (facts) paragraph("  ", facts);
+  for (const caution of cautions) paragraph(paint("yellow", "  ! "), caution);
 }

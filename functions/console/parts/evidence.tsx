@@ -5,7 +5,7 @@ import { type Cleared, type Digest, type Grid, reachabilityGrids } from "../../r
 import { Copyable, Facts, Sentences, Table, When } from "./bits.tsx";
 import { Card } from "./layout.tsx";
 
-function Reachability({ grid: { path, senders, receivers, works } }: { grid: Grid }) {
+function Reachability({ grid: { kinds, senders, receivers, works } }: { grid: Grid }) {
   const cell = (result: boolean | undefined) => {
     if (result === undefined)
       return (
@@ -18,10 +18,8 @@ function Reachability({ grid: { path, senders, receivers, works } }: { grid: Gri
   };
   return (
     <div class="grid">
-      <Table
-        label={`Reachability by ${plainLine(path, 80)}`}
-        columns={[path, ...receivers.map((to) => `to ${to}`)]}
-      >
+      <p class="aside">{plainLine(kinds.join("; "))}</p>
+      <Table label="Reachability between nodes" columns={["", ...receivers.map((to) => `to ${to}`)]}>
         {senders.map((from) => (
           <tr>
             <th scope="row">from {plainLine(from, 80)}</th>

@@ -1,6 +1,6 @@
 import { type Incident, isOpen } from "../../../shared/domain/incident.ts";
 import type { Plan, Step } from "../../../shared/domain/plan.ts";
-import { plainLine, sentence } from "../../../shared/domain/text.ts";
+import { plainLine } from "../../../shared/domain/text.ts";
 import { planReach, shortHash } from "../../reports/wording.ts";
 import type { Visitor } from "../visitor.ts";
 import { ActionForm } from "./bits.tsx";
@@ -32,13 +32,7 @@ function planTitle(incident: Incident): string {
 }
 
 export function PlanCard({ incident, plan }: { incident: Incident; plan: Plan }) {
-  const reach = planReach(plan);
-  const reassuring = [!reach.disruptive && reach.disruption, reach.undoable && reach.undo].filter(Boolean);
-  const worrying = [
-    ...(reach.disruptive ? [reach.disruption] : []),
-    ...(reach.undoable ? [] : [reach.undo]),
-    ...(plan.ends === "repaired" ? [] : [reach.result]),
-  ];
+  const { facts, cautions } = planReach(plan);
   return (
     <Card title={planTitle(incident)}>
       <ol class="steps">
@@ -51,9 +45,9 @@ export function PlanCard({ incident, plan }: { incident: Incident; plan: Plan })
       </ol>
       <h3>How far it reaches</h3>
       <ul class="points reach">
-        <li>{plainLine([reach.touches, ...reassuring].join(". "))}.</li>
-        {[...worrying, ...plan.cautions].map((caution) => (
-          <li data-tone="warn">{sentence(plainLine(caution, 1000))}</li>
+        {facts && <li>{plainLine(facts)}</li>}
+        {cautions.map((caution) => (
+          <li data-tone="warn">{plainLine(caution, 1000)}</li>
         ))}
       </ul>
     </Card>

@@ -171,6 +171,8 @@ describe("a mistake is named with its line", () => {
     ["policy:\n\tmode: auto", "line 2: a tab is used for indentation"],
     ["clusters:\n  - name: a\n\tcontext: b", "line 3: a tab is used for indentation"],
     ["policy:\n\u00a0\u00a0mode: auto", "line 2: there is a no-break"],
+    ["listen:\u00a0a:1\npolicy: {}", "line 1: there is a no-break"],
+    ["```yaml\npolicy: {}\n```", "line 1: this line is a Markdown fence"],
     ["policy:\n  mode: “auto”", "line 2: these are typographic quotes"],
     ["listen: a:1\n---\nlisten: b:2", "line 2: a second YAML document"],
     ["policy: &a { playbooks: *a }", "anchors cannot be expanded"],

@@ -95,3 +95,11 @@ test.each([
 ])("%j exits with %i", (findings, code) => {
   expect(exitCodeFor(findings)).toBe(code);
 });
+
+test("kinds of traffic that fare alike share a grid", () => {
+  const tried = (path, works) => ({ from: "n1", to: "n2", path, works });
+  const text = printed([
+    { ...fault, paths: [tried("ICMP", true), tried("TCP", false), tried("UDP", false)] },
+  ]);
+  expect(text).toMatch(/ICMP\n.*\n +from n1 +ok\n\n +TCP; UDP\n.*\n +from n1 +FAILS\n/);
+});
