@@ -38,7 +38,8 @@ export function narrate(
     row("approval", incident.approval ? "It needs a person even in auto mode. The demo gave it." : undefined);
     row("API writes", writes.length > 0 ? listOf(writes) : undefined);
     row("proof", incident.proof ? sentence(incident.proof.summary) : undefined);
-    row("for good", incident.plan?.permanentFix ?? finding.permanentFix);
+    // Further lines are commands to copy, which mean nothing for a simulated cluster.
+    row("for good", (incident.plan?.permanentFix ?? finding.permanentFix)?.split("\n")[0]);
     row("ends as", paintStatus(incident));
   }
   row("WRONG", ...problems.map((problem) => paint("red", problem)));

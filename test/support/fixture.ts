@@ -13,6 +13,8 @@ export interface Fixture extends Circumstances {
   cause?: string;
   /** "fault" unless given. */
   verdict?: "fault" | "expected";
+  /** A playbook that rightly says "expected" of the cluster in which this fault occurs. */
+  alsoExpected?: string;
   cluster?: ClusterOptions;
   arrange?(cluster: SimulatedCluster): void;
 }

@@ -39,7 +39,9 @@ test.each(fixtures)("exactly one playbook claims %s", async (_, fixture) => {
   const { playbook, cause, verdict = "fault" } = fixture;
   const { findings, claims } = await diagnose(fixture);
 
-  const raised = alarms(findings);
+  const raised = alarms(findings).filter(
+    (one) => one.playbook !== fixture.alsoExpected || one.verdict !== "expected",
+  );
   expect(raised.filter((finding) => finding.playbook !== playbook).map(line)).toEqual([]);
   expect(
     raised[0],
@@ -69,4 +71,11 @@ test.each(["vxlan", "ipip"] as const)("a patrol of a healthy %s cluster starts n
   const { findings, cluster } = await diagnose({ cluster: { cni }, scene: { thorough: false } });
   expect(alarms(findings).map(line)).toEqual([]);
   expect(cluster.commandLog).toEqual([]);
+});
+
+test("every playbook has a fault in this table", async () => {
+  const { playbooks, close } = await allParts();
+  onTestFinished(close);
+  const covered = new Set(fixtures.map(([, { playbook }]) => playbook));
+  expect(playbooks.map(({ name }) => name).filter((name) => !covered.has(name))).toEqual([]);
 });
