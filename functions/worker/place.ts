@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../shared/domain/failure.ts";
 import type { Placement, Signal } from "../../shared/domain/signal.ts";
 import { MINUTE } from "../../shared/domain/time.ts";
@@ -8,6 +9,8 @@ import type { Locator } from "./parts.ts";
 import { policyOf, type Workshop } from "./workshop.ts";
 
 const BATCH = 500;
+const FLOOD = 8;
+const GATHER_MS = 100;
 /** After this long, a locator's outage becomes the signal's reason, so that it holds up no others. */
 const PATIENCE_MS = 5 * MINUTE;
 
@@ -65,7 +68,10 @@ export function placeHandler(shop: Workshop): EngineJob {
         ).coolDownMs;
       await transact(shop, work, (change) => fileSignals(change, located, coolDownMs));
       if (errors.length > 0) throw errors[0];
-      return signals.length === BATCH ? 0 : null;
+      if (signals.length === BATCH) return 0;
+      // While the lease is held, wake-ups merge: a flood is placed in large batches, and a lone alert is not delayed.
+      if (signals.length >= FLOOD) await sleep(GATHER_MS);
+      return null;
     },
   };
 }
