@@ -1,12 +1,24 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
+import { leadFinding, type StoredIncident } from "../../shared/domain/incident.ts";
 import type { NewEntry } from "../../shared/domain/journal.ts";
+import { digest } from "../../shared/domain/json.ts";
 import { Step } from "../../shared/domain/plan.ts";
 import type { ObjectRef } from "../../shared/domain/target.ts";
-import { iso } from "../../shared/domain/time.ts";
+import { iso, MINUTE } from "../../shared/domain/time.ts";
+import type { Records } from "../../shared/store/store.ts";
 import { briefOf, scrubber } from "../chatops/brief.ts";
 import type { IncidentChange, Observer } from "../worker/parts.ts";
-import { announcements, keyIn, lastPlaces, noticeJob, outbox, REMEMBERED, UNSENT } from "./records.ts";
+import {
+  announcements,
+  doubts,
+  keyIn,
+  lastPlaces,
+  noticeJob,
+  outbox,
+  REMEMBERED,
+  UNSENT,
+} from "./records.ts";
 import { faultIsGone, type Notice, type Route } from "./route.ts";
 
 const FinishedStep = z.object({
@@ -40,6 +52,17 @@ function contentOf({ after, entries }: IncidentChange, secrets: readonly string[
   };
 }
 
+const DOUBT_TOLD = { ttlMs: 30 * MINUTE };
+
+/** Incidents without a cause have none to be merged by, so each new alert of a storm escalates one of its own. */
+async function repeatsDoubt(records: Records, route: Route, incident: StoredIncident): Promise<boolean> {
+  const { findings, status, target, requested } = incident;
+  const unsure = findings.filter(({ verdict }) => verdict === "unsure").map(({ playbook }) => playbook);
+  if (!route.forPeople || requested !== null || leadFinding(incident) || unsure.length === 0) return false;
+  const doubt = digest([target.cluster, status, [...new Set(unsure)].sort()]);
+  return !(await records.putNew(doubts, keyIn(route.name, doubt), true, DOUBT_TOLD));
+}
+
 /** Puts a notice in the outbox of each route that selects the change, in the change's own transaction. */
 export function outboxObserver(routesOf: (cluster: string) => Route[], secrets: readonly string[]): Observer {
   return async (change, tx, wake) => {
@@ -47,11 +70,10 @@ export function outboxObserver(routesOf: (cluster: string) => Route[], secrets: 
     let content: Pick<Notice, "incident" | "entries"> | undefined;
     for (const route of routesOf(change.after.target.cluster)) {
       const mark = keyIn(route.name, change.after.id);
-      const selected = await route.select(
-        change,
-        async () => (await records.get(announcements, mark)) === true,
-      );
+      const announced = async () => (await records.get(announcements, mark)) === true;
+      const selected = await route.select(change, announced);
       if (selected === false) continue;
+      if ((await repeatsDoubt(records, route, change.after)) && !(await announced())) continue;
 
       const now = await tx.now();
       const place = Math.max(now, ((await records.get(lastPlaces, route.name)) ?? 0) + 1);

@@ -15,6 +15,8 @@ export const lastPlaces: RecordKind<number> = { name: "notice-place", schema: z.
 /** Until when a route's receiver has asked to be left alone. */
 export const holds: RecordKind<number> = { name: "notice-hold", schema: z.number() };
 export const announcements: RecordKind<true> = { name: "notice-announced", schema: z.literal(true) };
+/** The doubts that each route has lately told people of. */
+export const doubts: RecordKind<true> = { name: "notice-doubt", schema: z.literal(true) };
 export const memories: RecordKind<unknown> = { name: "notice-memory", schema: Data };
 
 export const keyIn = (route: string, rest = ""): string => `${route}/${rest}`;

@@ -36,6 +36,8 @@ export interface Route {
    * `announced` says whether this route has selected a change of this incident before.
    */
   select(change: IncidentChange, announced: () => Promise<boolean>): Promise<boolean | number>;
+  /** A program wants every incident. People are told once of a doubt that a storm raises again and again. */
+  forPeople?: boolean;
   /** It shows the present state, so an incident's waiting notices are sent as one. */
   merges?: boolean;
   /** Any error but `SlowDown` and `Undeliverable` keeps the notice, for another attempt. */

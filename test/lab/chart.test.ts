@@ -3,15 +3,19 @@
 // Calico is a stand-in.
 import { mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { keepaliveOf } from "../../functions/playbooks/calico-ipip/keepalive.ts";
 import { probePod } from "../../shared/clients/pods/spec.ts";
 import { NodeAccessConfig } from "../../shared/config/cluster.ts";
+import { startPostgres } from "../services/servers/postgres.ts";
+import { startRedis } from "../services/servers/redis.ts";
+import { exampleIn } from "../support/doc-examples.ts";
 import { buildImage, toolboxImage } from "./harness/image.ts";
 import { kubeClient } from "./harness/kube.ts";
-import { apiClient, probePods } from "./harness/kubemend.ts";
+import { apiClient, kubemend, probePods } from "./harness/kubemend.ts";
 import { startLab } from "./harness/lab.ts";
 import { startTraffic } from "./harness/pods.ts";
-import { run, sh, until } from "./harness/process.ts";
+import { daemon, run, sh, until } from "./harness/process.ts";
 import { sandbox } from "./harness/sandbox.ts";
 import { installCalico } from "./stand-ins/calico/install.ts";
 import { calicoApi } from "./stand-ins/calico/objects.ts";
@@ -66,11 +70,15 @@ async function startCluster() {
   traffic = await startTraffic(lab);
 }
 
-/** Installs or upgrades, and gives a client of the new pod. */
-async function install(...args) {
+const kubectl = (...args) => lab.kubectl("--namespace", "kubemend", ...args);
+const rolledOut = (name) => kubectl("rollout", "status", `deploy/${name}`, "--timeout=150s");
+
+async function helmUpgrade(...args) {
   const values = {
     apiServer: lab.url,
     existingSecret: "kubemend",
+    // Only this node has the image.
+    nodeSelector: { "kubernetes.io/hostname": "n1" },
     probes: { image: toolboxImage },
     persistence: { type: "local", local: { node: "n1", path: "/var/lib/kubemend" } },
   };
@@ -81,12 +89,17 @@ async function install(...args) {
     ],
     { env: { KUBECONFIG: lab.labKubeconfig, HOME: lab.dir } },
   );
-  await lab.kubectl("-n", "kubemend", "rollout", "status", "deploy/kubemend", "--timeout=150s");
+}
+
+/** Installs or upgrades, and gives a client of the new pod. */
+async function install(...args) {
+  await helmUpgrade(...args);
+  await rolledOut("kubemend");
   const [pod] = await lab.kube.list("/api/v1/namespaces/kubemend/pods");
   return { pod, ...apiClient(`http://${pod.status.podIP}:9750`, tokens) };
 }
 
-const requestsByKubemend = () => lab.requests().filter(({ user }) => user.username === ACCOUNT);
+const requestsByKubemend = () => lab.requests().filter(({ user }) => user.username.startsWith(ACCOUNT));
 const describeRequest = ({ verb, requestURI }) => `${verb} ${requestURI.split("?")[0]}`;
 let testsOwnRequests = new Set();
 const refusedRequests = () =>
@@ -115,7 +128,7 @@ beforeAll(async () => {
 
   await lab.kubectl("create", "namespace", "kubemend");
   const literals = Object.entries(tokens).map(([role, token]) => `--from-literal=${role}-token=${token}`);
-  await lab.kubectl("-n", "kubemend", "create", "secret", "generic", "kubemend", ...literals);
+  await kubectl("create", "secret", "generic", "kubemend", ...literals);
 });
 afterAll(() => lab?.stop());
 
@@ -129,7 +142,7 @@ test("with the observe values the fault is named, and the API server refuses the
   expect(named.findings[0]).toMatchObject({ playbook: "calico-vxlan", cause: "vxlan-disabled" });
   expect(refusedRequests()).toEqual([]);
 
-  const token = await lab.kubectl("-n", "kubemend", "create", "token", "kubemend");
+  const token = await kubectl("create", "token", "kubemend");
   asKubemend = kubeClient(lab.url, lab.ca.cert, token.trim());
   const patch = asKubemend.patch(`${calicoApi}/felixconfigurations/default`, {
     spec: { vxlanEnabled: true },
@@ -156,9 +169,12 @@ test("in auto mode a pod under `restricted` repairs it, with its own account", a
   ]);
   expect(refusedRequests()).toEqual([]);
   await expect.poll(() => probePods(lab)).toEqual([]);
+
+  const check = "kubemend config check --connect --config /etc/kubemend/config/config.yaml".split(" ");
+  expect(await kubectl("exec", "deploy/kubemend", "--", ...check)).toContain("is valid");
 });
 
-test("the admission policy admits each kind of probe, and nothing else", async () => {
+test("the admission policy admits each kind of probe and the keepalive, and nothing else", async () => {
   for (const access of ["pod-network", "host-network", "host-files", "host-root"]) {
     await tryPod(probeIn("kubemend-probes", access));
   }
@@ -184,6 +200,19 @@ test("the admission policy admits each kind of probe, and nothing else", async (
     change(pod.spec);
     await expect(tryPod(pod)).rejects.toThrow(reason);
   }
+
+  const { template } = keepaliveOf({
+    namespace: "kubemend-probes",
+    image: toolboxImage,
+    imagePullSecrets: [],
+  }).body.spec;
+  const ownerReferences = [{ apiVersion: "apps/v1", kind: "DaemonSet", name: "keepalive", uid: "1" }];
+  const keepalive = {
+    metadata: { name: "keepalive", namespace: "kubemend-probes", ownerReferences },
+    spec: template.spec,
+  };
+  await lab.kube.post("/api/v1/namespaces/kubemend-probes/pods?dryRun=All", keepalive);
+  await expect(tryPod(keepalive)).rejects.toThrow("15 minutes");
   await expect(tryPod(probeIn("kube-system"))).rejects.toThrow("403");
   testsOwnRequests = new Set(requestsByKubemend().map(({ auditID }) => auditID));
 });
@@ -198,6 +227,71 @@ test("on the host network it keeps its journal, and repairs with no route to any
   await calico.setVxlanEnabled(false);
   expect(await traffic.state()).toBe("broken");
   await server.open({ kind: "cluster" });
-  await expect.poll(traffic.state).toBe("flowing");
+  const repairs = async () => (await server.incidents()).filter(({ status }) => status === "repaired");
+  await expect.poll(repairs).toHaveLength(2);
+  expect(await traffic.state()).toBe("flowing");
   expect(refusedRequests()).toEqual([]);
+});
+
+test("at scale, over TLS, the API takes a request and a worker repairs", async () => {
+  const [postgres, redis] = await Promise.all([startPostgres(), startRedis()]);
+  onTestFinished(() => Promise.all([postgres.stop(), redis.stop()]));
+  // Both listen on the test's loopback, which a node cannot reach.
+  const exposed = (address) => {
+    const { port } = new URL(address);
+    daemon(`relay-${port}`, [
+      "socat",
+      `TCP-LISTEN:${port},bind=${lab.address},fork`,
+      `TCP:127.0.0.1:${port}`,
+    ]);
+    return address.replace("127.0.0.1", lab.address);
+  };
+  const stringData = { "store-url": exposed(await postgres.newDatabase()), "queue-url": exposed(redis.url) };
+  const { certFile, keyFile } = await lab.ca.issue({ subject: "/CN=kubemend", names: ["IP:127.0.0.1"] });
+  await lab.kube.patch("/api/v1/namespaces/kubemend/secrets/kubemend", { stringData });
+  await kubectl("create", "secret", "tls", "tls", "--cert", certFile, "--key", keyFile);
+
+  await Promise.all([
+    calico.setVxlanEnabled(false),
+    helmUpgrade(
+      ...["--values", join(chart, "values-host-network.yaml"), "--set", "mode=auto,port=9760"],
+      ...["--set", "scale.enabled=true,scale.apiReplicas=1,scale.workerReplicas=1,config.patrol=false"],
+      ...["--set", "tls.existingSecret=tls,caBundle.configMap=kube-root-ca.crt"],
+    ),
+  ]);
+  for (const part of ["api", "worker"]) await rolledOut(`kubemend-${part}`);
+  expect(await traffic.state()).toBe("broken");
+
+  const cli = ["env", `KUBEMEND_TOKEN=${tokens.operator}`, "kubemend", "run", "calico-vxlan", "--json"];
+  expect(JSON.parse(await kubectl("exec", "deploy/kubemend-api", "--", ...cli)).status).toBe("repaired");
+  expect(await traffic.state()).toBe("flowing");
+  expect(refusedRequests()).toEqual([]);
+});
+
+test("the scoped credentials of docs/security.md are enough to diagnose from outside", async () => {
+  const recipe = exampleIn("security.md", "server=false");
+  const env = { KUBECONFIG: lab.labKubeconfig, HOME: lab.dir, API_SERVER: lab.url };
+  const [installing, writing] = recipe
+    .replaceAll("-n kubemend", "-n scoped")
+    .replace("infra/helm/kubemend", chart)
+    .replace("mode=approve", "mode=observe")
+    .split(/^(?=field\(\))/m);
+  await sh(installing, { env });
+  await until(
+    "a token",
+    async () => (await lab.kube.get("/api/v1/namespaces/scoped/secrets/kubemend-token")).data,
+  );
+  await sh(`cd ${lab.dir}\n${writing}`, { env });
+
+  const diagnosis = await kubemend(lab, [
+    "diagnose",
+    "--api-only",
+    "--kubeconfig",
+    join(lab.dir, "scoped.kubeconfig"),
+  ]);
+  expect(diagnosis.code, diagnosis.stdout + diagnosis.stderr).toBe(0);
+  const scoped = lab
+    .requests()
+    .filter(({ user }) => user.username === "system:serviceaccount:scoped:kubemend");
+  expect(scoped.map(describeRequest)).toContain("list /api/v1/nodes");
 });

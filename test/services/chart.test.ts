@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { parseConfig } from "../../shared/config/load.ts";
+import { exampleIn } from "../support/doc-examples.ts";
 import { chart, render, root, templateText, tool } from "../support/helm.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "kubemend-chart-"));
@@ -152,6 +153,16 @@ test.each([
   expect(() => templateText(values)).toThrow(reason);
 });
 
+test.each([
+  ["deploy.md", "slack-bot-token"],
+  ["deploy.md", "secrets/edge-1"],
+  ["security.md", "kubeconfigSecrets: ["],
+])("the values in %s with %s make a config that the service takes", (page, text) => {
+  const values = parse(exampleIn(page, text));
+  const config = configOf(render({ existingSecret: "mine", ...values }));
+  expect(config.tokens.map(({ name }) => name)).toContain("operator");
+});
+
 describe("monitoring", () => {
   test("the PrometheusRule has every rule in infra/prometheus, and promtool takes it", () => {
     const rulesFolder = join(root, "infra/prometheus");
@@ -166,6 +177,12 @@ describe("monitoring", () => {
     expect(spec.groups).toHaveLength(shipped.length);
     expect(spec.groups).toEqual(expect.arrayContaining(JSON.parse(linked)));
     expect(tool("promtool", ["check", "rules", file("rules.yaml", stringify(spec))])).toContain("SUCCESS");
+  });
+
+  test("a packaged chart still has the rules", () => {
+    const [archive] = /\/\S+\.tgz/.exec(tool("helm", ["package", chart, "--destination", folder]));
+    const rendered = tool("helm", ["template", archive, "--set", "prometheusRule.enabled=true"]);
+    expect(rendered).toContain("alert: CalicoVxlanDeviceMissing");
   });
 
   test("the ServiceMonitor finds both Services", () => {

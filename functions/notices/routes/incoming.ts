@@ -23,6 +23,7 @@ function messageOf(notice: Notice, publicUrl?: string): Message {
 export function incomingRoute(config: IncomingRoute, post: Post, publicUrl?: string): Route {
   return {
     name: config.name,
+    forPeople: true,
     async select(change, announced) {
       const { after } = change;
       if (faultIsGone(change)) return announced();

@@ -55,6 +55,7 @@ export function pagerDutyRoute(config: PagerDutyRoute, post: Post, publicUrl?: s
 
   return {
     name: config.name,
+    forPeople: true,
     async select(change, announced) {
       const { after } = change;
       if (after.status === "diagnosing" || !(hasMoved(change) || faultIsGone(change))) return false;

@@ -67,6 +67,7 @@ export function slackRoute(
 
   return {
     name: config.name,
+    forPeople: true,
     merges: true,
     async select(change, announced) {
       const { before, after, entries } = change;

@@ -1,10 +1,12 @@
 import { Webhook } from "standardwebhooks";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { checkConnections } from "../../../functions/notices/check.ts";
+import { parseConfig } from "../../../shared/config/load.ts";
 import { Config } from "../../../shared/config/schema.ts";
 import { Failure } from "../../../shared/domain/failure.ts";
 import { MINUTE } from "../../../shared/domain/time.ts";
 import { startSlack } from "../../stand-ins/slack.ts";
+import { exampleIn } from "../../support/doc-examples.ts";
 import { noticesBench, OPERATOR, startReceiver } from "../../support/notices-bench.ts";
 
 const keyFrom = (filler) => `whsec_${Buffer.alloc(32, filler).toString("base64")}`;
@@ -241,4 +243,22 @@ test.each([
   [{ notices: { routes: [{ ...teams, type: "webhook", secret: "short" }] } }, "whsec_"],
 ])("the config %j is refused", (config, reason) => {
   expect(Config.safeParse(config).error.message).toContain(reason);
+});
+
+test("the examples in the docs are valid configs", () => {
+  const url = "http://127.0.0.1:1/";
+  const env = {
+    SLACK_BOT_TOKEN: "b",
+    SLACK_APP_TOKEN: "a",
+    PAGERDUTY_KEY: "k",
+    WEBHOOK_SECRET: keyFrom("new"),
+    MATTERMOST_URL: url,
+    TEAMS_URL: url,
+  };
+  expect(parseConfig(exampleIn("chat.md", "botToken"), "chat.md", { env }).chat.slack.operators).toHaveLength(
+    2,
+  );
+  expect(
+    parseConfig(exampleIn("notices.md", "routingKey"), "notices.md", { env }).notices.routes,
+  ).toHaveLength(4);
 });

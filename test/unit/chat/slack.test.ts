@@ -350,3 +350,21 @@ test("Socket Mode follows a refresh, and acts once on an envelope that comes twi
   await slack.overSocket(pause);
   expect((await desk.overview(OPERATOR)).pauses).toEqual([]);
 });
+
+test("alerts that trickle in while the evidence cannot be read give one message", async () => {
+  const { slack, prod, store, desk, alertAbout, allSent } = await setUp({ nodes: 8 });
+  prod.kube.before.push(({ plural }) => {
+    if (plural === "ippools") throw new Failure("denied", "Cannot list ippools", "Grant it.");
+  });
+  const placed = async () =>
+    (await store.findIncidents({ statuses: ["escalated"] })).reduce(
+      (sum, { signalCount }) => sum + signalCount,
+      0,
+    );
+  for (let node = 1; node <= 8; node++) {
+    await desk.accept([alertAbout(`n${node}`)]);
+    await expect.poll(placed, { interval: 10 }).toBe(node);
+  }
+  await allSent();
+  expect(slack.posts().map(visibleText)).toEqual([expect.stringContaining("Grant it.")]);
+});
