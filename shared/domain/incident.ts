@@ -36,7 +36,7 @@ export const Incident = z.object({
   findings: z.array(Finding),
   plan: Plan.nullable(),
   approval: z.object({ planHash: z.string(), by: z.string(), via: z.string(), at: Timestamp }).nullable(),
-  proof: Proof.omit({ memo: true, retryInMs: true, final: true }).nullable(),
+  proof: Proof.omit({ memo: true, retryInMs: true, newPods: true, final: true }).nullable(),
   /** Whether `undo` has something to take back. */
   undoable: z.boolean(),
   /** The fault outlived the incident, and no diagnosis since has shown it gone. */

@@ -8,13 +8,15 @@ export const Proof = Finding.pick({ evidence: true, paths: true }).extend({
   /** On `failed`: waiting cannot change it, so the repair is undone at once. */
   final: z.boolean().optional(),
   retryInMs: z.number().optional(),
+  /** The next attempt needs probe pods that were made after the repair. */
+  newPods: z.boolean().optional(),
   /** Handed to the next attempt. */
   memo: Data.optional(),
 });
 export type Proof = z.infer<typeof Proof>;
 
 type Notes = Pick<Proof, "evidence" | "paths">;
-type Retry = Pick<Proof, "retryInMs" | "memo">;
+type Retry = Pick<Proof, "retryInMs" | "newPods" | "memo">;
 
 export function proved(summary: string, notes?: Notes): Proof {
   return { result: "passed", summary, ...notes };

@@ -69,7 +69,7 @@ export async function verifyOnce(ticket: Ticket): Promise<void> {
   const blind =
     proof.result === "unknown" && gatherer.record().some(({ evidence }) => evidence.state === "failed");
   // A session remembers a node that it could not reach, so the next attempt needs a new one.
-  if (blind) await work.sessions.close();
+  if (blind || proof.newPods) await work.sessions.close();
 
   const now = await shop.store.now();
   const allowedMs = remedy.proofTimeMs?.(faultOf(playbook, finding), context.settings) ?? DEFAULT_PROOF_MS;
