@@ -5,13 +5,16 @@ import { addressClaimants } from "../../../shared/domain/facts/traffic.ts";
 import { networkFaults } from "../../support/network-faults.ts";
 import {
   cannotRead,
+  cutOff,
   drops,
+  edits,
   flowing,
   listing,
   mix,
   reads,
   service,
   sysctls,
+  tunnelOn,
 } from "../../support/network-scenes.ts";
 import { benchOf, lookAlikes, proofsOf } from "./bench.ts";
 
@@ -99,7 +102,19 @@ const ownMac = listing("n3", "link", ([nic, ...others]) => [
   ...others,
 ]);
 
+const clonedTunnel = mix(
+  ownMac,
+  cutOff("n3"),
+  ...["n2", "n3"].flatMap((node) => [
+    tunnelOn(node, { address: "0e:00:00:00:00:02" }),
+    edits("nodes", node, {
+      metadata: { annotations: { "projectcalico.org/VXLANTunnelMACAddr": "0e:00:00:00:00:02" } },
+    }),
+  ]),
+);
+
 lookAlikes("duplicate-mac", [
+  ["two tunnels have one MAC, which no peer's entries can get right", clonedTunnel, "escalate"],
   ["two NICs have one MAC", {}, "escalate"],
   ["only Calico's pod devices do", mix(ownMac, podDevice("n2"), podDevice("n3")), "healthy"],
   ["nothing is lost", flowing, "healthy"],

@@ -8,7 +8,12 @@ import {
 } from "../../../shared/domain/facts/kernel.ts";
 import { ping } from "../../../shared/domain/facts/pings.ts";
 import { networkPolicies } from "../../../shared/domain/facts/services.ts";
-import { checksumErrors, largestPacket, tunnelBurst } from "../../../shared/domain/facts/traffic.ts";
+import {
+  checksumErrors,
+  largestPacket,
+  probePod,
+  tunnelBurst,
+} from "../../../shared/domain/facts/traffic.ts";
 import { networkFaults, session } from "../../support/network-faults.ts";
 import {
   agents,
@@ -45,6 +50,7 @@ const byOperator = mix(
     },
   }),
 );
+const lowerMtu = reads(probePod, ({ node }) => ({ address: `10.128.${node[1]}.10`, mtu: 1350 }));
 const uncounted = reads(checksumErrors, 0);
 const burst = (counts) => reads(tunnelBurst, { sent: 50, answered: 0, left: 50, arrived: 0, ...counts });
 
@@ -267,5 +273,5 @@ test.each([
   "tunnel-peer-drift",
   "network-manager-takeover",
 ] as const)("the proof of %s fails while the fault lasts, and passes once it is gone", async (cause) =>
-  expect(await proofsOf(cause)).toEqual(["failed", "passed"]),
+  expect(await proofsOf(cause, lowerMtu)).toEqual(["failed", "passed"]),
 );

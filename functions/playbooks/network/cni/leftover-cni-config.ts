@@ -127,7 +127,7 @@ export const leftoverCniConfig = definePlaybook({
     const [self] = yield* workingNodes([node]);
     if (!address || !self) return start;
     if (yield* isForeign(self, address))
-      return disproved(`A new pod on ${node} still gets a foreign address, ${address}`);
+      return disproved(`A new pod on ${node} still gets a foreign address, ${address}`, { newPods: true });
     const peers = (yield* workingNodes(scene.nodes)).map(nameOf).filter((peer) => peer !== node);
     const traffic = peers.length > 0 ? yield* nodeConnects(node, peers) : start;
     // The peers may have the same file, and then no pod to answer.

@@ -99,5 +99,7 @@ export function* newPodStarts(node: string): Inquiry<Proof & { address?: string 
     return { ...proved(`A new pod on ${node} starts, with the address ${address}`), address };
   }
   if (pod.state === "absent") return unproved(`No probe pod was started on ${node}`);
-  return NO_SANDBOX.test(pod.reason) ? disproved(pod.reason) : unproved(`${pod.reason}. ${pod.remedy}`);
+  return NO_SANDBOX.test(pod.reason)
+    ? disproved(pod.reason, { newPods: true })
+    : unproved(`${pod.reason}. ${pod.remedy}`);
 }

@@ -11,7 +11,7 @@ import { readingAfter } from "../survey/legs.ts";
 import { endsOf, scopeOf } from "../survey/pairs.ts";
 import { nodeConnects, pairsConnect } from "../survey/proofs.ts";
 import { surveyOf } from "../survey/survey.ts";
-import { type DeadTunnels, deadTunnels, describeFlaws, type Flaws, flawsOf } from "./flaws.ts";
+import { type DeadTunnels, deadTunnels, describeFlaws, type Flaws, flawsOf, hasOwnMac } from "./flaws.ts";
 import { agentOn, findVxlan } from "./records.ts";
 
 export const ABOVE_THE_OVERLAY = ["services", "dns", "symptom"];
@@ -33,7 +33,9 @@ export function* lastingFlaws(
   const deadPeers = endsOf(tunnels.pairs.filter(({ ends }) => ends.includes(node)));
   // Where a peer's own device differs from its record, the record is no measure for this node.
   const theirs = yield* all(deadPeers.map((peer) => flawsOf(peer, tunnels)));
-  const soundPeers = deadPeers.filter((_, index) => theirs[index]?.device.length === 0);
+  const soundPeers = deadPeers.filter(
+    (peer, index) => theirs[index]?.device.length === 0 && hasOwnMac(peer, tunnels),
+  );
   const narrowed = ({ device, peers }: Flaws) => ({
     device,
     peers: new Map([...peers].filter(([peer]) => soundPeers.includes(peer))),

@@ -112,6 +112,11 @@ export function* flawsOf(
   return { device: [], peers: new Map(peers) };
 }
 
+/** An FDB has one entry for a MAC, so no node can be right about two peers that share one. */
+export function hasOwnMac(node: string, { records }: Vxlan): boolean {
+  return [...records.values()].filter(({ mac }) => mac === records.get(node)?.mac).length === 1;
+}
+
 export const isFlawless = ({ device, peers }: Flaws): boolean => device.length === 0 && peers.size === 0;
 
 export function describeFlaws(node: string, device: string, flaws: Flaws): string[] {

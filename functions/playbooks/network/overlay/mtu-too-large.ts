@@ -8,6 +8,7 @@ import { type DaemonSet, daemonSetRef } from "../../../../shared/domain/facts/wo
 import { fault, healthy } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, read } from "../../../../shared/domain/inquiry.ts";
 import { definePlaybook } from "../../../../shared/domain/playbook.ts";
+import { disproved } from "../../../../shared/domain/proof.ts";
 import { setField } from "../../../../shared/domain/steps/objects.ts";
 import { configMapRef, rollPods } from "../rollout.ts";
 import { subjectFor } from "../subjects.ts";
@@ -15,7 +16,7 @@ import { allFail, allWork, SMALL_PATHS } from "../survey/legs.ts";
 import { nicHolding } from "../survey/node-paths.ts";
 import { blamed, describePairs, endsOf, noSymptom, type Pair, pairsOf, scopeOf } from "../survey/pairs.ts";
 import { pairsConnect } from "../survey/proofs.ts";
-import { nameOf, type Survey, survey } from "../survey/survey.ts";
+import { nameOf, type Survey, survey, surveyOf } from "../survey/survey.ts";
 import { ABOVE_THE_OVERLAY } from "./drift.ts";
 import { findCni } from "./records.ts";
 import {
@@ -153,7 +154,12 @@ export const mtuTooLarge = definePlaybook({
       ["Running pods keep their old MTU until they are recreated, and rely on path MTU discovery meanwhile."],
     ),
   *verify({ detail }) {
-    return (yield* unfinishedRollout()) ?? (yield* pairsConnect(detail.pairs, 2 ** 20));
+    const rollout = yield* unfinishedRollout();
+    if (rollout) return rollout;
+    const { pods } = yield* surveyOf(detail.pairs.flat(), { services: false, pods: false });
+    const [node, pod] = [...pods].find(([, { mtu }]) => mtu > detail.mtu) ?? [];
+    if (pod) return disproved(`The probe pod on ${node} still has MTU ${pod.mtu}`, { newPods: true });
+    return yield* pairsConnect(detail.pairs, 2 ** 20);
   },
   proofTimeMs: ({ detail }) => rolloutTimeMs(detail.change),
 });

@@ -14,18 +14,16 @@ import { nodePaths } from "../survey/node-paths.ts";
 import { blamed, describePairs, directionsOf, endsOf, type Pair, scopeOf } from "../survey/pairs.ts";
 import { nameOf } from "../survey/survey.ts";
 import { ABOVE_THE_OVERLAY } from "./drift.ts";
-import { type DeadTunnels, deadTunnels, flawsOf } from "./flaws.ts";
+import { type DeadTunnels, deadTunnels, flawsOf, hasOwnMac } from "./flaws.ts";
 
 const Detail = z.object({ port: z.number(), where: z.string(), filtering: z.array(z.string()) });
 
 /** Both ends match the records, and the records do not send two nodes' traffic to one MAC. */
 function* isSound(pair: Pair, tunnels: DeadTunnels): Inquiry<boolean> {
-  const macs = [...tunnels.records.values()].map(({ mac }) => mac);
   const sides = yield* all(
     directionsOf(pair).map(function* ({ from, to }) {
       const { device, peers } = yield* flawsOf(from, tunnels);
-      const unique = macs.filter((mac) => mac === tunnels.records.get(from)?.mac).length === 1;
-      return unique && device.length === 0 && !peers.has(to);
+      return hasOwnMac(from, tunnels) && device.length === 0 && !peers.has(to);
     }),
   );
   return sides.every(Boolean);
