@@ -33,7 +33,9 @@ export function retentionJob({ config, store, log, metrics }: Needs): JobHandler
     help: "Estimated size of signals and incidents, as of retention's last run",
     registers: [metrics],
     async collect() {
-      this.set((await store.records.get(SIZE, "").catch(() => undefined)) ?? Number.NaN);
+      const bytes = await store.records.get(SIZE, "").catch(() => undefined);
+      if (bytes === undefined) this.remove();
+      else this.set(bytes);
     },
   });
 

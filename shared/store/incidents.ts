@@ -29,13 +29,19 @@ function matching({ db }: Session, filter: IncidentFilter) {
   return query;
 }
 
-async function newestFirst(query: ReturnType<typeof matching>, limit?: number): Promise<StoredIncident[]> {
-  const ordered = query.select("body").orderBy("created_at", "desc").orderBy("id", "desc");
+/** Open and standing incidents are few, so sorting them beats walking all incidents in order to find them. */
+function ageOrder({ statuses, standing }: IncidentFilter) {
+  const few = standing || statuses?.every((status) => isOpen({ status }));
+  return few ? sql`created_at + 0` : sql`created_at`;
+}
+
+async function newestFirst(query: ReturnType<typeof matching>, filter: IncidentFilter, limit?: number) {
+  const ordered = query.select("body").orderBy(ageOrder(filter), "desc").orderBy("id", "desc");
   return (await (limit === undefined ? ordered : ordered.limit(limit)).execute()).map(parse);
 }
 
 export function findIncidents(session: Session, filter: IncidentFilter, limit?: number) {
-  return newestFirst(matching(session, filter), limit);
+  return newestFirst(matching(session, filter), filter, limit);
 }
 
 export async function listIncidents(
@@ -49,7 +55,7 @@ export async function listIncidents(
     if (id === undefined) throw badCursor();
     query = query.where(sql<boolean>`(created_at, id) < (${Number(createdAt)}, ${keyOf(id)})`);
   }
-  const found = await newestFirst(query, limit + 1);
+  const found = await newestFirst(query, filter, limit + 1);
   const total = isFiltered(filter)
     ? await countMatches(session, matching(session, filter))
     : await readCounter(session, "incidents");
