@@ -1,4 +1,4 @@
-import { changeUnit, showUnits } from "../../shared/clients/commands/systemd.ts";
+import { changeUnit, showUnit } from "../../shared/clients/commands/systemd.ts";
 import { isStopped, type Unit } from "../../shared/domain/facts/units.ts";
 import { restartUnit, startUnit } from "../../shared/domain/steps/units.ts";
 import {
@@ -17,8 +17,8 @@ async function observeUnit(
 ): Promise<Observation> {
   // Whether it stays up is for the proof to say. A unit that exits again is not started twice.
   if (receipt) return applied();
-  const [state] = await nodes.shell({ node }).run(showUnits([unit]));
-  if (state?.loadState !== "loaded") return drifted(`${unit} on ${node} is ${state?.loadState ?? "gone"}`);
+  const state = await nodes.shell({ node }).run(showUnit(unit));
+  if (state.loadState !== "loaded") return drifted(`${unit} on ${node} is ${state.loadState}`);
   return isDone(state) ? applied() : pending();
 }
 

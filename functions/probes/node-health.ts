@@ -1,11 +1,11 @@
+import { hostClock } from "../../shared/clients/commands/install.ts";
 import {
   canReclaim,
   expiryOf,
   findClientCertificate,
   readCertificate,
-  readClock,
 } from "../../shared/clients/commands/node-health.ts";
-import { showUnits, tailJournal } from "../../shared/clients/commands/systemd.ts";
+import { showUnit, tailJournal } from "../../shared/clients/commands/systemd.ts";
 import { MissingProgram } from "../../shared/clients/node-shell.ts";
 import { absent } from "../../shared/domain/evidence.ts";
 import {
@@ -19,7 +19,10 @@ import { unitJournal, units } from "../../shared/domain/facts/units.ts";
 import { defineProbe } from "../worker/probe.ts";
 
 export const nodeHealthProbes = [
-  defineProbe(units, "node", ({ node, names }, { nodes }) => nodes.shell({ node }).run(showUnits(names))),
+  // One command for each unit, so that sudoers needs one line for each, and none for their combinations.
+  defineProbe(units, "node", ({ node, names }, { nodes }) =>
+    Promise.all(names.map((name) => nodes.shell({ node }).run(showUnit(name)))),
+  ),
   defineProbe(unitJournal, "node", ({ node, unit }, { nodes }) =>
     nodes.shell({ node }).run(tailJournal(unit)),
   ),
@@ -34,7 +37,7 @@ export const nodeHealthProbes = [
 
   defineProbe(clockOffset, "node", async ({ node }, { nodes, kube }) => {
     const before = await kube.text("/version");
-    const onNode = await nodes.shell({ node }).run(readClock);
+    const onNode = await nodes.shell({ node }).run(hostClock);
     const after = await kube.text("/version");
     if (before === absent || after === absent) return absent;
     // The node's clock was read somewhere between the two, so only what lies outside them is an offset.

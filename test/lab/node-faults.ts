@@ -139,6 +139,8 @@ export async function produce(world: World, faults: NodeFault[]) {
   await until("the new nodes to be Ready", async () => (await lab.kube.list("/api/v1/nodes")).every(isReady));
   await Promise.all(
     faults.map(async ({ cause, node, inject, shows, works }, index) => {
+      // A kubelet's first Lease may come ten seconds after its Node.
+      await until(`the Lease of ${node}`, () => reports(world, node));
       await inject?.(world, nodes[index]);
       await until(`${cause} to show on ${node}`, async () =>
         shows ? shows(world, node) : !(await works(world, node)),

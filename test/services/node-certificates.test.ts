@@ -84,6 +84,11 @@ describe("a kubelet's client certificate", () => {
     expect(findIn(`users:\n- user:\n${user}`).pem).toBe(certificate);
   });
 
+  test("is read from a kubeconfig that is one line of JSON, without the key", () => {
+    const user = { "client-certificate-data": btoa(certificate), "client-key-data": btoa(key) };
+    expect(findIn(JSON.stringify({ users: [{ user }] })).pem).toBe(certificate);
+  });
+
   test("is absent when the kubelet logs in with a token", () => {
     expect(findIn("users:\n- user:\n    token: abc\n")).toBeUndefined();
   });

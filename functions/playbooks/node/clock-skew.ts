@@ -50,7 +50,12 @@ export const clockSkew = definePlaybook({
         .slice(0, MOST_REPORTED)
         .map((each) => `${describe(each)}.`);
       const summary = `The nodes' clocks are within ${formatDuration(tolerance)} of the API server's`;
-      return healthy(summary, warnings.length > 0 ? { warnings } : {});
+      const unread = nodes.filter((name) => !read.some((each) => each.name === name));
+      if (unread.length === 0) return healthy(summary, { warnings });
+      return [
+        healthy(summary, { warnings, about: nodes.filter((name) => !unread.includes(name)) }),
+        skipped(`The clock of ${listOf(unread)} could not be read`, { about: unread }),
+      ];
     }
 
     const agreeing = skewed.filter(

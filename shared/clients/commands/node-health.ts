@@ -3,11 +3,9 @@ import { posix } from "node:path";
 import type { Reclaimable } from "../../domain/facts/node-health.ts";
 import { Failure } from "../../domain/failure.ts";
 import { JOURNAL_KEPT } from "../../domain/steps/node-health.ts";
-import { MINUTE, SECOND } from "../../domain/time.ts";
+import { MINUTE } from "../../domain/time.ts";
 import type { NodeCommand } from "../node-shell.ts";
 import { onHost } from "./systemd.ts";
-
-export const readClock = onHost(["date", "+%s"], (stdout) => Number.parseInt(stdout, 10) * SECOND);
 
 const KUBECONFIGS = [
   "/var/lib/rancher/rke2/agent/kubelet.kubeconfig",
@@ -15,15 +13,16 @@ const KUBECONFIGS = [
   "/etc/kubernetes/kubelet.conf",
   "/var/lib/kubelet/kubeconfig",
 ];
-const CERTIFICATE_FIELD = 'client-certificate(-data)?"?: *"?[^", ]+';
+/** To the end of the line, or of the field where the whole file is one line of JSON. */
+const CERTIFICATE_FIELD = "client-certificate[^,}]*";
 
 /** The kubeconfig and the certificate's file also hold the private key, so the node prints only the public part. */
 export const findClientCertificate: NodeCommand<{ file: string; pem?: string } | undefined> = {
   access: "host-root",
-  argv: () => ["grep", "-sHoE", CERTIFICATE_FIELD, ...KUBECONFIGS],
+  argv: () => ["grep", "-sHo", CERTIFICATE_FIELD, ...KUBECONFIGS],
   parse({ stdout }) {
     const [, kubeconfig, embedded, value] =
-      /^(.+?):client-certificate(-data)?"?: *"?(.+)$/m.exec(stdout) ?? [];
+      /^(.+?):client-certificate(-data)?"?: *["']?([^"'\s]+)/m.exec(stdout) ?? [];
     if (!kubeconfig || !value) return undefined;
     if (embedded) return { file: kubeconfig, pem: Buffer.from(value, "base64").toString() };
     return { file: posix.resolve(posix.dirname(kubeconfig), value) };

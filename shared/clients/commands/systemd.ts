@@ -19,7 +19,7 @@ export function onHost<T>(argv: string[], read: (stdout: string) => T): NodeComm
   };
 }
 
-function unitOf(name: string, block = ""): Unit {
+function unitOf(name: string, block: string): Unit {
   const value = (key: string) => new RegExp(`^${key}=(.*)$`, "m").exec(block)?.[1] ?? "";
   if (!value("ActiveState")) {
     throw new Failure(
@@ -40,11 +40,8 @@ function unitOf(name: string, block = ""): Unit {
   };
 }
 
-export function showUnits(names: readonly string[]): NodeCommand<Unit[]> {
-  return onHost(["systemctl", "show", `--property=${PROPERTIES}`, ...names], (stdout) => {
-    const blocks = stdout.trim().split(/\n\n+/);
-    return names.map((name, index) => unitOf(name, blocks[index]));
-  });
+export function showUnit(name: string): NodeCommand<Unit> {
+  return onHost(["systemctl", "show", `--property=${PROPERTIES}`, name], (stdout) => unitOf(name, stdout));
 }
 
 /** It only queues the job: RKE2's units take minutes to report ready, and a restart may cut this connection. */

@@ -20,10 +20,10 @@ let serial = 0;
 
 /** A network segment. With `cidr`, the test process itself has that address on it. */
 export async function addBridge(name: string, cidr?: string) {
-  await sh(`ip link add ${name} type bridge; ip link set ${name} up`);
+  await sh(`ip link add name ${name} type bridge; ip link set dev ${name} up`);
   // A bridge takes the lowest MAC of its ports unless it has one of its own.
   const mac = `02:00:00:00:00:${(++serial % 256).toString(16).padStart(2, "0")}`;
-  await sh(`ip link set ${name} address ${mac}`);
+  await sh(`ip link set dev ${name} address ${mac}`);
   if (cidr) await sh(`ip addr add ${cidr} dev ${name}`);
   return name;
 }

@@ -13,7 +13,7 @@ export function kubeClient(url: string, ca: string, token: string) {
       method,
       dispatcher,
       signal,
-      headers: { authorization: `Bearer ${token}`, "content-type": type },
+      headers: { authorization: `Bearer ${token}`, "content-type": type, "user-agent": "lab" },
       body: body && JSON.stringify(body),
     });
 

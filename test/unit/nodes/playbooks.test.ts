@@ -416,6 +416,14 @@ describe("a clock", () => {
     ]);
   });
 
+  test("that cannot be read is not called right", () => {
+    const { findings } = diagnose([n2Is({ ready: UNKNOWN }), [clockOffset, noSsh]]);
+    expect(findings.filter(({ playbook }) => playbook === "clock-skew")).toMatchObject([
+      { verdict: "healthy", about: ["n1", "n3"] },
+      { skipped: true, about: ["n2"] },
+    ]);
+  });
+
   test("that most nodes disagree with is the API server's", () => {
     const { findings } = diagnose([leases({ n2: off(600_000), n3: off(601_000) })]);
     expect(findings.filter(({ verdict }) => verdict === "fault")).toMatchObject([
