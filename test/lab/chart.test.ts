@@ -1,7 +1,7 @@
 // Real Helm installs the chart, with an image that buildah makes from the project's Dockerfile.
 // The base image is made of this machine's Node.js, and node_modules is mounted, so `npm ci` does not run.
 // Calico is a stand-in.
-import { mkdirSync, realpathSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { keepaliveOf } from "../../functions/playbooks/calico-ipip/keepalive.ts";
@@ -294,4 +294,15 @@ test("the scoped credentials of docs/security.md are enough to diagnose from out
     .requests()
     .filter(({ user }) => user.username === "system:serviceaccount:scoped:kubemend");
   expect(scoped.map(describeRequest)).toContain("list /api/v1/nodes");
+});
+
+// Building it takes a registry and a mirror. The lab has the same Debian packages installed.
+test("the toolbox's packages hold every program that a node command needs", async () => {
+  const dockerfile = readFileSync(join(root, "infra/docker/toolbox.Dockerfile"), "utf8");
+  const [, packages] = /--no-install-recommends \\\n(.*)\\/.exec(dockerfile);
+  const supplied = (await sh(`dpkg -L coreutils ${packages}`)).match(/(?<=bin\/)[\w-]+$/gm);
+  const needs = await sh(`grep -rho 'needs: \\[.*\\]' ${join(root, "shared/clients/commands")}`);
+  const needed = needs.match(/(?<=")[\w-]+(?=")/g);
+  expect(needed).toContain("arping");
+  expect(needed.filter((program) => !supplied.includes(program))).toEqual([]);
 });

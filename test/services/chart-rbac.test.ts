@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { simulateCluster } from "../../functions/demo/simulation/simulate.ts";
+import { neededRights } from "../../functions/hosts/checks/rights.ts";
 import { intentOf } from "../../shared/clients/kube/paths.ts";
 import { reachOf } from "../../shared/domain/target.ts";
 import { allParts } from "../support/all-parts.ts";
@@ -119,6 +120,14 @@ test("every resource that the source names is in a role", () => {
   expect(
     [...named].filter((plural) => !granted.includes(plural) && !/^(secrets|selfsubject)/.test(plural)),
   ).toEqual([]);
+});
+
+test("each mode has the rights that `config check --connect` looks for", () => {
+  const needs = (repairs) => {
+    const cluster = { clusterApi: true, nodeAccess: { pods: repairs, namespace: PROBES } };
+    return Object.values(neededRights(cluster, repairs, () => true)).flat();
+  };
+  expect([refused(observe, needs(false)), refused(repair, needs(true))]).toEqual([[], []]);
 });
 
 describe("rights follow the mode", () => {
