@@ -104,7 +104,19 @@ function checked<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
   );
 }
 
+// An empty object takes twenty times its size once parsed, so the limit on bytes alone does not bound memory.
+const MOST_CONTAINERS = 1_000_000;
+
+function countContainers(body: Buffer): number {
+  let found = 0;
+  for (let at = 0; at < body.length; at++) if (body[at] === 0x7b || body[at] === 0x5b) found++;
+  return found;
+}
+
 function parseJson(body: Buffer): unknown {
+  if (body.length > MOST_CONTAINERS && countContainers(body) > MOST_CONTAINERS) {
+    throw new Problem(413, "The body is too large: it holds over a million objects and lists.");
+  }
   const text = body.toString();
   try {
     return JSON.parse(text.startsWith("\ufeff") ? text.slice(1) : text);

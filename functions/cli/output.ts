@@ -1,5 +1,6 @@
 import { styleText } from "node:util";
 import { plainBlock, plainLine } from "../../shared/domain/text.ts";
+import { passagesOf } from "../reports/passages.ts";
 
 // Everything printed passes through here and is made plain first, so outside text can do nothing to a terminal.
 
@@ -76,9 +77,9 @@ export function paragraph(lead: Span, text: Span): void {
 
 /** Sentences and commands. Only the sentences are wrapped, so that a command can be copied whole. */
 export function block(text: string, indent = "  "): void {
-  for (const line of plainBlock(text).split("\n")) {
-    const pieces = /^[A-Z].*[.:]$/.test(line) ? wrap(line, indent.length) : [line];
-    for (const piece of pieces) print(`${indent}${piece}`.trimEnd());
+  for (const passage of passagesOf(plainBlock(text))) {
+    const lines = passage.prose ? wrap(passage.text, indent.length) : passage.text.split("\n");
+    for (const line of lines) print(`${indent}${line}`.trimEnd());
   }
 }
 

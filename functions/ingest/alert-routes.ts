@@ -6,9 +6,9 @@ import { allow } from "../api/access.ts";
 import { Receipt } from "../api/contract.ts";
 import { boundedBody, jsonBody } from "../api/input.ts";
 import { documented } from "../api/openapi.ts";
-import { orShed, Problem } from "../api/problem.ts";
+import { orShed } from "../api/problem.ts";
 import type { Runtime } from "../hosts/module.ts";
-import { AlertGroup, type Origin, signalsOf, WATCHDOGS, whyAllUnreadable } from "./alertmanager.ts";
+import { AlertGroup, type Origin, signalsOf, WATCHDOGS } from "./alertmanager.ts";
 
 const NOTE_EVERY_MS = 10 * SECOND;
 
@@ -58,10 +58,6 @@ export async function alertRoutes(runtime: Runtime): Promise<Hono> {
       const sender = c.get("caller");
       const source = group.orgId === undefined ? "alertmanager" : "grafana";
       const origin: Origin = { source, sender, homeCluster: only(sender.clusters) ?? loneCluster };
-      const problem = whyAllUnreadable(group);
-      if (problem)
-        throw new Problem(400, `No alert in this group fits the schema. In alerts[0], ${problem}.`);
-
       const receipt = { stored: 0, repeated: 0 };
       const alive = new Set<string>();
       for (const signals of signalsOf(group, origin)) {

@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { z } from "zod";
 import { phrase } from "../../shared/config/explain.ts";
+import { Refusal } from "../../shared/domain/failure.ts";
 import type { Actor } from "../../shared/domain/journal.ts";
 import type { NewSignal } from "../../shared/domain/signal.ts";
 import { count, listOf } from "../../shared/domain/text.ts";
@@ -15,7 +16,7 @@ const AlertStatus = z.enum(["firing", "resolved"]);
 export const AlertGroup = z.object({
   alerts: z.array(z.unknown()).max(200_000),
   status: AlertStatus.optional().catch(undefined),
-  truncatedAlerts: z.number().catch(0),
+  truncatedAlerts: z.number().default(0).catch(0),
   /** Only Grafana sends it. */
   orgId: z.unknown().optional(),
 });
@@ -54,10 +55,12 @@ function identity(scope: string, labels: Record<string, string>): string {
   return shortHash(JSON.stringify([scope, names.sort().map((name) => [name, labels[name]])]));
 }
 
+const END_OF_TIME = Date.UTC(9999, 0);
+
 /** Go's zero time, and anything else that is no real date, is none. */
 function epochOf(time: string | undefined): number {
   const ms = Date.parse(time ?? "");
-  return ms > 0 && ms < Date.UTC(9999, 0) ? ms : 0;
+  return ms > 0 && ms < END_OF_TIME ? ms : 0;
 }
 
 function clusterOf(label: string | undefined, { sender, homeCluster }: Origin) {
@@ -137,15 +140,10 @@ function unreadable(raw: unknown, problem: string, { source, homeCluster }: Orig
   };
 }
 
-/** Why the group holds no alert that can be read, if that is so. */
-export function whyAllUnreadable(group: AlertGroup): string | undefined {
-  let first: string | undefined;
-  for (const raw of group.alerts) {
-    const alert = readAlert(raw, group);
-    if (typeof alert !== "string") return undefined;
-    first ??= alert;
-  }
-  return first;
+/** A group in which nothing can be read is some other payload, and its sender should hear so. */
+function refuseIfAllUnreadable(group: AlertGroup, firstProblem: string): void {
+  if (group.alerts.some((raw) => typeof readAlert(raw, group) !== "string")) return;
+  throw new Refusal("invalid", `No alert in this group fits the schema. In alerts[0], ${firstProblem}.`);
 }
 
 /** The same alerts are cut from every delivery, so one signal stands for them and has the cluster diagnosed. */
@@ -165,9 +163,11 @@ function truncation(sibling: NewSignal, cut: number): NewSignal {
 export function* signalsOf(group: AlertGroup, origin: Origin, batchSize = 500): Generator<NewSignal[]> {
   let placeable: NewSignal | undefined;
   for (let start = 0; start < group.alerts.length; start += batchSize) {
-    const batch = group.alerts.slice(start, start + batchSize).map((raw) => {
+    const batch = group.alerts.slice(start, start + batchSize).map((raw, index) => {
       const alert = readAlert(raw, group);
-      return typeof alert === "string" ? unreadable(raw, alert, origin) : toSignal(alert, origin);
+      if (typeof alert !== "string") return toSignal(alert, origin);
+      if (start + index === 0) refuseIfAllUnreadable(group, alert);
+      return unreadable(raw, alert, origin);
     });
     placeable ??= batch.find(({ reason }) => !reason);
     yield batch;

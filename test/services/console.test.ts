@@ -88,7 +88,7 @@ test("by keyboard: signs in, follows an incident live, approves it and undoes it
   await page.getByRole("link", { name: /calico-vxlan/ }).press("Enter");
   await statusBecomes(page, "Awaiting approval");
   expect(await page.locator(".diff").innerText()).toMatch(/vxlanEnabled: false[\s\S]*vxlanEnabled: true/);
-  await page.locator("#copy-permanent-fix").press("Enter");
+  await page.locator("#fix [data-copy]").first().press("Enter");
   await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toMatch(/vxlan/i);
   expect(cluster.kube.writes).toEqual([]);
 
@@ -134,6 +134,20 @@ test("a phone's first screen has the fault, the reason, the change, its reach an
   for (const selector of ["h1", "#why", ".diff", ".reach > :first-child"])
     expect(await bottomOf(selector), selector).toBeLessThan(buttonsStart);
   expect(await bottomOf("#approve")).toBeLessThan(844);
+
+  const approveStates = [];
+  await page.exposeFunction("noteApprove", (disabled) => approveStates.push(disabled));
+  await page.evaluate(() => {
+    const observer = new MutationObserver(() => noteApprove(document.getElementById("approve")?.disabled));
+    observer.observe(document.getElementById("decision"), { childList: true });
+  });
+  await server.runtime.store.transact(async (tx) => {
+    const incident = await tx.incident(id);
+    await tx.saveIncident({ ...incident, plan: { ...incident.plan, hash: "f".repeat(64) } });
+  });
+  await expect
+    .poll(() => approveStates, { message: "a new plan arrives with its button held" })
+    .toEqual([true]);
 
   await page.locator("#reject").tap();
   await look(page, "rejecting");

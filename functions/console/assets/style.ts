@@ -84,7 +84,11 @@ main, .column, [data-live] { display: flex; flex-direction: column; gap: .9rem; 
 .pager a { padding: .6rem 0; }
 .filters, .fields form { display: grid; grid-template-columns: repeat(3, minmax(0, 13rem)) auto; gap: .6rem; align-items: end; justify-content: start; }
 .fields form { grid-template-columns: 1fr 1fr; }
-.scroll { position: relative; overflow-x: auto; }
+/* A shadow at the edge shows while there is more to the right. */
+.scroll {
+  position: relative; overflow-x: auto;
+  background: linear-gradient(var(--card) 0 0) right / 1rem 100% no-repeat local, linear-gradient(to left, var(--edge), transparent) right / .5rem 100% no-repeat;
+}
 `;
 
 const LISTS = `
@@ -130,15 +134,17 @@ const INCIDENT = `
 .decision summary { list-style: none; }
 .decision summary::-webkit-details-marker { display: none; }
 .decision details[open] { flex-basis: 100%; }
+.decision:has(details[open]) > form, details[open] .if-closed, details:not([open]) .if-open { display: none; }
 .decision details form { display: grid; gap: .6rem; margin-top: .6rem; }
 .copyable { display: grid; grid-template-columns: minmax(0, 1fr); gap: .5rem; justify-items: end; }
-.copyable pre { width: 100%; padding: .6rem .75rem; border-radius: 8px; background: var(--sunk); white-space: pre-wrap; }
+.copyable p, .copyable pre { width: 100%; white-space: pre-wrap; }
+.copyable pre { padding: .6rem .75rem; border-radius: 8px; background: var(--sunk); }
 .copyable button { min-height: 2.25rem; padding-block: 0; font-size: .87rem; }
 .grid table { width: auto; border-collapse: separate; border-spacing: 3px; margin-left: -3px; }
 .grid th { border: 0; padding: .25rem .5rem .25rem 0; }
 .grid thead th + th { padding: .25rem; text-align: center; }
 .grid td { padding: .25rem .6rem; border: 0; border-radius: 6px; background: var(--back); color: var(--tone); font-weight: 600; text-align: center; white-space: nowrap; }
-.timeline li { display: grid; grid-template-columns: 4.4rem 8.5rem minmax(0, 1fr); gap: 0 .6rem; padding: .25rem 0; align-items: baseline; }
+.timeline li { display: grid; grid-template-columns: 4.4rem 9.5rem minmax(0, 1fr); gap: 0 .6rem; padding: .25rem 0; align-items: baseline; }
 .timeline time, .timeline .day { color: var(--soft); font-size: .85rem; font-variant-numeric: tabular-nums; }
 .timeline .day { display: block; font-weight: 600; }
 .lane { justify-self: start; padding: 0 .45rem; border-radius: 5px; background: var(--back); color: var(--tone); font-size: .8rem; font-weight: 600; }

@@ -77,10 +77,11 @@ function Evidence({ cause }: { cause: Finding }) {
   );
 }
 
-/** Traffic that other playbooks tried. */
-function Reach({ findings }: { findings: Finding[] }) {
+/** Traffic that other playbooks tried. Beside a cause, only what failed is news. */
+function Reach({ findings, cause }: { findings: Finding[]; cause: Finding | undefined }) {
   const paths = findings.flatMap((finding) => finding.paths ?? []);
-  return paths.length > 0 ? (
+  const telling = cause ? !cause.paths && paths.some(({ works }) => !works) : paths.length > 0;
+  return telling ? (
     <Card title="Traffic at the time of diagnosis">
       <Measurements of={{ paths }} />
     </Card>
@@ -137,7 +138,7 @@ export async function incidentPage({ store }: Runtime, visitor: Visitor, id: str
           <Live id="evidence">{cause && <Evidence cause={cause} />}</Live>
           <Live id="others">
             <Gaps gaps={digest.gaps} />
-            <Reach findings={incident.findings.filter((finding) => finding !== cause)} />
+            <Reach findings={incident.findings} cause={cause} />
             <AlsoSeen digest={digest} />
             <RuledOut digest={digest} />
           </Live>

@@ -2,6 +2,7 @@ import type { Child, PropsWithChildren } from "hono/jsx";
 import type { Incident, Status } from "../../../shared/domain/incident.ts";
 import type { Target } from "../../../shared/domain/target.ts";
 import { plainBlock, plainLine } from "../../../shared/domain/text.ts";
+import { passagesOf } from "../../reports/passages.ts";
 import { relativeTime } from "../../reports/wording.ts";
 import type { Visitor } from "../visitor.ts";
 
@@ -70,13 +71,34 @@ export function Facts({ rows }: { rows: Record<string, Child> }) {
   );
 }
 
+/** Each command has a button of its own, so no sentence is pasted into a shell. With no command, the whole has one. */
 export function Copyable({ id, text }: { id: string; text: string }) {
+  const passages = passagesOf(plainBlock(text));
+  const button = (source: string) => (
+    <button type="button" id={`copy-${source}`} data-copy={source}>
+      Copy
+    </button>
+  );
+  if (passages.every(({ prose }) => prose)) {
+    return (
+      <div class="copyable">
+        <p id={id}>{plainBlock(text)}</p>
+        {button(id)}
+      </div>
+    );
+  }
   return (
     <div class="copyable">
-      <pre id={id}>{plainBlock(text)}</pre>
-      <button type="button" id={`copy-${id}`} data-copy={id}>
-        Copy
-      </button>
+      {passages.map(({ prose, text }, index) =>
+        prose ? (
+          <p>{text}</p>
+        ) : (
+          <>
+            <pre id={`${id}-${index}`}>{text}</pre>
+            {button(`${id}-${index}`)}
+          </>
+        ),
+      )}
     </div>
   );
 }

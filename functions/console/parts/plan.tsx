@@ -84,7 +84,8 @@ export function Decision({ incident, visitor }: { incident: Incident; visitor: V
       {rejectable ? (
         <details id="rejecting">
           <summary id="reject" class="button">
-            Reject…
+            <span class="if-closed">Reject…</span>
+            <span class="if-open">Cancel</span>
           </summary>
           <ActionForm {...form("reject")}>
             <label>
@@ -99,7 +100,8 @@ export function Decision({ incident, visitor }: { incident: Incident; visitor: V
       ) : (
         <details id="undoing">
           <summary id="undo" class="button">
-            Undo…
+            <span class="if-closed">Undo…</span>
+            <span class="if-open">Cancel</span>
           </summary>
           <ActionForm {...form("undo")}>
             <p>This puts back what was there before, and the fault with it.</p>

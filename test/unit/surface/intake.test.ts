@@ -174,6 +174,7 @@ describe("one cluster", () => {
     ["a bare list", { body: [] }, 400, "the body must be a mapping"],
     ["no readable alert", { body: { alerts: [{ labels: {} }] } }, 400, "status is required"],
     ["deep nesting", { body: `{"alerts":[${"[".repeat(1e5)}${"]".repeat(1e5)}]}` }, 400, "the alert must be"],
+    ["a million objects", { body: `{"alerts":[${"{},".repeat(1e6)}{}]}` }, 413, "a million objects"],
     ["a compressed body", { headers: { "content-encoding": "gzip" } }, 415, "gzip"],
     ["too large a body", { body: Buffer.alloc(WEBHOOK_LIMIT + 1, " ") }, 413, "16 MiB"],
     ["too large a body of no stated length", { body: stream(18) }, 413, "16 MiB"],

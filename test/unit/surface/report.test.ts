@@ -2,6 +2,7 @@ import { expect, test, vi } from "vitest";
 import { exitCodeFor } from "../../../functions/cli/exit.ts";
 import { safeJson } from "../../../functions/cli/output.ts";
 import { printReport } from "../../../functions/cli/views/report.ts";
+import { passagesOf } from "../../../functions/reports/passages.ts";
 
 const target = { cluster: "prod", kind: "cluster", name: "prod" };
 const finding = (playbook, verdict, summary, more = {}) => ({ playbook, verdict, summary, ...more });
@@ -102,4 +103,14 @@ test("kinds of traffic that fare alike share a grid", () => {
     { ...fault, paths: [tried("ICMP", true), tried("TCP", false), tried("UDP", false)] },
   ]);
   expect(text).toMatch(/ICMP\n.*\n +from n1 +ok\n\n +TCP; UDP\n.*\n +from n1 +FAILS\n/);
+});
+
+test("advice is split into sentences and whole commands", () => {
+  expect(
+    passagesOf("Patch it, and then:\nKUBECONFIG=x kubectl apply -f .\n  --wait\nIt rolls nothing."),
+  ).toEqual([
+    { prose: true, text: "Patch it, and then:" },
+    { prose: false, text: "KUBECONFIG=x kubectl apply -f .\n  --wait" },
+    { prose: true, text: "It rolls nothing." },
+  ]);
 });
