@@ -12,8 +12,9 @@ import { nameOf } from "./cni/nodes.ts";
 import { cniSituation } from "./cni/situation.ts";
 
 const Settings = z.strictObject({
-  /** How long a CNI may stand still on a node before it counts as failing there. */
-  settle: Duration.prefault("2m"),
+  settle: Duration.prefault("2m").describe(
+    "How long a CNI may stand still on a node before it counts as failing there",
+  ),
 });
 type Settings = z.infer<typeof Settings>;
 

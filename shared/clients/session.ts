@@ -4,9 +4,10 @@ import { addressOf, Node } from "../domain/facts/nodes.ts";
 import { Failure } from "../domain/failure.ts";
 import type { SessionOptions } from "./cluster.ts";
 import type { Api } from "./kube/api.ts";
+import { ApiFailure } from "./kube/refusal.ts";
 import type { KubeWriter } from "./kube.ts";
 import type { Access, CommandResult, NodeCommand, NodeSession, Place } from "./node-shell.ts";
-import { probePods } from "./pods/probe-pods.ts";
+import { probePods, type RunningPod } from "./pods/probe-pods.ts";
 import { runInPod } from "./pods/run.ts";
 import { type SshTarget, sshConnections } from "./ssh/connections.ts";
 
@@ -49,7 +50,7 @@ export function openSession(
     return bySsh({ address: addressOf(await node(name)) ?? name, aliases: [name] });
   }
 
-  /** The way in is settled before a command is sent, so no command ever runs twice. */
+  /** SSH takes over only where a command cannot have started, so none ever runs twice. */
   async function runnerFor(place: Place, access: Access): Promise<Runner> {
     if (!("node" in place)) {
       if (access !== "pod-network") return bySsh(place);
@@ -61,16 +62,24 @@ export function openSession(
     }
     const canFallBack = ssh && access !== "pod-network";
     if (canFallBack && !nodeAccess.pods) return nodeBySsh(place.node);
-    try {
-      const pod = await podOn(place.node, access);
-      return (command) => runInPod(api, { ...pod, node: place.node, image: nodeAccess.image }, command);
-    } catch (noPod) {
+    const instead = async (noPod: unknown): Promise<Runner> => {
       if (!canFallBack || !(noPod instanceof Failure)) throw noPod;
       return nodeBySsh(place.node).catch((noSsh: unknown) => {
         if (!(noSsh instanceof Failure) || noSsh === noPod) throw noSsh;
         throw new Failure(noSsh.kind, `${noPod.message}. ${noSsh.message}`, noSsh.remedy, { cause: noSsh });
       });
-    }
+    };
+    const inPod =
+      (pod: RunningPod): Runner =>
+      (command) =>
+        runInPod(api, { ...pod, node: place.node, image: nodeAccess.image }, command).catch(
+          async (error: unknown) => {
+            // The API server would not open the stream, as when it cannot reach the kubelet, so nothing has run.
+            if (!(error instanceof ApiFailure)) throw error;
+            return (await instead(error))(command);
+          },
+        );
+    return podOn(place.node, access).then(inPod, instead);
   }
 
   return {

@@ -6,24 +6,24 @@ import { PositiveDuration } from "../domain/time.ts";
 const Port = z.number().int().min(1).max(65535);
 
 const login = {
-  /** This process's own user unless given. */
-  user: z.string().min(1).optional(),
-  /** The SSH agent and the usual keys in ~/.ssh unless given. */
-  keyFile: z.string().min(1).optional(),
+  user: z.string().min(1).optional().describe("This process's own user unless given"),
+  keyFile: z.string().min(1).optional().describe("The SSH agent and the usual keys in ~/.ssh unless given"),
   passphrase: SecretText.optional(),
   port: Port.default(22),
 };
 
 export const SshConfig = z.strictObject({
   ...login,
-  /** ~/.ssh/known_hosts unless given. */
-  knownHostsFile: z.string().min(1).optional(),
-  /** Accepts the first host key that each Cluster API Machine shows, and only that key afterwards. */
-  trustOnFirstUse: z.boolean().default(false),
-  /** On for any user but root, unless given. */
-  sudo: z.boolean().optional(),
-  /** Passed through in order. A hop's user and key default to those above. */
-  jumpHosts: z.array(z.strictObject({ host: z.string().min(1), ...login })).default([]),
+  knownHostsFile: z.string().min(1).optional().describe("~/.ssh/known_hosts unless given"),
+  trustOnFirstUse: z
+    .boolean()
+    .default(false)
+    .describe("Accepts the first host key that each Cluster API Machine shows, and only that key afterwards"),
+  sudo: z.boolean().optional().describe("On for any user but root, unless given"),
+  jumpHosts: z
+    .array(z.strictObject({ host: z.string().min(1), ...login }))
+    .default([])
+    .describe("Passed through in order. A hop's user and key default to those above"),
   connectTimeout: PositiveDuration.prefault("10s"),
 });
 export type SshConfig = z.infer<typeof SshConfig>;
@@ -33,10 +33,14 @@ export const NodeAccessConfig = z.strictObject({
   image: z.string().min(1).default("docker.io/nicolaka/netshoot:v0.13"),
   namespace: z.string().min(1).default("kube-system"),
   imagePullSecrets: z.array(z.string()).default([]),
-  /** Unless given, only a node under pressure gets a critical pod, since it admits no other. */
-  priorityClassName: z.string().min(1).optional(),
-  /** How long a probe pod may take to start, its image pull included. */
-  startTimeout: PositiveDuration.prefault("90s"),
+  priorityClassName: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("Unless given, only a node under pressure gets a critical pod, since it admits no other"),
+  startTimeout: PositiveDuration.prefault("90s").describe(
+    "How long a probe pod may take to start, its image pull included",
+  ),
   ssh: SshConfig.optional(),
 });
 export type NodeAccessConfig = z.infer<typeof NodeAccessConfig>;
@@ -45,8 +49,10 @@ export const ClusterConfig = z.strictObject({
   name: z.string().min(1).max(253),
   kubeconfig: z.string().optional(),
   context: z.string().optional(),
-  /** Replaces the API address of the kubeconfig or the pod, for when that one is dead. */
-  server: z.url({ protocol: /^https?$/, error: "must be a URL, such as https://10.0.0.5:6443" }).optional(),
+  server: z
+    .url({ protocol: /^https?$/, error: "must be a URL, such as https://10.0.0.5:6443" })
+    .optional()
+    .describe("Replaces the API address of the kubeconfig or the pod, for when that one is dead"),
   requestTimeout: PositiveDuration.prefault("20s"),
   clusterApi: z.boolean().default(false),
   policy: PolicyConfig.optional(),

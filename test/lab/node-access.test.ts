@@ -118,7 +118,7 @@ describe("the Kubernetes client", () => {
   });
 });
 
-test("config check --connect names each right and tool that is missing", async () => {
+test("config check --connect names each right that is missing", async () => {
   const kubeconfig = await kubeconfigWithRules(lab, "reader", [
     { apiGroups: [""], resources: ["nodes"], verbs: ["get", "list", "watch"] },
   ]);
@@ -237,9 +237,39 @@ describe("probe pods", () => {
       .toEqual(["200000\n", "1400\n"]);
   });
 
-  test("are not made on a node whose kubelet is silent, which SSH still reaches", async () => {
+  test("go without their sysctl where a policy forbids it", async () => {
+    const apiVersion = "admissionregistration.k8s.io/v1";
+    const metadata = { name: "no-sysctls" };
+    const resourceRules = [
+      { apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["pods"] },
+    ];
+    const validations = [
+      { expression: "!has(object.spec.securityContext.sysctls)", message: "sysctls are not allowed" },
+    ];
+    await lab.kube.create({
+      apiVersion,
+      kind: "ValidatingAdmissionPolicy",
+      metadata,
+      spec: { matchConstraints: { resourceRules }, validations },
+    });
+    const binding = { policyName: metadata.name, validationActions: ["Deny"] };
+    await lab.kube.create({ apiVersion, kind: "ValidatingAdmissionPolicyBinding", metadata, spec: binding });
+
+    const pingGroups = async () =>
+      (await session().run("pod-network", "cat /proc/sys/net/ipv4/ping_group_range")).stdout;
+    await expect.poll(pingGroups).not.toContain("65534");
+  });
+
+  test("give way to SSH where the kubelet cannot be reached, and are not made where it is silent", async () => {
     const ssh = await sshAccess(lab);
     await ssh.serveOn(lab.node("n1"));
+    // First the kubelet runs pods, and the API server cannot reach it.
+    await lab.node("n1").sh("iptables -A INPUT -p tcp --dport 10250 -j REJECT");
+    await expect(session().run("host-network", "true")).rejects.toMatchObject({
+      remedy: expect.stringContaining("port 10250"),
+    });
+    expect((await session({ ssh: ssh.config }).run("host-network", "hostname")).stdout).toBe("n1\n");
+
     await lab.node("n1").systemctl("stop", "kubelet");
     // The controller manager would write the same within a minute.
     const conditions = [{ type: "Ready", status: "Unknown", reason: "NodeStatusUnknown" }];

@@ -1,10 +1,10 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { digestFile, hostClock, listFolder, statFiles } from "../../shared/clients/commands/install.ts";
 import {
   listAddresses,
@@ -153,6 +153,19 @@ describe.skipIf(process.getuid() !== 0)("the SSH transport", () => {
       message: expect.stringContaining(reason),
     });
     expect(logins(target)).toBe(before);
+  });
+
+  test("takes its key from an SSH agent when none is configured", async () => {
+    const socket = at("agent.sock");
+    const agent = await startProgram(["ssh-agent", "-D", "-a", socket], () => existsSync(socket));
+    onTestFinished(async () => {
+      vi.unstubAllEnvs();
+      await agent.stop();
+    });
+    vi.stubEnv("SSH_AUTH_SOCK", socket);
+    vi.stubEnv("HOME", folder);
+    execFileSync("ssh-add", ["-q", at("key")]);
+    expect((await open({ keyFile: undefined }).run(["true"])).exitCode).toBe(0);
   });
 
   test("trusts a first key only under the setting, and only as far as its keeper does", async () => {

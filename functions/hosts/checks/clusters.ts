@@ -14,31 +14,30 @@ import { absent } from "../../../shared/domain/evidence.ts";
 import { addressOf, isReady, Node } from "../../../shared/domain/facts/nodes.ts";
 import { Failure } from "../../../shared/domain/failure.ts";
 import { resolvePolicy } from "../../../shared/domain/policy.ts";
-import { count, listOf } from "../../../shared/domain/text.ts";
+import { listOf } from "../../../shared/domain/text.ts";
 import { newSessionId } from "../../worker/jobs/sessions.ts";
 import { type Check, check } from "./check.ts";
 import { neededRights } from "./rights.ts";
 
-const TOOLS = [
-  "ip",
-  "bridge",
-  "ping",
+const NEEDED_TOOLS = ["ip", "bridge", "ping"];
+/** Each of these serves a few checks, which are left out without it. */
+const FURTHER_TOOLS = [
   "arping",
-  "ethtool",
-  "socat",
-  "nft",
-  "conntrack",
-  "dig",
   "chroot",
-  "stat",
+  "conntrack",
+  "ethtool",
+  "iptables-nft-save",
+  "nft",
   "sha256sum",
+  "socat",
+  "stat",
 ];
 
 const missingTools = script({
   name: "tools",
   access: "host-network",
   text: 'for tool; do command -v "$tool" >/dev/null || echo "$tool"; done',
-  args: TOOLS,
+  args: [...NEEDED_TOOLS, ...FURTHER_TOOLS],
   parse: (lines) => lines,
 });
 
@@ -120,13 +119,17 @@ async function* checkCluster(config: Config, cluster: Cluster): AsyncIterable<Ch
     yield check(`${name}: probe image`, () =>
       onOneNode(byPod, async ({ metadata }, session) => {
         const lacking = await session.shell({ node: metadata.name }).run(missingTools);
-        if (lacking.length === 0)
-          return `${nodeAccess.image} runs on ${metadata.name}, with all ${count(TOOLS.length, "tool")}`;
-        throw new Failure(
-          "refused",
-          `${nodeAccess.image} lacks ${listOf(lacking, TOOLS.length)}`,
-          "Add them, or name another image in nodeAccess.image.",
-        );
+        const lacks = `lacks ${listOf(lacking, lacking.length)}`;
+        if (lacking.some((tool) => NEEDED_TOOLS.includes(tool))) {
+          throw new Failure(
+            "refused",
+            `${nodeAccess.image} ${lacks}`,
+            "Add them, or name another image in nodeAccess.image.",
+          );
+        }
+        const tools =
+          lacking.length > 0 ? `but ${lacks}, so some causes cannot be checked` : "with every tool";
+        return `${nodeAccess.image} runs on ${metadata.name}, ${tools}`;
       }),
     );
   }

@@ -4,10 +4,14 @@ import { ObjectRef } from "../../../shared/domain/target.ts";
 import { Duration } from "../../../shared/domain/time.ts";
 
 export const Settings = z.strictObject({
-  /** How long an install may stand still before it counts as abandoned. */
-  settle: Duration.prefault("2m"),
-  /** The manifest that Calico was being installed from. Its missing objects may be created. */
-  manifestFile: z.string().min(1).optional(),
+  settle: Duration.prefault("2m").describe(
+    "How long an install may stand still before it counts as abandoned",
+  ),
+  manifestFile: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("The manifest that Calico was being installed from. Its missing objects may be created"),
 });
 export type Settings = z.infer<typeof Settings>;
 

@@ -2,10 +2,8 @@ import { z } from "zod";
 import { Duration } from "../../../shared/domain/time.ts";
 
 export const Settings = z.strictObject({
-  /** How long a cluster that chose no CNI may go without one. */
-  patience: Duration.prefault("1h"),
-  /** How long a bundled CNI, or a kubelet, may take to start. */
-  settle: Duration.prefault("2m"),
+  patience: Duration.prefault("1h").describe("How long a cluster that chose no CNI may go without one"),
+  settle: Duration.prefault("2m").describe("How long a bundled CNI, or a kubelet, may take to start"),
 });
 export type Settings = z.infer<typeof Settings>;
 

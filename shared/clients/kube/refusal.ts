@@ -84,6 +84,13 @@ export function refusal(code: number, status: Status, intent: Intent, cluster: s
   }
   if (code === 429)
     return fail("unavailable", "the API server is shedding load", "Try again once it is less busy.");
+  if (code >= 500 && /^(pods\/(exec|log)|nodes\/proxy)$/.test(intent.resource)) {
+    return fail(
+      "unavailable",
+      said,
+      "Check that the API server can reach the node's kubelet, usually on port 10250.",
+    );
+  }
   if (code >= 500 || code === 408 || code === 410) {
     return fail("unavailable", said, "Check the health of the API server and of etcd.");
   }

@@ -123,13 +123,21 @@ export function probePods(
       access: slot.access,
       underPressure: isUnderPressure(node),
     };
-    const pod = probePod(config, wish);
-    const started = { name: pod.metadata.name, node: name, silentMs, uid: await create(pod) };
-    return {
-      namespace,
-      name: started.name,
-      address: await untilRunning(kube, config, started, closing.signal),
-    };
+    async function launch(sysctls: boolean): Promise<RunningPod> {
+      const pod = probePod(config, { ...wish, sysctls });
+      const started = { name: pod.metadata.name, node: name, silentMs, uid: await create(pod) };
+      return {
+        namespace,
+        name: started.name,
+        address: await untilRunning(kube, config, started, closing.signal),
+      };
+    }
+    if (slot.access !== "pod-network") return launch(false);
+    // Some clusters allow no sysctl. The pod may then be unable to ping, and still serves for TCP and UDP.
+    return launch(true).catch((error: unknown) => {
+      if (error instanceof Failure && /sysctl|ping_group_range/i.test(error.message)) return launch(false);
+      throw error;
+    });
   }
 
   return {

@@ -30,15 +30,14 @@ const confined = (runAsUser: number, add: string[]) => ({
   capabilities: { drop: ["ALL"], add },
 });
 
+const MAY_PING = { sysctls: [{ name: "net.ipv4.ping_group_range", value: `${NOBODY} ${NOBODY}` }] };
 const onHost = { hostNetwork: true, dnsPolicy: "Default" };
 const hostVolume = { volumes: [{ name: "host", hostPath: { path: "/" } }] };
 const netAdmin = confined(0, ["NET_ADMIN", "NET_RAW"]);
 
 const PRIVILEGES: Record<Access, { pod: object; container: object }> = {
   "pod-network": {
-    pod: {
-      securityContext: { sysctls: [{ name: "net.ipv4.ping_group_range", value: `${NOBODY} ${NOBODY}` }] },
-    },
+    pod: {},
     // This user never gains NET_RAW. But a ping that is marked with it will not start unless it is listed.
     container: { securityContext: confined(NOBODY, ["NET_RAW"]), command: ["sh", "-c", ECHO_AND_SLEEP] },
   },
@@ -75,9 +74,14 @@ export interface PodWish {
   node: string;
   access: Access;
   underPressure: boolean;
+  /** Lets the unprivileged user ping. Only a pod with a network of its own may have it. */
+  sysctls: boolean;
 }
 
-export function probePod(config: NodeAccessConfig, { sessionId, node, access, underPressure }: PodWish) {
+export function probePod(
+  config: NodeAccessConfig,
+  { sessionId, node, access, underPressure, sysctls }: PodWish,
+) {
   const shortNode = node.replace(/\..*/, "").slice(0, 28).replace(/-+$/, "");
   return {
     apiVersion: "v1",
@@ -105,6 +109,7 @@ export function probePod(config: NodeAccessConfig, { sessionId, node, access, un
       // A critical pod may push another off a full node, so it is not the rule.
       priorityClassName: config.priorityClassName ?? (underPressure ? "system-node-critical" : undefined),
       imagePullSecrets: config.imagePullSecrets.map((name) => ({ name })),
+      securityContext: sysctls ? MAY_PING : undefined,
       ...PRIVILEGES[access].pod,
       containers: [
         {
