@@ -13,7 +13,7 @@ const {
   MATRIX_SAMPLE = "8",
   MATRIX_SEED = "1",
   MATRIX_JOBS = "2",
-  MATRIX_REPAIR = "yes",
+  MATRIX_REPAIR = ".",
 } = process.env;
 
 const print = (text: string) => process.stdout.write(`${text}\n`);
@@ -28,7 +28,14 @@ async function runArea({ name, area, cases }: Chosen, results: Result[]) {
   // Each case's server listens for the end of the lab.
   setMaxListeners(0, world.lab.signal);
   for (const trial of cases) {
-    const result = await runCase(`${name}/${trial.name}`, area, trial, world, Boolean(MATRIX_REPAIR));
+    const id = `${name}/${trial.name}`;
+    const result = await runCase(
+      id,
+      area,
+      trial,
+      world,
+      MATRIX_REPAIR !== "" && new RegExp(MATRIX_REPAIR).test(id),
+    );
     results.push(result);
     print(caseLine(result));
   }

@@ -2,7 +2,7 @@
 # Injects faults into real clusters under one alert name, and prints what was injected against what was diagnosed.
 set -euo pipefail
 
-usage="Usage: npm run matrix -- [--only REGEXP] [--sample N] [--seed TEXT] [--repair] [--jobs N]"
+usage="Usage: npm run matrix -- [--only REGEXP] [--sample N] [--seed TEXT] [--repair[=REGEXP]] [--jobs N]"
 export MATRIX_SAMPLE=all MATRIX_REPAIR=
 while (($#)); do
   case $1 in
@@ -12,7 +12,8 @@ while (($#)); do
       export "MATRIX_${option^^}=$2"
       shift
       ;;
-    --repair) MATRIX_REPAIR=yes ;;
+    --repair) MATRIX_REPAIR=. ;;
+    --repair=*) MATRIX_REPAIR=${1#*=} ;;
     *) echo "Unknown option $1. $usage" >&2 && exit 2 ;;
   esac
   shift
