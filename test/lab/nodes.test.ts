@@ -72,7 +72,7 @@ describe("in auto mode, with an alert about each node", () => {
     expect(planned).toHaveLength(faults.filter(([, { repaired }]) => repaired).length);
 
     const { id } = await incidentOf(nodeFaults["an expired certificate under kubeadm"]);
-    const { stdout } = await server.cli("incidents", "export", id);
+    const { stdout } = await server.cli("incidents", "export", id, "--json");
     expect(stdout).toContain("kubelet-client-current.pem");
     expect(stdout).not.toMatch(/BEGIN|REDACTED/);
     await expect.poll(() => probePods(world.lab)).toEqual([]);
