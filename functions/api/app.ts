@@ -32,7 +32,10 @@ export async function createApp(
   app.route("/", healthRoutes(runtime));
   if (!options.serveApi) return app;
 
-  const shared: Shared = { keyring: await openKeyring(runtime.config.tokens, runtime.log), bytesInFlight: 0 };
+  const shared: Shared = {
+    keyring: await openKeyring(runtime.config.tokens, runtime.log),
+    bytesInFlight: { known: 0, anonymous: 0 },
+  };
   app.use((c, next) => {
     c.set("shared", shared);
     return next();

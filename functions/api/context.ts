@@ -16,7 +16,8 @@ export interface Keyring {
 /** What all requests to one app share. */
 export interface Shared {
   keyring: Keyring;
-  bytesInFlight: number;
+  /** Counted apart, so that requests without a token cannot crowd out alerts. */
+  bytesInFlight: { known: number; anonymous: number };
 }
 
 declare module "hono" {

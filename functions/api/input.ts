@@ -56,15 +56,16 @@ export function boundedBody({ limit = WEBHOOK_LIMIT } = {}): MiddlewareHandler {
     if (encoding !== "identity")
       throw new Problem(415, `A body in ${encoding} is not read. Send it uncompressed.`);
 
-    const shared = c.get("shared");
+    const { bytesInFlight } = c.get("shared");
+    const pool = c.get("caller") ? "known" : "anonymous";
     let held = 0;
     const hold = (size: number) => {
       if (size <= held) return;
       if (size > limit) throw new Problem(413, `The body is too large: the limit is ${describeSize(limit)}.`);
-      if (shared.bytesInFlight - held + size > roomFor(size)) {
+      if (bytesInFlight[pool] - held + size > roomFor(size)) {
         throw new Problem(503, "Too many bytes are in flight, so this body is not taken. Send it again.");
       }
-      shared.bytesInFlight += size - held;
+      bytesInFlight[pool] += size - held;
       held = size;
     };
 
@@ -80,7 +81,7 @@ export function boundedBody({ limit = WEBHOOK_LIMIT } = {}): MiddlewareHandler {
       c.set("body", Buffer.concat(chunks.splice(0), size));
       await next();
     } finally {
-      shared.bytesInFlight -= held;
+      bytesInFlight[pool] -= held;
     }
   };
 }

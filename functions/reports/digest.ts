@@ -52,8 +52,9 @@ export function digestFindings(findings: readonly Finding[]) {
     group.every(({ verdict }) => verdict === "healthy" || verdict === "not-applicable"),
   );
   const standingOf = (group: Finding[]) => {
-    if (group.some(({ verdict }) => verdict === "healthy")) return "healthy";
-    return group.every(({ skipped }) => skipped) ? "skipped" : "not-applicable";
+    // The node that it skipped may be the very one in trouble.
+    if (group.some(({ skipped }) => skipped)) return "skipped";
+    return group.some(({ verdict }) => verdict === "healthy") ? "healthy" : "not-applicable";
   };
   const cleared = (kind: ReturnType<typeof standingOf>): Cleared[] =>
     quiet

@@ -100,7 +100,7 @@ function printCleared({ causes, gaps, ruledOut, notApplicable, skipped }: Digest
     const sections = {
       "Ruled out": ruledOut,
       "Not applicable": notApplicable,
-      "No symptom called for": skipped,
+      "Skipped, in whole or in part": skipped,
     };
     for (const [title, cleared] of Object.entries(sections)) {
       if (cleared.length > 0) heading(title);
@@ -119,7 +119,7 @@ function printCleared({ causes, gaps, ruledOut, notApplicable, skipped }: Digest
   } else paragraph("  ", `${names(ruledOut)}.`);
   const rest = [
     notApplicable.length > 0 && `${count(notApplicable.length, "check does", "checks do")} not apply here.`,
-    skipped.length > 0 && `No symptom called for ${count(skipped.length, "other")}.`,
+    skipped.length > 0 && `${count(skipped.length, "was", "were")} skipped, in whole or in part.`,
     "--verbose gives every reason.",
   ];
   paragraph("  ", paint("dim", rest.filter(Boolean).join(" ")));

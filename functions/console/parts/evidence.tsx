@@ -131,7 +131,7 @@ export function RuledOut({ digest: { causes, ruledOut, notApplicable, skipped } 
     <Card title="Ruled out">
       <ClearedList id="sound" title="Checked and sound" cleared={ruledOut} open={causes.length === 0} />
       <ClearedList id="not-applicable" title="Not applicable" cleared={notApplicable} />
-      <ClearedList id="skipped" title="No symptom called for" cleared={skipped} />
+      <ClearedList id="skipped" title="Skipped, in whole or in part" cleared={skipped} />
     </Card>
   );
 }

@@ -211,6 +211,16 @@ describe("one cluster", () => {
     await expect.poll(() => post(large)).toBe(202);
   });
 
+  test("stalled uploads without a token leave the room for alerts free", async () => {
+    const headers = { "content-length": 64 * 1024, expect: "100-continue" };
+    const stalled = Array.from({ length: 128 }, () =>
+      request(`${server.url}/sign-in`, { method: "POST", headers }).on("error", () => {}),
+    );
+    await Promise.all(stalled.map((upload) => once(upload, "continue")));
+    expect((await server.call("POST", WEBHOOK, { body: '{"alerts":[]}'.padEnd(10 * MIB) })).status).toBe(202);
+    for (const upload of stalled) upload.destroy();
+  });
+
   test("answers 503 while the store is down, and recovers", async () => {
     const alerts = [firing({ alertname: "Retried" })];
     vi.spyOn(server.runtime.store, "accept").mockRejectedValueOnce(

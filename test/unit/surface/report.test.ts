@@ -114,3 +114,12 @@ test("advice is split into sentences and whole commands", () => {
     { prose: true, text: "It rolls nothing." },
   ]);
 });
+
+test("a check that skipped one node is not listed as ruled out", () => {
+  const partly = [
+    finding("runtime", "healthy", "It runs", { about: ["n1"] }),
+    finding("runtime", "not-applicable", "n2 cannot be asked", { about: ["n2"], skipped: true }),
+  ];
+  expect(printed([...partly, sound[0]])).not.toContain("runtime");
+  expect(printed(partly, { verbose: true })).toMatch(/Skipped.*\n +runtime +It runs. n2 cannot be asked./);
+});
