@@ -2,7 +2,7 @@
 // gateway and Cloud Director's API. No test here sends an alert.
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { cloudDirectorStandIn } from "../stand-ins/cloud-director.ts";
-import { kubemend, serve, writes } from "./harness/kubemend.ts";
+import { kubemend, serve, writeConfig, writes } from "./harness/kubemend.ts";
 import { startLab } from "./harness/lab.ts";
 import { sh, until } from "./harness/process.ts";
 import { EXPIRED_TOKEN } from "./stand-ins/cluster-api/bootstrap.ts";
@@ -37,22 +37,21 @@ async function startSite(provider, config = {}) {
   }
 
   /** Once kubemend ties an Event of the Machine to its Node, it has noted the address too. */
-  async function remembered(machine) {
-    const event = {
-      apiVersion: "v1",
-      kind: "Event",
-      reason: "SuccessfulSetNodeRef",
-      metadata: { namespace: machine.namespace, name: machine.name },
-    };
-    await lab.kube.create({
-      ...event,
-      involvedObject: { kind: "Machine", namespace: machine.namespace, name: machine.name },
+  function remembered({ namespace, name: machine }) {
+    // Events and Machines come by separate watches, so the first Event may overtake the Node.
+    return until(`kubemend to see ${machine}`, async () => {
+      if ((await server.signals()).some(({ labels }) => labels.node === machine)) return true;
+      const involvedObject = { kind: "Machine", namespace, name: machine };
+      const metadata = { namespace, generateName: `${machine}.` };
+      await lab.kube.create({
+        apiVersion: "v1",
+        kind: "Event",
+        reason: "SuccessfulSetNodeRef",
+        metadata,
+        involvedObject,
+      });
+      return false;
     });
-    await until(`kubemend to see ${machine.name}`, async () =>
-      (await server.signals()).some(
-        ({ name, labels }) => name === event.reason && labels.node === machine.name,
-      ),
-    );
   }
 
   /** Its address .20 has just been freed by a Machine that the gateway still remembers. */
@@ -149,9 +148,7 @@ describe.concurrent("on vSphere", () => {
     expect(evidence).toContain("reached directly");
 
     const silent = async () => {
-      const { findings } = (
-        await kubemend(site.lab, ["diagnose", "--api-only", "--json", "--config", site.server.configFile])
-      ).json();
+      const { findings } = (await kubemend(site.lab, ["diagnose", "--api-only", "--json"])).json();
       return (
         findings.find(({ playbook }) => playbook === "stale-arp").table?.rows.map(([template]) => template) ??
         []
@@ -276,5 +273,27 @@ describe.concurrent("on Cloud Director, with the address withheld", () => {
     );
     expect(await segment.announcements()).toBe(0);
     expect(await segment.entry(address)).toBe(old.guest.mac);
+  });
+
+  test.sequential("trusts a guest's first host key only when told to, and no other key afterwards", async () => {
+    const { addMachine, segment } = await site.rollingCluster("keys", { direct: true });
+    const show = ({ name, address, mac }) => tenant.addVm({ name, vApp: "keys", nics: [{ address, mac }] });
+    const machine = await addMachine("a", 21, { beforeObjects: show });
+    await site.incidentOf(machine, ({ findings }) =>
+      findings.some(({ summary }) => summary.includes("answers the guest")),
+    );
+
+    const cluster = { nodeAccess: { ssh: site.clusterApi.ssh.config } };
+    const { configFile } = writeConfig(site.lab, { cluster, cloudDirectors: [tenant.config] });
+    const wary = await kubemend(site.lab, ["diagnose", "--machine", "keys/keys-a", "--config", configFile]);
+    expect([wary.code, wary.stdout]).toEqual([3, expect.stringContaining("trustOnFirstUse")]);
+
+    await machine.guest.sh(
+      "rm /run/ssh_host_key; ssh-keygen -q -t ed25519 -N '' -f /run/ssh_host_key; systemctl restart ssh",
+    );
+    await site.incidentOf(machine, ({ findings }) =>
+      JSON.stringify(findings).includes("is not the one that this machine first showed"),
+    );
+    expect(await segment.announcements()).toBe(0);
   });
 });

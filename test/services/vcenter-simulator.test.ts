@@ -21,7 +21,7 @@ import {
 } from "../../shared/clients/vcenter/inventory.ts";
 import { vmwareClients } from "../../shared/clients/vmware.ts";
 import { Config } from "../../shared/config/schema.ts";
-import { rig } from "../unit/machines/rig.ts";
+import { aboutVm, rig, vsphereEvent } from "../unit/machines/rig.ts";
 
 const login = { username: "kubemend@vsphere.local", password: "a<b&c" };
 const folder = mkdtempSync(join(tmpdir(), "kubemend-vcsim-"));
@@ -114,8 +114,14 @@ test("a VM that is powered off in the simulator becomes an incident, and is powe
   const world = await rig({ vcenters: [entry()] });
   world.cluster.objects.edit("nodes", "n2", { spec: { providerID: `vsphere://${vm.uuid}` } });
   await world.poll();
+  expect((await world.signals({ source: "vcenter" })).map(({ name }) => name)).not.toEqual([]);
   await visit((session) => session.call("PowerOffVM_Task", vmRef(vm.id)));
-  await world.poll();
+  // The simulator's collectors hold only the ten oldest matches, so the event is pushed, as the broker would.
+  await world.post("/webhooks/cloudevents", {
+    ...vsphereEvent("VmPoweredOffEvent", aboutVm(vm.name, vm.id)),
+    source: `${url}/sdk`,
+  });
+  await world.settle();
 
   const [incident] = await world.incidents();
   expect(incident).toMatchObject({

@@ -124,12 +124,12 @@ function* fromInside(
   const reused = before !== undefined && context.now - before.until < HOUR;
   const wrong = (entries.state === "present" ? entries.value : []).filter(({ mac }) => mac !== nic.mac);
   const evidence = [
-    `The guest is ${guest.hostname}, reached ${via ? `through ${via}` : "directly"}, with ${address} on ${nic.name} (${nic.mac})`,
     before
       ? `${before.name}${before.mac ? ` (${before.mac})` : ""} held ${address} until ${iso(before.until)}`
       : `No earlier holder of ${address} is on record`,
     ...wrong.map(({ edge, mac }) => `NSX edge ${edge} has ${address} at ${mac}`),
     ...(join.error ? [`kubeadm: ${join.error}`] : []),
+    `The guest is ${guest.hostname}, reached ${via ? `through ${via}` : "directly"}, with ${address} on ${nic.name} (${nic.mac})`,
   ];
   const notes = {
     evidence,
@@ -196,7 +196,8 @@ function* fromInside(
       permanentFix: fix,
     });
   }
-  evidence.push(reading.because, `No other host answers for ${address}`);
+  evidence.unshift(reading.because);
+  evidence.push(`No other host answers for ${address}`);
   const { ignoresPings } = reading;
   return fault<Detail>("stale-gateway-arp", {
     subject,

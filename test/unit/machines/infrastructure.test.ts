@@ -1,6 +1,12 @@
 // Lost hosts and edges, VMs that are off, and what holds a repair back. vCenter and NSX are STAND-INS.
 import { describe, expect, test } from "vitest";
+import { machineStandDowns } from "../../../functions/playbooks/machines/stand-downs.ts";
+import { tryInquiry } from "../../../functions/worker/try-playbook.ts";
+import { listerOf, listMachines } from "../../../shared/clients/cluster-api/inventory.ts";
+import { present } from "../../../shared/domain/evidence.ts";
+import { machines } from "../../../shared/domain/facts/machines.ts";
 import { Failure } from "../../../shared/domain/failure.ts";
+import { clusterTarget } from "../../../shared/domain/target.ts";
 import { HOUR, MINUTE } from "../../../shared/domain/time.ts";
 import { nsxStandIn } from "../../stand-ins/nsx.ts";
 import { vcenterStandIn } from "../../stand-ins/vcenter.ts";
@@ -315,4 +321,20 @@ describe("vm-powered-off", () => {
     await world.pass(2 * MINUTE);
     expect([(await world.incidents())[0].status, vm.power]).toEqual(["repaired", "poweredOn"]);
   });
+});
+
+test.each([
+  ["its own node", ["n2"], "Machine n2 is being deleted"],
+  ["another node", ["n3"], undefined],
+])("a Machine that is being deleted, and a step on %s", async (_, nodes, reason) => {
+  const { cluster } = await rig({ provider: "vsphere" });
+  cluster.objects.edit("machines", "default/n2", {
+    metadata: { deletionTimestamp: new Date().toISOString() },
+  });
+  const check = machineStandDowns
+    .find(({ name }) => name === "machine")
+    .check({ target: clusterTarget("prod"), nodes, remaining: [] });
+  expect(tryInquiry(check, [[machines, present(await listMachines(listerOf(cluster.kube)))]]).result).toBe(
+    reason,
+  );
 });

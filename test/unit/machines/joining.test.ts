@@ -59,7 +59,9 @@ describe("stale-arp repairs", () => {
       target: { kind: "machine", name: "new" },
       plan: { risk: "harmless" },
     });
-    expect(incident.findings[0].evidence.join("\n")).toMatch(/through n\d.*\nold.* held 198.18.0.50 until/);
+    expect(incident.findings[0].evidence.join("\n")).toMatch(
+      /^The gateway .* does answer n\d.*\nold.* held 198.18.0.50 until.*\n.*through n\d/,
+    );
     expect(incident.plan.permanentFix).toContain("kubectl -n default patch kubeadmconfigtemplate workers");
     expect(world.machines.announcements).toEqual([address]);
     expect(world.cluster.kube.writes).toEqual([]);
