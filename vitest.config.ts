@@ -5,6 +5,8 @@ const patient = { testTimeout: 120_000, hookTimeout: 120_000, expect: { poll: { 
 
 export default defineConfig({
   test: {
+    // The default leaves one core idle, which on two cores is half the machine.
+    maxWorkers: "100%",
     projects: [
       { test: { name: "unit", include: ["test/{unit,contract}/**/*.test.ts"], ...patient } },
       { test: { name: "services", include: ["test/services/**/*.test.ts"], ...patient } },

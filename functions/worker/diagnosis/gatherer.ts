@@ -58,8 +58,8 @@ export class Gatherer {
       if (wanted.some(this.#known)) continue;
       const cheapest = COSTS.find((cost) => wanted.some((fact) => this.costOf(fact) === cost));
       const round = wanted.filter((fact) => this.costOf(fact) === cheapest);
-      if (round.length > 0)
-        this.#options.onRound?.([...new Map(round.map((fact) => [fact.key, fact])).values()]);
+      const probing = round.length > 0 && (cheapest === "api" || !this.#options.apiOnly);
+      if (probing) this.#options.onRound?.([...new Map(round.map((fact) => [fact.key, fact])).values()]);
       await Promise.all(round.map((fact) => this.#gather(fact)));
     }
   }

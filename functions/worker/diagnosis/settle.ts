@@ -63,13 +63,32 @@ function endingOf(
   return [byDesign, ...closing("no-action", sentence(byDesign.summary), { outcome: "expected", wakeAt })];
 }
 
+/** Incidents that were escalated with no cause and are still in their cool-down, by summary. */
+async function recentDoubts({
+  change,
+  diagnosis,
+  policy,
+}: Round): Promise<Map<string | undefined, StoredIncident>> {
+  const latest = await change.tx.findIncidents(
+    { clusters: [diagnosis.scene.cluster], statuses: ["escalated"] },
+    5,
+  );
+  const recent = latest.filter(
+    ({ causeKey, closedAt }) =>
+      causeKey === null && change.now - Date.parse(closedAt ?? "") < policy.coolDownMs,
+  );
+  return new Map(recent.map((incident) => [incident.summary, incident]));
+}
+
 export async function settle(round: Round, incidents: readonly StoredIncident[]): Promise<void> {
+  if (incidents.length === 0) return;
   const { change, diagnosis } = round;
-  const escalated = new Map<string | undefined, StoredIncident>();
+  const escalated = await recentDoubts(round);
   for (const incident of incidents) {
     const [lead, ending, entries] = endingOf(incident, diagnosis.findings, change.now);
     // One unreachable cluster is one page, however many of its nodes were asked about.
-    const twin = ending.status === "escalated" ? escalated.get(ending.summary) : undefined;
+    const repeats = ending.status === "escalated" && incident.requested === null;
+    const twin = repeats ? escalated.get(ending.summary) : undefined;
     if (twin) {
       escalated.set(ending.summary, await absorb(change, twin, [incident]));
       continue;

@@ -102,8 +102,10 @@ test("an unreachable cluster is tried again, and then escalated once with its re
   await alert(["n1", "n2"]);
   expect(await statuses()).toEqual(["deferred", "deferred"]);
   await pass(MINUTE);
+  await alert("n3");
+  await pass(MINUTE);
   expect(await incidents()).toMatchObject([
-    { status: "escalated", signalCount: 2, summary: expect.stringContaining("Check its API server.") },
+    { status: "escalated", signalCount: 3, summary: expect.stringContaining("Check its API server.") },
   ]);
 });
 
