@@ -11,7 +11,7 @@ import { type Result, runCase } from "./trial.ts";
 const {
   MATRIX_ONLY = "",
   MATRIX_SAMPLE = "8",
-  MATRIX_SEED = "1",
+  MATRIX_SEED = "3",
   MATRIX_JOBS = "2",
   MATRIX_REPAIR = ".",
 } = process.env;

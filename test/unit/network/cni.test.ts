@@ -12,6 +12,7 @@ import {
   agents,
   cannotRead,
   crashing,
+  drops,
   edits,
   flowing,
   has,
@@ -30,6 +31,15 @@ const startsWith = (address: string) =>
   );
 
 lookAlikes("leftover-cni-config", [
+  [
+    "no peer has a route to its pods, which is no drift",
+    mix(
+      startsWith("10.88.0.4"),
+      drops(({ address, from, side }) => side === "pod" && (from === "n2" || address === "10.88.0.4")),
+      reads(cniConfigs, [config("00-podman.conflist", "bridge"), calico]),
+    ),
+    "approve",
+  ],
   ["the first file names a plugin that is gone", {}, "approve"],
   [
     "it works, and gives foreign addresses",

@@ -1,16 +1,14 @@
 import { z } from "zod";
-import { ipPools } from "../../../../shared/domain/facts/calico.ts";
 import { type CniConfig, cniConfigs } from "../../../../shared/domain/facts/cni-state.ts";
-import { type Node, nodeRef } from "../../../../shared/domain/facts/nodes.ts";
+import { nodeRef } from "../../../../shared/domain/facts/nodes.ts";
 import { type DaemonSet, daemonSets } from "../../../../shared/domain/facts/workloads.ts";
 import { fault, healthy, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
 import { type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
-import { isWithin } from "../../../../shared/domain/ipv4.ts";
 import { definePlaybook, forEach, layersAbove } from "../../../../shared/domain/playbook.ts";
 import { disproved } from "../../../../shared/domain/proof.ts";
 import { setFilesAside } from "../../../../shared/domain/steps/host-network.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
-import { findCni } from "../overlay/records.ts";
+import { isForeign } from "../overlay/records.ts";
 import { scopeOf } from "../survey/pairs.ts";
 import { nodeConnects } from "../survey/proofs.ts";
 import { nameOf, survey, workingNodes } from "../survey/survey.ts";
@@ -45,14 +43,6 @@ function isCurrent({ type = "" }: CniConfig, sets: DaemonSet[]): boolean {
   return running.some(
     ({ metadata: { name } }) => WRITTEN_BY.get(type)?.test(name) ?? (type !== "" && name.includes(type)),
   );
-}
-
-/** Whether the cluster's CNI cannot have given out this address. */
-function* isForeign(node: Node, address: string): Inquiry<boolean> {
-  const cni = yield* findCni();
-  const pools = cni?.name === "Calico" ? (yield* readList(ipPools())).map(({ spec }) => spec.cidr) : [];
-  const ranges = cni ? [...pools, ...(node.spec.podCIDR ? [node.spec.podCIDR] : [])] : [];
-  return !address.includes(":") && ranges.length > 0 && !ranges.some((range) => isWithin(address, range));
 }
 
 const failingPlugin = (message: string) => /(?:find plugin |plugin type=)\\?"([\w.-]+)/.exec(message)?.[1];

@@ -1,12 +1,12 @@
 import { addresses, fdb, isUp, links, neighbours, routes } from "../../../../shared/domain/facts/network.ts";
-import { type NoFault, notApplicable } from "../../../../shared/domain/finding.ts";
+import { type NoFault, notApplicable, skipped } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need } from "../../../../shared/domain/inquiry.ts";
 import { routeFinder } from "../../../../shared/domain/ipv4.ts";
 import type { Scene } from "../../../../shared/domain/playbook.ts";
 import { firstReading } from "../survey/legs.ts";
 import { isDead, noSymptom, type Pair, pairsOf } from "../survey/pairs.ts";
-import { type Survey, survey } from "../survey/survey.ts";
-import { findVxlan, type TunnelRecord, type Vxlan } from "./records.ts";
+import { nameOf, type Survey, survey } from "../survey/survey.ts";
+import { findVxlan, isForeign, type TunnelRecord, type Vxlan } from "./records.ts";
 
 /** Pairs of nodes that should be joined by VXLAN, and pass nothing. */
 export interface DeadTunnels extends Vxlan {
@@ -20,9 +20,18 @@ export function* deadTunnels(scene: Scene): Inquiry<DeadTunnels | NoFault> {
   const dead = pairsOf(found).filter(isDead);
   if (dead.length === 0) return noSymptom(found, "No pair of nodes has lost all pod traffic");
   const vxlan = yield* findVxlan();
-  const pairs = dead.filter(({ ends }) => ends.every((node) => vxlan?.records.has(node)));
-  if (!vxlan || pairs.length === 0)
+  const joined = dead.filter(({ ends }) => ends.every((node) => vxlan?.records.has(node)));
+  if (!vxlan || joined.length === 0)
     return notApplicable("These nodes have no VXLAN of Calico, Canal or Flannel");
+
+  // No peer should have a route to a pod that another CNI has set up.
+  const foreign = yield* all(
+    found.nodes.map((node) => isForeign(node, found.pods.get(nameOf(node))?.address ?? "")),
+  );
+  const strays = found.nodes.filter((_, index) => foreign[index]).map(nameOf);
+  const pairs = joined.filter(({ ends }) => !ends.some((node) => strays.includes(node)));
+  if (pairs.length === 0)
+    return skipped("The probe pods that cannot be reached have addresses outside the pod ranges");
   return { ...vxlan, survey: found, pairs };
 }
 

@@ -19,6 +19,7 @@ import {
 } from "../../../../shared/domain/facts/workloads.ts";
 import { felixSetting } from "../../../../shared/domain/felix-setting.ts";
 import { all, type Inquiry, orElse, read, readList } from "../../../../shared/domain/inquiry.ts";
+import { isWithin } from "../../../../shared/domain/ipv4.ts";
 import { DEVICE, vxlanSwitches } from "../../calico-vxlan/switch.ts";
 
 const FLANNEL = "flannel.alpha.coreos.com";
@@ -55,6 +56,14 @@ export function publishedAddress({ name }: Cni, node: Node): string | undefined 
   const address =
     name === "Calico" ? calicoAddresses(node).address : node.metadata.annotations[`${FLANNEL}/public-ip`];
   return z.ipv4().safeParse(address).data;
+}
+
+/** Whether the cluster's CNI cannot have given out this address. */
+export function* isForeign(node: Node, address: string): Inquiry<boolean> {
+  const cni = yield* findCni();
+  const pools = cni?.name === "Calico" ? (yield* readList(ipPools())).map(({ spec }) => spec.cidr) : [];
+  const ranges = cni ? [...pools, ...(node.spec.podCIDR ? [node.spec.podCIDR] : [])] : [];
+  return !address.includes(":") && ranges.length > 0 && !ranges.some((range) => isWithin(address, range));
 }
 
 /** What the cluster says a node's VXLAN device should be. A field that cannot be known is left out. */
