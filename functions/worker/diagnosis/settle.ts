@@ -14,7 +14,10 @@ const LONGEST_WAIT_MS = 6 * HOUR;
 
 const withRemedy = ({ summary, remedy = "" }: Finding) => `${sentence(summary)} ${remedy}`.trim();
 
-function healthySummary(findings: Finding[]): string {
+function healthySummary(findings: Finding[], all: Finding[]): string {
+  const elsewhere = all.find(({ verdict, explainedBy }) => verdict === "fault" && !explainedBy);
+  if (elsewhere)
+    return `No fault was found here. This one has an incident of its own: ${sentence(elsewhere.summary)}`;
   const names = (wanted: (finding: Finding) => boolean) => [
     ...new Set(findings.filter(wanted).map((one) => one.playbook)),
   ];
@@ -58,7 +61,8 @@ function endingOf(
   if (doubt) return [doubt, ...closing("escalated", `Unsure, so nothing was changed. ${withRemedy(doubt)}`)];
 
   const byDesign = findings.find(({ verdict }) => verdict === "expected");
-  if (!byDesign) return [asked[0], ...closing("no-action", healthySummary(findings), { outcome: "healthy" })];
+  if (!byDesign)
+    return [asked[0], ...closing("no-action", healthySummary(findings, all), { outcome: "healthy" })];
   const wakeAt = byDesign.lookAgainInMs === undefined ? null : iso(now + byDesign.lookAgainInMs);
   return [byDesign, ...closing("no-action", sentence(byDesign.summary), { outcome: "expected", wakeAt })];
 }

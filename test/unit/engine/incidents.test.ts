@@ -33,6 +33,16 @@ test("an alert about a healthy cluster changes nothing, and says why", async () 
   expect(world.writes).toEqual([]);
 });
 
+test("an alert about a sound node names the fault that was found on its peer", async () => {
+  const { world, alert, incidents } = await rig();
+  world.set("n2", "off");
+  await alert("n1");
+  expect(await incidents()).toMatchObject([
+    { outcome: "healthy", summary: expect.stringContaining("incident of its own: n2 is off") },
+    { status: "awaiting-approval", target: { name: "n2" } },
+  ]);
+});
+
 test("a storm shares one incident before its cause is known", async () => {
   const { world, alert, store } = await rig({ world: { nodes: 200 } });
   world.set("main", "off");
