@@ -21,6 +21,13 @@ function answers({ batch, diagnosis }: Round, claim: Claim, incident: StoredInci
   return diagnosis.findings.some((other) => other.playbook === requested && other.explainedBy === playbook);
 }
 
+/** Whether an alert's own target was found sound, so that its cause, if any, lies with a peer. */
+function isSound({ batch, diagnosis }: Round, { id, requested, target }: StoredIncident): boolean {
+  const own = diagnosis.findings.filter((finding) => concerns(finding, target));
+  const clear = own.every(({ verdict }) => verdict === "healthy" || verdict === "not-applicable");
+  return batch.has(id) && requested === null && target.kind === "node" && clear;
+}
+
 function targetOf({ diagnosis: { scene, everyNode } }: Round, { finding: { about } }: Claim): Target {
   const [name, ...more] = about ?? [];
   if (name === undefined || more.length > 0) return clusterTarget(scene.cluster);
@@ -98,6 +105,8 @@ export async function merge(round: Round): Promise<void> {
     const concerned = [...own, ...take((incident) => answers(round, claim, incident))];
     const asked = concerned.some(({ requested }) => requested !== null);
     const existing = own.length > 0 ? undefined : await holderOf(round, claim, asked, repairs);
+    // A symptom often shows on another node than its cause. Only a new fault is taken for that cause.
+    if (!existing) concerned.push(...take((incident) => isSound(round, incident)));
     const first = existing ?? own[0] ?? concerned.find(({ requested }) => requested !== null) ?? concerned[0];
     const others = concerned.filter((incident) => incident !== first);
     const holder = await absorb(change, first ?? (await openFor(round, claim, onlyAsking)), others);

@@ -33,13 +33,19 @@ test("an alert about a healthy cluster changes nothing, and says why", async () 
   expect(world.writes).toEqual([]);
 });
 
-test("an alert about a sound node names the fault that was found on its peer", async () => {
+test("an alert about a sound node leads to a new fault on its peer, and only mentions a known one", async () => {
   const { world, alert, incidents } = await rig();
   world.set("n2", "off");
   await alert("n1");
+  await alert("n3");
   expect(await incidents()).toMatchObject([
+    {
+      status: "awaiting-approval",
+      signalCount: 1,
+      summary: "The plan needs approval.",
+      plan: { steps: [{ node: "n2" }] },
+    },
     { outcome: "healthy", summary: expect.stringContaining("incident of its own: n2 is off") },
-    { status: "awaiting-approval", target: { name: "n2" } },
   ]);
 });
 
