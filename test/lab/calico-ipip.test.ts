@@ -1,9 +1,10 @@
 // Real protocol-4 packets, a real stateful filter and the real keepalive DaemonSet. Calico and the ipip driver are stand-ins.
 import { setTimeout as sleep } from "node:timers/promises";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { kubemend, probePods, serve } from "./harness/kubemend.ts";
 import { startLab } from "./harness/lab.ts";
 import { echoes, startPod, startTraffic } from "./harness/pods.ts";
+import { until } from "./harness/process.ts";
 import { installCalico } from "./stand-ins/calico/install.ts";
 import { FILTER_HOLDS_S, setProtocol4Filter } from "./stand-ins/protocol-4-filter.ts";
 
@@ -21,6 +22,15 @@ beforeAll(async () => {
   ({ pods } = await startTraffic(lab));
 });
 afterAll(() => lab?.stop());
+
+// The last test's probe pods outlive their deletion by a moment, and one stray packet of theirs opens a filter.
+beforeEach(async () => {
+  for (const node of lab.nodes) {
+    const onlyTheEchoPodIsLeft = async () =>
+      (await node.sh("ip -o link show type veth | grep -vc ': eth0'")).trim() === "1";
+    await until(`the probe pods to leave ${node.name}`, onlyTheEchoPodIsLeft);
+  }
+});
 
 /** TCP round the ring, one way only: traffic the other way would open the filter. */
 const ring = () =>

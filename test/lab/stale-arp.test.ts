@@ -198,7 +198,7 @@ describe.concurrent("on vSphere", () => {
     expect(await site.lab.kube.get(failed.path)).toBeDefined();
 
     await site.server.approve(incident);
-    await expect.poll(() => site.lab.kube.get(failed.path)).toBeUndefined();
+    await until("the Machine to be deleted", async () => !(await site.lab.kube.get(failed.path)));
     await failed.remove();
     await (await addMachine("b", 21, { join: {} })).joins();
     await site.server.waitFor("repaired", incident.id);
