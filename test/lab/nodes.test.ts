@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { kubemend, probePods, serve, writes } from "./harness/kubemend.ts";
+import { until } from "./harness/process.ts";
 import { nodeFaults, nodeLabConfig, produce, startNodeLab } from "./node-faults.ts";
 
 // A node takes half a minute to show that it is down, so all the faults are made at once, a node each.
@@ -39,8 +40,7 @@ describe("in auto mode, with an alert about each node", () => {
   async function incidentOf({ node, cause }) {
     const isIt = ({ mergedInto, findings: [first] }) =>
       !mergedInto && first?.verdict === "fault" && first.cause === cause && first.about.includes(node);
-    await expect.poll(async () => (await server.incidents()).some(isIt)).toBe(true);
-    return (await server.incidents()).find(isIt);
+    return until(`an incident for ${cause} on ${node}`, async () => (await server.incidents()).find(isIt));
   }
 
   test.concurrent.each(faults.filter(([, { repaired }]) => repaired))("%s is repaired", async (_, fault) => {
