@@ -1,27 +1,7 @@
 import { outbound } from "../../shared/clients/outbound.ts";
 import type { SlackConfig } from "../../shared/config/notices.ts";
 import type { Config } from "../../shared/config/schema.ts";
-import { Failure, messageOf } from "../../shared/domain/failure.ts";
-
-interface Check {
-  name: string;
-  ok: boolean;
-  detail: string;
-  remedy?: string;
-}
-
-async function check(name: string, attempt: () => Promise<string>): Promise<Check> {
-  try {
-    return { name, ok: true, detail: await attempt() };
-  } catch (error) {
-    return {
-      name,
-      ok: false,
-      detail: messageOf(error),
-      ...(error instanceof Failure && { remedy: error.remedy }),
-    };
-  }
-}
+import { type Check, check } from "../../shared/domain/check.ts";
 
 async function* checkSlack(slack: SlackConfig): AsyncIterable<Check> {
   const { slackApi, checkAppToken } = await import("../chatops/slack/web-api.ts");

@@ -1,5 +1,5 @@
 import { v7 as timeOrderedId } from "uuid";
-import { isOpen, leadFinding, type StoredIncident } from "../../shared/domain/incident.ts";
+import { isOpen, leadFinding, mayBeInPlace, type StoredIncident } from "../../shared/domain/incident.ts";
 import { incidentJob, type Job, jobKey } from "../../shared/domain/job.ts";
 import { ENGINE, type NewEntry } from "../../shared/domain/journal.ts";
 import { type Reach, reachOf, type Target } from "../../shared/domain/target.ts";
@@ -30,10 +30,8 @@ export function awaitsDiagnosis({ status, plan }: StoredIncident): boolean {
 
 function canUndo({ status, plan, repair }: StoredIncident): boolean {
   if (status === "repairing" || !plan) return false;
-  const written = ["started", "done", "undoing"];
-  return (
-    repair?.steps.some(({ state }, index) => written.includes(state) && plan.steps[index]?.undoable) ?? false
-  );
+
+  return repair?.steps.some((step, index) => mayBeInPlace(step) && plan.steps[index]?.undoable) ?? false;
 }
 
 /** The job that takes an incident further, and when. */

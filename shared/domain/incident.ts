@@ -59,6 +59,11 @@ const StepProgress = z.object({
 });
 export type StepProgress = z.infer<typeof StepProgress>;
 
+/** Whether the step's write is, or may be, in place. */
+export function mayBeInPlace(step: StepProgress | undefined): boolean {
+  return step?.state === "started" || step?.state === "done" || step?.state === "undoing";
+}
+
 export const Repair = z.object({
   steps: z.array(StepProgress),
   startedAt: z.number(),

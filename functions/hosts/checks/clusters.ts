@@ -10,13 +10,13 @@ import { grantFor } from "../../../shared/clients/kube/refusal.ts";
 import { isAllowed } from "../../../shared/clients/kube/rights.ts";
 import type { NodeSession } from "../../../shared/clients/node-shell.ts";
 import type { Config } from "../../../shared/config/schema.ts";
+import { type Check, check } from "../../../shared/domain/check.ts";
 import { absent } from "../../../shared/domain/evidence.ts";
 import { addressOf, isReady, Node } from "../../../shared/domain/facts/nodes.ts";
 import { Failure } from "../../../shared/domain/failure.ts";
 import { resolvePolicy } from "../../../shared/domain/policy.ts";
 import { listOf } from "../../../shared/domain/text.ts";
 import { newSessionId } from "../../worker/jobs/sessions.ts";
-import { type Check, check } from "./check.ts";
 import { neededRights } from "./rights.ts";
 
 const NEEDED_TOOLS = ["ip", "bridge", "ping"];

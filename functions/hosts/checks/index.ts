@@ -2,13 +2,13 @@ import { openQueue } from "../../../queues/open.ts";
 import { vcenterTime } from "../../../shared/clients/vcenter/events.ts";
 import { vmwareClients } from "../../../shared/clients/vmware.ts";
 import type { Config } from "../../../shared/config/schema.ts";
+import { type Check, check } from "../../../shared/domain/check.ts";
 import { Failure } from "../../../shared/domain/failure.ts";
 import { count } from "../../../shared/domain/text.ts";
 import { SECOND } from "../../../shared/domain/time.ts";
 import { silentLog } from "../../../shared/log.ts";
 import { storedVersion } from "../../../shared/store/migrate.ts";
 import { checkConnections } from "../../notices/check.ts";
-import { type Check, check } from "./check.ts";
 import { checkClusters } from "./clusters.ts";
 
 async function* checkStorage({ store, queue }: Config): AsyncIterable<Check> {

@@ -1,4 +1,4 @@
-import type { StoredIncident } from "../../../shared/domain/incident.ts";
+import { mayBeInPlace, type StoredIncident } from "../../../shared/domain/incident.ts";
 import type { Plan, Step } from "../../../shared/domain/plan.ts";
 import type { Budget, Policy } from "../../../shared/domain/policy.ts";
 import type { Change } from "../change.ts";
@@ -32,10 +32,7 @@ export function inCluster(incidents: readonly StoredIncident[], cluster: string)
 
 /** The node that an open repair is working on or proving, and any that it has taken out of service. */
 export function nodesHeldBy({ plan, repair }: StoredIncident): string[] {
-  const begun =
-    plan?.steps.filter((_, index) =>
-      ["started", "done", "undoing"].includes(repair?.steps[index]?.state ?? ""),
-    ) ?? [];
+  const begun = plan?.steps.filter((_, index) => mayBeInPlace(repair?.steps[index])) ?? [];
   const held = begun.filter(
     (step) => step.disruptive || step === begun.findLast(({ node }) => node !== undefined),
   );

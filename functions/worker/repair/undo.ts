@@ -1,4 +1,4 @@
-import type { Repair } from "../../../shared/domain/incident.ts";
+import { mayBeInPlace, type Repair } from "../../../shared/domain/incident.ts";
 import { sentence } from "../../../shared/domain/text.ts";
 import { entry } from "../change.ts";
 import { pauseGuard } from "../guards/pause.ts";
@@ -16,8 +16,6 @@ import {
   withStep,
 } from "./ticket.ts";
 
-const WRITTEN: Repair["steps"][number]["state"][] = ["started", "done", "undoing"];
-
 /** Turns a repair back. It escalates afterwards, unless it was a review, whose workaround then holds again. */
 export async function beginUndo(ticket: Ticket, reason: string): Promise<void> {
   const ends = ticket.incident.reviewOf === null ? "escalated" : "undone";
@@ -28,7 +26,7 @@ export async function beginUndo(ticket: Ticket, reason: string): Promise<void> {
 }
 
 function aftermath({ plan }: Ticket, { steps }: Repair): string {
-  const stays = plan.steps.filter((_, index) => WRITTEN.includes(steps[index]?.state ?? "pending"));
+  const stays = plan.steps.filter((_, index) => mayBeInPlace(steps[index]));
   const undone = steps.some(({ state }) => state === "undone") ? "The earlier state is back." : "";
   if (stays.length === 0) return undone || "Nothing was changed.";
   return `${undone} This cannot be undone: ${stays.map(({ summary }) => summary).join("; ")}.`.trim();
@@ -40,7 +38,7 @@ export async function undoNext(ticket: Ticket, undo: NonNullable<Repair["undo"]>
   const repair = progressOf(ticket);
   const failed = undo.ends === "escalated";
   const index = repair.steps.findLastIndex(
-    ({ state }, at) => WRITTEN.includes(state) && plan.steps[at]?.undoable,
+    (progress, at) => mayBeInPlace(progress) && plan.steps[at]?.undoable,
   );
   const step = plan.steps[index];
   if (!step) return finish(ticket, undo.ends, `${undo.reason} ${aftermath(ticket, repair)}`, { failed });

@@ -1,4 +1,4 @@
-import { Failure, messageOf } from "../../../shared/domain/failure.ts";
+import { Failure, messageOf } from "./failure.ts";
 
 /** One line of `config check --connect`. */
 export interface Check {
