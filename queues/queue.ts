@@ -1,13 +1,16 @@
 import type { Job } from "../shared/domain/job.ts";
 
-/** Carries job names to workers. It may lose, delay, double or reorder them: the store has the truth. */
-export interface Queue {
+export interface Sender {
   /**
    * Resolves or rejects within a few seconds, even when the broker is down. A job sent while its twin
    * is running or delayed must still arrive. A delay longer than the broker's is dropped, and left to the sweeper.
    * Where the broker can, workers are shared fairly between lanes. A lane is the job's kind unless given.
    */
   send(job: Job, delayMs?: number, lane?: string): Promise<void>;
+}
+
+/** Carries job names to workers. It may lose, delay, double or reorder them: the store has the truth. */
+export interface Queue extends Sender {
   /** Starts delivering. A message whose handler keeps rejecting ends as a dead letter. */
   consume(handle: (job: Job) => Promise<void>, options: { concurrency: number }): Promise<void>;
   depth(): Promise<{ waiting: number; dead: number }>;

@@ -9,35 +9,28 @@ import {
   SQSClient,
 } from "@aws-sdk/client-sqs";
 import { z } from "zod";
-import { outbound } from "../shared/clients/outbound.ts";
 import type { Config } from "../shared/config/schema.ts";
 import { Job } from "../shared/domain/job.ts";
-import { digest } from "../shared/domain/json.ts";
 import { SECOND } from "../shared/domain/time.ts";
 import type { Log } from "../shared/log.ts";
-import { brokerNamed, coalescing } from "./broker.ts";
+import { coalescing } from "./broker.ts";
 import { LONGEST_DELAY_MS, type Queue } from "./queue.ts";
+import { SQS_ATTEMPTS, seconds, sqsLink } from "./sqs-link.ts";
 
 const LONG_POLL_MS = 20 * SECOND;
 const LARGEST_BATCH = 10;
 
 const RedrivePolicy = z.object({ deadLetterTargetArn: z.string() });
 
-const seconds = (ms: number) => Math.ceil(ms / SECOND);
-
 export function sqsQueue(config: Config["queue"], log: Log): Queue {
-  const QueueUrl = config.url.reveal();
-  const { origin, hostname, pathname } = new URL(QueueUrl);
-  const remedy = "Check queue.url, the AWS credentials and their rights, and the route to SQS.";
-  const broker = brokerNamed(`SQS queue ${pathname.split("/").at(-1)}`, remedy, log);
-  const agent = outbound({ service: "SQS", directLoopback: true }).agent(origin);
+  const { QueueUrl, origin, region, broker, agent, messageFor } = sqsLink(config, log);
   // The SDK is pinned to a version that supports Node 20. Its notice about later ones would break the JSON log.
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
   const client = new SQSClient({
     endpoint: origin,
-    region: config.region ?? /(?:^|\.)sqs(?:-fips)?\.([a-z\d-]+)\./.exec(hostname)?.[1],
+    region,
     requestHandler: { httpAgent: agent, httpsAgent: agent },
-    maxAttempts: 2,
+    maxAttempts: SQS_ATTEMPTS,
   });
 
   const stopping = new AbortController();
@@ -111,14 +104,8 @@ export function sqsQueue(config: Config["queue"], log: Log): Queue {
   }
 
   return {
-    send: coalescing(async ({ kind, id }, delayMs, lane) => {
-      const command = new SendMessageCommand({
-        QueueUrl,
-        MessageBody: JSON.stringify({ kind, id }),
-        DelaySeconds: seconds(delayMs),
-        // On a standard queue a group orders nothing. It keeps one lane's backlog from delaying the others.
-        MessageGroupId: digest(lane),
-      });
+    send: coalescing(async (job, delayMs, lane) => {
+      const command = new SendMessageCommand(messageFor(job, delayMs, lane));
       await broker.call((abortSignal) => client.send(command, { abortSignal }));
     }),
 

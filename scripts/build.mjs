@@ -1,6 +1,6 @@
 import { chmod, rm } from "node:fs/promises";
 import { build } from "esbuild";
-import { englishZod } from "./english-zod.mjs";
+import { leanZod } from "./lean-zod.mjs";
 
 await rm("dist", { recursive: true, force: true });
 await build({
@@ -18,7 +18,7 @@ await build({
   banner: {
     js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
   },
-  plugins: [englishZod],
+  plugins: [leanZod],
   logLevel: "warning",
 });
 await chmod("dist/kubemend.js", 0o755);

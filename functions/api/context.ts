@@ -1,5 +1,6 @@
 import { IncomingMessage } from "node:http";
 import type { Context } from "hono";
+import { routePath } from "hono/route";
 import type { Role } from "../../shared/config/server.ts";
 import type { Actor } from "../../shared/domain/journal.ts";
 
@@ -38,6 +39,12 @@ export function incomingOf(c: Context): IncomingMessage | undefined {
 
 export function peerAddress(c: Context): string | undefined {
   return incomingOf(c)?.socket.remoteAddress?.replace(/^::ffff:/, "");
+}
+
+/** The pattern and not the path, so that there is a fixed number of them. */
+export function routeOf(c: Context): string {
+  const pattern = routePath(c, -1);
+  return pattern === "/*" ? "other" : pattern;
 }
 
 /** `api 10.0.0.7`, for the journal. */

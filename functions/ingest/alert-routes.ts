@@ -7,15 +7,22 @@ import { Receipt } from "../api/contract.ts";
 import { boundedBody, jsonBody } from "../api/input.ts";
 import { documented } from "../api/openapi.ts";
 import { orShed } from "../api/problem.ts";
-import type { Runtime } from "../hosts/module.ts";
+import type { Services } from "../hosts/module.ts";
+import type { Reception } from "../worker/reception.ts";
 import { AlertGroup, type Origin, signalsOf, WATCHDOGS } from "./alertmanager.ts";
 
 const NOTE_EVERY_MS = 10 * SECOND;
 
+interface Needs extends Pick<Services, "config" | "log"> {
+  desk: Reception;
+  fleet: { list(): Promise<Named[]>; get(name: string): Promise<Named | undefined> };
+}
+type Named = { name: string };
+
 const only = (names: readonly string[] | undefined) => (names?.length === 1 ? names[0] : undefined);
 
 /** Notes when each sender last spoke. The signals are on disk by then, so a failure here is only logged. */
-function attendance({ desk, fleet, config, log }: Runtime) {
+function attendance({ desk, fleet, config, log }: Needs) {
   const notedAt = new Map<string, number>();
   const warn = (error: unknown) =>
     log.warn({ reason: messageOf(error) }, "Could not note that a source spoke");
@@ -36,7 +43,7 @@ function attendance({ desk, fleet, config, log }: Runtime) {
 
 const isWatchdog = ({ name, status }: NewSignal) => status === "firing" && WATCHDOGS.has(name);
 
-export async function alertRoutes(runtime: Runtime): Promise<Hono> {
+export async function alertRoutes(runtime: Needs): Promise<Hono> {
   const { config, desk, fleet } = runtime;
   const clusters = config.clusters.length > 0 ? config.clusters : await fleet.list();
   const loneCluster = only(clusters.map(({ name }) => name));

@@ -1,8 +1,8 @@
 import type { Incident } from "../../shared/domain/incident.ts";
 import type { Actor } from "../../shared/domain/journal.ts";
 import type { Bundle, Overview, Pause } from "../../shared/domain/overview.ts";
-import type { NewSignal } from "../../shared/domain/signal.ts";
 import type { Target } from "../../shared/domain/target.ts";
+import type { Reception } from "./reception.ts";
 
 export interface TargetRequest {
   /** May be left out when there is only one. */
@@ -16,11 +16,7 @@ export interface TargetRequest {
  * All that routes, chat and the console ask of the engine. The caller has checked the actor's role; the desk
  * checks its clusters. A request that is turned down throws `Refusal`.
  */
-export interface Desk {
-  /** Resolves once the signals are on disk, and never waits for the queue. */
-  accept(signals: readonly NewSignal[]): Promise<{ stored: number; repeated: number }>;
-  /** Notes that a sender spoke. With `expectEveryMs`, a longer silence raises an alert and starts a patrol. */
-  heardFrom(source: string, options?: { cluster?: string; expectEveryMs?: number }): Promise<void>;
+export interface Desk extends Reception {
   /** Polls the watchers whose names start with `prefix`. */
   pollNow(prefix: string): Promise<void>;
   /** With `hold`, what the diagnosis finds waits for approval in any mode. */

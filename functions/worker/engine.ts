@@ -46,7 +46,7 @@ export function createEngine({
 }: Omit<Workshop, "dispatcher" | "metrics"> & { queue: Queue; metrics: Registry }): Engine {
   const { config, fleet, log } = given;
   const dispatcher = new Dispatcher(queue, log);
-  const shop: Workshop = { ...given, dispatcher, metrics: createMetrics(registry) };
+  const shop: Workshop = { ...given, queue, dispatcher, metrics: createMetrics(registry) };
   registerGauges(shop, registry);
 
   const handlers: EngineJob[] = [

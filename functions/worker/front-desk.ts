@@ -5,19 +5,17 @@ import { incidentJob } from "../../shared/domain/job.ts";
 import { type Actor, SYSTEM_CHAIN } from "../../shared/domain/journal.ts";
 import { describeTarget, reachOf, type Target, targetKey } from "../../shared/domain/target.ts";
 import { listOf, plainLine } from "../../shared/domain/text.ts";
-import { SECOND } from "../../shared/domain/time.ts";
 import { entry, transact } from "./change.ts";
 import { approve, incidentFor, reject, undo } from "./decisions.ts";
 import type { Desk } from "./desk.ts";
 import { playbooksFor } from "./diagnosis/diagnose.ts";
 import { findCluster, findTarget } from "./find-target.ts";
 import { openBreakers, resetBreaker } from "./guards/breaker.ts";
-import { acceptSignals } from "./intake.ts";
 import { listWatchers, pollSoon } from "./jobs/watchers.ts";
 import { overview } from "./overview.ts";
 import { describePause, liftPause, listPauses, pauseRepairs } from "./pauses.ts";
+import { createReception } from "./reception.ts";
 import { wakeDeferred } from "./repair/ticket.ts";
-import { noteAnswer } from "./sources.ts";
 import { playbookNamed, policyOf, type Workshop } from "./workshop.ts";
 
 const MOST_EXPORTED_SIGNALS = 1000;
@@ -71,16 +69,8 @@ function resume(shop: Workshop, cluster: string | undefined, actor: Actor): Prom
 
 export function createDesk(shop: Workshop): Desk {
   const { store } = shop;
-  const notedAt = new Map<string, number>();
   return {
-    accept: (signals) => acceptSignals(shop, signals),
-
-    async heardFrom(source, options) {
-      // A storm must not cost a second write for each request.
-      if (performance.now() - (notedAt.get(source) ?? -SECOND) < SECOND) return;
-      notedAt.set(source, performance.now());
-      await noteAnswer(shop, source, options);
-    },
+    ...createReception(shop),
 
     async pollNow(prefix) {
       for (const { name } of await listWatchers(shop))

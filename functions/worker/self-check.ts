@@ -39,11 +39,7 @@ export async function currentAlerts(store: StoreReader): Promise<Alert[]> {
   return (await store.records.list(ALERTS)).map(({ value }) => value);
 }
 
-async function queueAlerts(
-  { store, dispatcher }: Workshop,
-  now: number,
-  watchingSince: number,
-): Promise<Alert[]> {
+async function queueAlerts({ store, queue }: Workshop, now: number, watchingSince: number): Promise<Alert[]> {
   const alerts: Alert[] = [];
   // Looking past the longest back-off finds the jobs that are waiting one out.
   const jobs = (await store.jobs.due(now + 6 * MINUTE, 1000)).filter(({ job }) => job.kind !== POLL);
@@ -67,7 +63,7 @@ async function queueAlerts(
       instruction: 'Search the log for "job failed".',
     });
   }
-  const { dead } = await dispatcher.queue.depth().catch(() => ({ dead: 0 }));
+  const { dead } = await queue.depth().catch(() => ({ dead: 0 }));
   if (dead > 0) {
     const instruction =
       "No work is lost, as the store has it. Find the cause in the log, then purge the dead letters.";

@@ -19,7 +19,7 @@ const REMEMBERED = { ttlMs: 7 * DAY };
 const OUTAGE_ALERT_MS = 5 * MINUTE;
 
 export async function noteAnswer(
-  { store }: Workshop,
+  { store }: Pick<Workshop, "store">,
   name: string,
   expectation: Pick<Source, "cluster" | "expectEveryMs"> = {},
 ): Promise<void> {

@@ -1,3 +1,4 @@
+import type { Queue } from "../../queues/queue.ts";
 import type { Cluster, Fleet } from "../../shared/clients/cluster.ts";
 import type { Config } from "../../shared/config/schema.ts";
 import { type Policy, resolvePolicy } from "../../shared/domain/policy.ts";
@@ -12,6 +13,8 @@ export interface Workshop {
   config: Config;
   store: Store;
   dispatcher: Dispatcher;
+  /** Jobs are sent through the dispatcher. */
+  queue: Pick<Queue, "depth">;
   fleet: Fleet;
   parts: Parts;
   log: Log;

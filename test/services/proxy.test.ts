@@ -5,7 +5,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import https from "node:https";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from "vitest";
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { WebSocketServer } from "ws";
 import { connectCluster } from "../../shared/clients/fleet.ts";
 import { createApi } from "../../shared/clients/kube/api.ts";
@@ -14,6 +14,9 @@ import { exec } from "../../shared/clients/kube/exec.ts";
 import { outbound } from "../../shared/clients/outbound.ts";
 import { ClusterConfig } from "../../shared/config/cluster.ts";
 import { kubeconfigFor, startApiServer } from "../stand-ins/api-server.ts";
+import { lambdaFunctions, urlEvent } from "../stand-ins/lambda.ts";
+import { TOKEN } from "./servers/kubemend.ts";
+import { startPostgres } from "./servers/postgres.ts";
 import { accepts, freePort, startProgram } from "./servers/program.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "kubemend-proxy-"));
@@ -159,4 +162,33 @@ describe("the Kubernetes client", () => {
       remedy: expect.stringContaining("add api.invalid to NO_PROXY"),
     });
   });
+});
+
+test("the intake Lambda sends to SQS over TLS, trusting the CA bundle", async () => {
+  const [sqs, postgres] = [await startServer(), await startPostgres()];
+  onTestFinished(() => postgres.stop());
+  const config = {
+    store: { url: await postgres.newDatabase() },
+    queue: { url: `${sqs.url}/123456789012/jobs`, region: "eu-west-1" },
+    clusters: [{ name: "prod" }],
+    tokens: [{ name: "tests", role: "sender", token: TOKEN }],
+  };
+  const functions = await lambdaFunctions({
+    KUBEMEND_CONFIG_TEXT: JSON.stringify(config),
+    NODE_EXTRA_CA_CERTS: caFile,
+    AWS_ACCESS_KEY_ID: "dummy",
+    AWS_SECRET_ACCESS_KEY: "dummy",
+  });
+  onTestFinished(() => functions.stop());
+
+  const request = {
+    method: "POST",
+    url: "/webhooks/alertmanager",
+    headers: { authorization: `Bearer ${TOKEN}` },
+  };
+  const alerts = [{ status: "firing", labels: { alertname: "KubeNodeUnreachable", node: "n1" } }];
+  await functions.invoke("http", urlEvent(request, JSON.stringify({ alerts })));
+  expect(sqs.requests.map(({ headers }) => headers.authorization)).toEqual([
+    expect.stringContaining("/eu-west-1/sqs/aws4_request"),
+  ]);
 });

@@ -1,4 +1,4 @@
-import type { Queue } from "../../../queues/queue.ts";
+import type { Sender } from "../../../queues/queue.ts";
 import { messageOf } from "../../../shared/domain/failure.ts";
 import { type Job, jobKey } from "../../../shared/domain/job.ts";
 import { MINUTE } from "../../../shared/domain/time.ts";
@@ -11,14 +11,14 @@ const LONGEST_DELAY_MS = MINUTE;
 
 /** Tells the queue about jobs that the store has already. Nothing waits for it, and its failure loses nothing. */
 export class Dispatcher {
-  readonly queue: Queue;
+  readonly #queue: Sender;
   readonly #log: Log;
   readonly #sending = new Set<Promise<void>>();
   // Polls belong to the watch role, so no worker may be sent one.
   readonly #bypasses = new Map<string, (job: Job, delayMs: number) => void>([[POLL, () => {}]]);
 
-  constructor(queue: Queue, log: Log) {
-    this.queue = queue;
+  constructor(queue: Sender, log: Log) {
+    this.#queue = queue;
     this.#log = log;
   }
 
@@ -35,7 +35,7 @@ export class Dispatcher {
       bypass(job, delayMs);
       return;
     }
-    const sending = this.queue
+    const sending = this.#queue
       .send(job, Math.max(0, Math.ceil(delayMs)), lane)
       .catch((error: unknown) => {
         this.#log.warn(
