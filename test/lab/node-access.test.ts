@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { checkEverything } from "../../functions/hosts/checks/index.ts";
@@ -145,6 +146,36 @@ test("config check --connect names each right that is missing", async () => {
     { name: "dead: API server", detail: expect.stringContaining("the connection was refused") },
   ]);
   expect(await probePods(lab)).toEqual([]);
+});
+
+test("config check --connect tries each workload cluster with the kubeconfig in its Secret", async () => {
+  await installCrds(lab, [minimalCrd("cluster.x-k8s.io", "v1beta2", "Cluster", "Namespaced")]);
+  const narrow = await kubeconfigWithRules(lab, "narrow", [
+    { apiGroups: [""], resources: ["nodes"], verbs: ["list"] },
+  ]);
+  for (const [name, kubeconfig] of Object.entries({ whole: lab.kubeconfig, narrow })) {
+    const metadata = { namespace: "default", name };
+    await lab.kube.create({ apiVersion: "cluster.x-k8s.io/v1beta2", kind: "Cluster", metadata, spec: {} });
+    await lab.kube.create({
+      apiVersion: "v1",
+      kind: "Secret",
+      metadata: { ...metadata, name: `${name}-kubemend` },
+      stringData: { value: readFileSync(kubeconfig, "utf8") },
+    });
+  }
+  const config = Config.parse({
+    clusters: [{ name: "mgmt", kubeconfig: lab.kubeconfig, clusterApi: true, nodeAccess: { pods: false } }],
+    workloadClusters: { secretSuffix: "-kubemend" },
+  });
+  const results = {};
+  for await (const { name, ok } of checkEverything(config)) results[name] = ok;
+
+  expect(results).toMatchObject({
+    "mgmt: rights to diagnose": true,
+    "whole: rights to diagnose": true,
+    "narrow: API server": true,
+    "narrow: rights to diagnose": false,
+  });
 });
 
 describe("probe pods", () => {

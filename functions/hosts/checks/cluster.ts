@@ -2,13 +2,14 @@ import { z } from "zod";
 import type { Cluster } from "../../../shared/clients/cluster.ts";
 import { hostClock } from "../../../shared/clients/commands/install.ts";
 import { script } from "../../../shared/clients/commands/script.ts";
-import { configuredFleet, connectCluster } from "../../../shared/clients/fleet.ts";
-import { createApi } from "../../../shared/clients/kube/api.ts";
+import { connectCluster } from "../../../shared/clients/fleet.ts";
+import { type Api, createApi } from "../../../shared/clients/kube/api.ts";
 import { decodeJson } from "../../../shared/clients/kube/decode.ts";
 import { endpointSource } from "../../../shared/clients/kube/endpoint.ts";
 import { grantFor } from "../../../shared/clients/kube/refusal.ts";
 import { isAllowed } from "../../../shared/clients/kube/rights.ts";
 import type { NodeSession } from "../../../shared/clients/node-shell.ts";
+import type { ClusterConfig } from "../../../shared/config/cluster.ts";
 import type { Config } from "../../../shared/config/schema.ts";
 import { type Check, check } from "../../../shared/domain/check.ts";
 import { absent } from "../../../shared/domain/evidence.ts";
@@ -54,8 +55,12 @@ function mayRepair({ policy }: Config, { config }: Cluster): boolean {
   );
 }
 
-async function* checkRights(config: Config, cluster: Cluster, groups: string[]): AsyncIterable<Check> {
-  const api = createApi(cluster.config, endpointSource(cluster.config));
+async function* checkRights(
+  config: Config,
+  cluster: Cluster,
+  api: Api,
+  groups: string[],
+): AsyncIterable<Check> {
   const needed = neededRights(cluster.config, mayRepair(config, cluster), (group) => groups.includes(group));
   for (const [purpose, intents] of Object.entries(needed)) {
     yield check(`${cluster.name}: rights to ${purpose}`, async () => {
@@ -87,11 +92,16 @@ async function onOneNode(
   }
 }
 
-async function* checkCluster(config: Config, cluster: Cluster): AsyncIterable<Check> {
-  const {
-    name,
-    config: { nodeAccess },
-  } = cluster;
+/** Its API server, the rights that its mode needs, the probe image and SSH. */
+export async function* checkCluster(
+  config: Config,
+  settings: ClusterConfig,
+  kubeconfigText?: () => Promise<string>,
+): AsyncIterable<Check> {
+  const { name, nodeAccess } = settings;
+  const connect = (access: Partial<ClusterConfig["nodeAccess"]> = {}) =>
+    connectCluster({ ...settings, nodeAccess: { ...nodeAccess, ...access } }, { kubeconfigText });
+  const cluster = connect();
   let groups: string[] = [];
   const api = await check(`${name}: API server`, async () => {
     const served = await readJson(
@@ -111,11 +121,11 @@ async function* checkCluster(config: Config, cluster: Cluster): AsyncIterable<Ch
   });
   yield api;
   if (groups.length === 0) return;
-  yield* checkRights(config, cluster, groups);
+  yield* checkRights(config, cluster, createApi(settings, endpointSource(settings, kubeconfigText)), groups);
 
   if (nodeAccess.pods) {
     // Without SSH, which would otherwise stand in for a pod that does not start.
-    const byPod = connectCluster({ ...cluster.config, nodeAccess: { ...nodeAccess, ssh: undefined } });
+    const byPod = connect({ ssh: undefined });
     yield check(`${name}: probe image`, () =>
       onOneNode(byPod, async ({ metadata }, session) => {
         const lacking = await session.shell({ node: metadata.name }).run(missingTools);
@@ -134,7 +144,7 @@ async function* checkCluster(config: Config, cluster: Cluster): AsyncIterable<Ch
     );
   }
   if (nodeAccess.ssh) {
-    const bySsh = connectCluster({ ...cluster.config, nodeAccess: { ...nodeAccess, pods: false } });
+    const bySsh = connect({ pods: false });
     yield check(`${name}: SSH`, () =>
       onOneNode(bySsh, async (node, session) => {
         await session.shell({ node: node.metadata.name }).run(hostClock);
@@ -142,9 +152,4 @@ async function* checkCluster(config: Config, cluster: Cluster): AsyncIterable<Ch
       }),
     );
   }
-}
-
-/** Each configured cluster: its API server, the rights that its mode needs, the probe image and SSH. */
-export async function* checkClusters(config: Config): AsyncIterable<Check> {
-  for (const cluster of await configuredFleet(config).list()) yield* checkCluster(config, cluster);
 }
