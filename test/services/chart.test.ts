@@ -174,8 +174,9 @@ describe("monitoring", () => {
       '"runbook_url":"docs/',
       '"runbook_url":"https://git.test/kubemend/docs/',
     );
-    expect(spec.groups).toHaveLength(shipped.length);
-    expect(spec.groups).toEqual(expect.arrayContaining(JSON.parse(linked)));
+    const remedy = "Run: cp infra/prometheus/*.rules.yaml infra/helm/kubemend/rules/";
+    expect(spec.groups, remedy).toHaveLength(shipped.length);
+    expect(spec.groups, remedy).toEqual(expect.arrayContaining(JSON.parse(linked)));
     expect(tool("promtool", ["check", "rules", file("rules.yaml", stringify(spec))])).toContain("SUCCESS");
   });
 
@@ -183,6 +184,10 @@ describe("monitoring", () => {
     const [archive] = /\/\S+\.tgz/.exec(tool("helm", ["package", chart, "--destination", folder]));
     const rendered = tool("helm", ["template", archive, "--set", "prometheusRule.enabled=true"]);
     expect(rendered).toContain("alert: CalicoVxlanDeviceMissing");
+  });
+
+  test("the chart holds no link, which npm would leave out of the package", () => {
+    expect(tool("find", [chart, "-type", "l"])).toBe("");
   });
 
   test("the ServiceMonitor finds both Services", () => {

@@ -27,12 +27,10 @@ spec:
 {{- with .Values.prometheusRule }}
 {{- if .enabled }}
 {{- $base := .runbookBaseUrl | trimSuffix "/" }}
+{{- /* rules/ is a copy of infra/prometheus, since npm packs no link. A test keeps the two equal. */}}
 {{- $groups := list }}
 {{- range $path, $_ := $.Files.Glob "rules/*.rules.yaml" }}
 {{- $groups = concat $groups ($.Files.Get $path | fromYaml).groups }}
-{{- end }}
-{{- if not $groups }}
-{{- fail "This copy of the chart has lost its link to the rules. In the chart's folder: ln -s ../../prometheus rules" }}
 {{- end }}
 {{- range $groups }}
 {{- range .rules }}
