@@ -1,10 +1,20 @@
 // Copies the built service, and only the packages that its bundle leaves out, into a folder that needs
 // nothing but Node.js. Usage: node scripts/stage.mjs FOLDER
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import {
+  chmodSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 
-/** Sources, compiler leftovers, and what only editors read. */
-const BALLAST = /better-sqlite3\/(deps|src|build\/(deps|Release\/(obj|sqlite3\.a)))|\.(map|d\.ts)$/;
+/** Lambda's package, sources, compiler leftovers, and what only editors read. */
+const BALLAST =
+  /^dist\/(lambda|types)\b|better-sqlite3\/(deps|src|build\/(deps|Release\/(obj|sqlite3\.a)))|\.(map|d\.ts)$/;
 
 function fail(message) {
   console.error(message);
@@ -19,10 +29,12 @@ if (!existsSync("dist/kubemend.js")) fail("Run `npm run build` first, in the rep
 const manifestOf = (folder) => JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
 
 function importedByBundle() {
-  const files = readdirSync("dist", { recursive: true }).filter((file) => file.endsWith(".js"));
+  const files = readdirSync("dist", { recursive: true })
+    .map((file) => join("dist", file))
+    .filter((file) => file.endsWith(".js") && !BALLAST.test(file));
   const imports =
     /(?:^import (?:[^"\n]* from )?|^\} from |\bimport\(|\b__require\()"((?:@[\w.-]+\/)?[\w-][\w.-]*)/gm;
-  const code = files.map((file) => readFileSync(join("dist", file), "utf8")).join("\n");
+  const code = files.map((file) => readFileSync(file, "utf8")).join("\n");
   const names = new Set([...code.matchAll(imports)].map(([, name]) => name));
   return Object.keys(manifestOf(".").dependencies).filter((name) => names.has(name));
 }
@@ -52,3 +64,9 @@ for (const path of ["dist", "package.json", "LICENSE", ...packages]) {
 }
 mkdirSync(join(target, "bin"));
 symlinkSync("../dist/kubemend.js", join(target, "bin/kubemend"));
+
+// The service runs as another user, whatever the umask of the checkout or of this shell.
+for (const file of ["", ...readdirSync(target, { recursive: true })]) {
+  const path = join(target, file);
+  chmodSync(path, statSync(path).mode & 0o100 ? 0o755 : 0o644);
+}
