@@ -1,7 +1,7 @@
 // Real Helm installs the chart, with an image that buildah makes from the project's Dockerfile.
 // The base image is made of this machine's Node.js, and node_modules is mounted, so `npm ci` does not run.
 // Calico is a stand-in.
-import { mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { keepaliveOf } from "../../functions/playbooks/calico-ipip/keepalive.ts";
@@ -170,8 +170,8 @@ test("in auto mode a pod under `restricted` repairs it, with its own account", a
   expect(refusedRequests()).toEqual([]);
   await expect.poll(() => probePods(lab)).toEqual([]);
 
-  const check = "kubemend config check --connect --config /etc/kubemend/config/config.yaml".split(" ");
-  expect(await kubectl("exec", "deploy/kubemend", "--", ...check)).toContain("is valid");
+  const [check] = /^kubectl .* --connect .*/m.exec(exampleIn("deploy.md", "helm install"));
+  expect(await lab.kubectl(...check.split(" ").slice(1))).toContain("with every tool");
 });
 
 test("the admission policy admits each kind of probe and the keepalive, and nothing else", async () => {
@@ -271,17 +271,12 @@ test("at scale, over TLS, the API takes a request and a worker repairs", async (
 test("the scoped credentials of docs/security.md are enough to diagnose from outside", async () => {
   const recipe = exampleIn("security.md", "server=false");
   const env = { KUBECONFIG: lab.labKubeconfig, HOME: lab.dir, API_SERVER: lab.url };
-  const [installing, writing] = recipe
+  const here = recipe
     .replaceAll("-n kubemend", "-n scoped")
     .replace("infra/helm/kubemend", chart)
-    .replace("mode=approve", "mode=observe")
-    .split(/^(?=field\(\))/m);
-  await sh(installing, { env });
-  await until(
-    "a token",
-    async () => (await lab.kube.get("/api/v1/namespaces/scoped/secrets/kubemend-token")).data,
-  );
-  await sh(`cd ${lab.dir}\n${writing}`, { env });
+    .replace("mode=approve", "mode=observe");
+  await sh(`cd ${lab.dir}\n${here}`, { env });
+  expect(statSync(join(lab.dir, "scoped.kubeconfig")).mode & 0o777).toBe(0o600);
 
   const diagnosis = await kubemend(lab, [
     "diagnose",
