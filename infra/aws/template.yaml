@@ -11,6 +11,10 @@ Parameters:
     Type: String
     Description: The full ARN of the secret that holds kubeconfigs and keys, as a JSON object of file names and text
     AllowedPattern: ^arn:[\w-]+:secretsmanager:.+
+  ConfigRevision:
+    Type: String
+    Description: Any text. Change it after a secret changes, since a running instance does not read them again
+    Default: ""
   SecretsKeyArn:
     Type: String
     Description: The KMS key of those secrets, unless it is the one that AWS manages
@@ -63,6 +67,8 @@ Globals:
         KUBEMEND_CONFIG_SECRET: !Ref ConfigSecretArn
         KUBEMEND_FILES_SECRET: !Ref FilesSecretArn
         KUBEMEND_QUEUE_URL: !Ref Jobs
+        # Nothing reads it. A change to a function's settings is what retires its instances.
+        CONFIG_REVISION: !Ref ConfigRevision
 
 Resources:
   Jobs:
