@@ -157,6 +157,7 @@ test.each([
   ["deploy.md", "slack-bot-token"],
   ["deploy.md", "secrets/edge-1"],
   ["security.md", "kubeconfigSecrets: ["],
+  ["monitoring.md", "runbookBaseUrl"],
 ])("the values in %s with %s make a config that the service takes", (page, text) => {
   const values = parse(exampleIn(page, text));
   const config = configOf(render({ existingSecret: "mine", ...values }));

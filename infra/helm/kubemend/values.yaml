@@ -104,7 +104,7 @@ tls:
   existingSecret: ""
 proxy:
   url: ""
-  # The API server is added.
+  # This cluster's API server is added, and no other cluster's.
   noProxy: []
 caBundle:
   # A ConfigMap with more CAs to trust, in PEM.
@@ -123,6 +123,7 @@ prometheusRule:
   runbookBaseUrl: ""
 alertmanagerConfig:
   enabled: false
+  # For the Alertmanager's alertmanagerConfigSelector.
   labels: {}
   # What the Alertmanager has in spec.alertmanagerConfigMatcherStrategy.type. Under the operator's
   # default, OnNamespace, no alert about a node would match, so the chart refuses that.
