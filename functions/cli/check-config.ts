@@ -1,6 +1,7 @@
 import { ConfigError } from "../../shared/config/error.ts";
 import { configJsonSchema } from "../../shared/config/json-schema.ts";
 import type { Config } from "../../shared/config/schema.ts";
+import { configWarnings } from "../../shared/config/warnings.ts";
 import { resolvePolicy } from "../../shared/domain/policy.ts";
 import { formatDuration } from "../../shared/domain/time.ts";
 import { EXIT } from "./exit.ts";
@@ -51,6 +52,7 @@ export async function checkConfig(options: {
     throw error;
   });
   const summary = summarise(config);
+  const warnings = configWarnings(config);
   if (!json) {
     print(paint("green", file ? `${file} is valid.` : "No config is given, so the defaults apply."));
     table(
@@ -58,10 +60,11 @@ export async function checkConfig(options: {
       Object.entries(summary).map(([key, value]) => [paint("dim", key), value]),
       "  ",
     );
+    for (const warning of warnings) paragraph(paint("yellow", "warning: "), warning);
   }
   const connections = options.connect ? await tryConnections(config, json) : undefined;
   const ok = connections?.every((check) => check.ok) ?? true;
-  if (json) printJson({ ok, problems: [], summary, connections });
+  if (json) printJson({ ok, problems: [], warnings, summary, connections });
   return ok ? EXIT.ok : EXIT.unsure;
 }
 

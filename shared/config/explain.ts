@@ -62,6 +62,15 @@ export function unknownName(kind: string, path: KeyPath, name: string, valid: re
   return { path: [...path, name], message: `unknown ${kind} "${shown}"${where}. ${hint}` };
 }
 
+/** A valid key that stands outside its section is nearer to itself than to any other. */
+function unknownKey(path: KeyPath, key: string, keysAt: (path: KeyPath) => string[]): Mistake {
+  const below = keysAt(path).filter((section) => keysAt([...path, section]).includes(key));
+  if (below.length === 0) return unknownName("key", path, key, keysAt(path));
+  const places = below.map((section) => `"${section}.${key}"`);
+  const where = path.length > 0 ? ` in ${describePath(path)}` : "";
+  return { path: [...path, key], message: `unknown key "${key}"${where}. Did you mean ${oneOf(places)}?` };
+}
+
 const isOtherForm = ({ code, path }: Issue) =>
   path.length === 0 && (code === "invalid_type" || code === "invalid_value");
 
@@ -82,7 +91,7 @@ export function explainIssues(
     const path = [...base, ...issue.path];
     const subject = describePath(path) || "the config";
     if (issue.code === "unrecognized_keys") {
-      return issue.keys.map((key) => unknownName("key", path, key, keysAt(path)));
+      return issue.keys.map((key) => unknownKey(path, key, keysAt));
     }
     if (issue.code !== "invalid_union" || issue.errors.length === 0) {
       return [{ path, message: `${subject}${/^[A-Z]/.test(issue.message) ? ":" : ""} ${issue.message}` }];

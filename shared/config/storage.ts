@@ -21,14 +21,18 @@ const Retention = z.strictObject({
   maxSize: Size.prefault("2GiB").describe("Past this the oldest signals go, and then the oldest incidents"),
 });
 
+/** A bare `/` or `#` in a password ends the host early, and the password's rest would be dialled and logged. */
+function isWholeUrl(text: string): boolean {
+  const url = URL.parse(text);
+  return url !== null && !/@.*\//.test(url.pathname) && !url.hash.includes("@");
+}
+
 function isStoreUrl(url: string): boolean {
-  return /^sqlite:./.test(url) || (/^postgres(ql)?:\/\//.test(url) && URL.canParse(url));
+  return /^sqlite:./.test(url) || (/^postgres(ql)?:\/\//.test(url) && isWholeUrl(url));
 }
 
 function isQueueUrl(url: string): boolean {
-  return (
-    url === "local:" || (/^(rediss?:\/\/|https?:\/\/[^/]+\/[^/]+\/[^/]+$)/.test(url) && URL.canParse(url))
-  );
+  return url === "local:" || (/^(rediss?:\/\/|https?:\/\/[^/]+\/[^/]+\/[^/]+$)/.test(url) && isWholeUrl(url));
 }
 
 const StoreConfig = z.strictObject({
@@ -44,7 +48,7 @@ const StoreConfig = z.strictObject({
 const QueueConfig = z.strictObject({
   url: SecretText.refine(
     (url) => isQueueUrl(url.reveal()),
-    "must be local:, redis://host:6379 or the URL of an SQS queue",
+    "must be local:, redis://host:6379 or the URL of an SQS queue, with any password percent-encoded",
   )
     .refine(
       (url) => !url.reveal().endsWith(".fifo"),

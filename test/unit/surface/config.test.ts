@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { z } from "zod";
 import { ConfigError, loadConfig, parseConfig } from "../../../shared/config/load.ts";
+import { configWarnings } from "../../../shared/config/warnings.ts";
 import { Duration } from "../../../shared/domain/time.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "kubemend-config-"));
@@ -120,11 +121,29 @@ clusters: [{ name: prod, kubeconfig: ./prod }]`);
   });
 });
 
+test.each([
+  ["[{ name: prod }]", "[prod, kubemend]", []],
+  ["[{ name: prod }]", "[prdo]", [expect.stringMatching(/^notices.routes\[0\] .*"prdo".* mean "prod"/)]],
+  ["[{ name: mgmt, clusterApi: true }]", "[workload]", []],
+  ["[]", "[current-context]", []],
+])(
+  "with the clusters %s, a route for %s is warned of only if it can get nothing",
+  (known, routed, warnings) => {
+    const route = `{ name: a, type: pagerduty, routingKey: k, clusters: ${routed} }`;
+    expect(configWarnings(parse(`clusters: ${known}\nnotices: { routes: [${route}] }`))).toEqual(warnings);
+  },
+);
+
 describe("a mistake is named with its line", () => {
   const token = (rest) => `tokens:\n  - { name: a, role: sender, ${rest} }`;
 
   test.each([
     ["\npolcy: {}", 'line 2: unknown key "polcy". Did you mean "policy"?'],
+    ["mode: auto", 'line 1: unknown key "mode". Did you mean "policy.mode"?'],
+    ["clusters: [{ name: a, image: x }]", '"image" in clusters[0]. Did you mean "nodeAccess.image"?'],
+    ["url: x", 'Did you mean "store.url" or "queue.url"?'],
+    ['store: { url: "postgres://u:p@ss/word@db/kubemend" }', /store.url must be .* percent-encoded/],
+    ['queue: { url: "redis://:p@ss#word@redis:6379" }', /queue.url must be .* percent-encoded/],
     ["patrol:\n  evry: 5m", 'line 2: unknown key "evry" in patrol. Did you mean "every"?'],
     [
       "clusters:\n  - name: a\n    nodeAccess:\n      imge: x",
