@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { Config } from "../../shared/config/schema.ts";
+import { Failure } from "../../shared/domain/failure.ts";
 import { count } from "../../shared/domain/text.ts";
 import { silentLog } from "../../shared/log.ts";
 import { EXIT, UsageError } from "../cli/exit.ts";
@@ -48,7 +49,18 @@ async function start(
   serve: boolean,
 ): Promise<{ runtime: Runtime; url?: string; stop(): Promise<void> }> {
   const overrides = { fleet: fleetOf(...clusters), log: silentLog };
-  if (serve) return (await import("../hosts/server.ts")).serve(config, ["api", "worker"], overrides);
+  if (serve) {
+    const server = await import("../hosts/server.ts");
+    return server.serve(config, ["api", "worker"], overrides).catch((error: unknown) => {
+      // Only listening can fail here, and its remedy names a config, which the demo does not read.
+      if (!(error instanceof Failure)) throw error;
+      throw new Failure(
+        error.kind,
+        error.message,
+        "Choose another address, as with --listen 127.0.0.1:9760.",
+      );
+    });
+  }
   const { runtime, engine, close } = await assemble(config, overrides);
   await engine.startWorker();
   return { runtime, stop: close };

@@ -32,6 +32,7 @@ export async function signalsFor(
     startsAt: iso(Date.now()),
   };
   const origin = { source: "alertmanager", sender: OPERATOR, homeCluster: cluster.name } as const;
+  await runtime.desk.heardFrom(origin.source);
   return [...signalsOf({ alerts: [alert], truncatedAlerts: 0 }, origin)].flat();
 }
 

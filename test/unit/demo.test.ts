@@ -39,6 +39,13 @@ test("with --serve, a visitor can approve a repair", async () => {
   const newest = async () => (await (await fetch(`${url}/api/v1/incidents`, { headers })).json()).items[0];
 
   await expect.poll(newest).toMatchObject({ status: "awaiting-approval" });
+  const { sources } = await (await fetch(`${url}/api/v1/status`, { headers })).json();
+  expect(sources).toContainEqual(expect.objectContaining({ name: "alertmanager" }));
+  await expect(demo({ serve: true, listen: new URL(url).host })).rejects.toMatchObject({
+    message: expect.stringContaining("already in use"),
+    remedy: expect.stringContaining("--listen"),
+  });
+
   const { id, plan } = await newest();
   await fetch(`${url}/api/v1/incidents/${id}/approve`, {
     method: "POST",
