@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
-import { readFile, rename, writeFile } from "node:fs/promises";
+import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -93,6 +94,16 @@ async function startOf({ after = "0", cursorFile }: StreamOptions): Promise<numb
   );
 }
 
+async function saveCursor(file: string, position: number): Promise<void> {
+  try {
+    await mkdir(dirname(file), { recursive: true });
+    await writeFile(`${file}.new`, `${position}\n`);
+    await rename(`${file}.new`, file);
+  } catch (error) {
+    throw new CommandError(EXIT.failed, `Cannot write the cursor file ${file}: ${messageOf(error)}`);
+  }
+}
+
 /** False once the reader has gone. */
 function deliver(entries: SealedEntry[]): Promise<boolean> {
   const lines = entries.map((entry) => `${safeJson(entry).replace(/\n */g, "")}\n`);
@@ -116,13 +127,12 @@ export async function stream(options: StreamOptions): Promise<number> {
       });
       const last = entries.at(-1);
       if (last) {
+        // A cursor that cannot be kept fails before any line is out, or each restart would repeat them.
+        if (cursorFile) await saveCursor(cursorFile, position);
         // The cursor moves only after the lines are out, so a crash repeats some and loses none.
         if (!(await deliver(entries))) return EXIT.ok;
         position = last.position;
-        if (cursorFile) {
-          await writeFile(`${cursorFile}.new`, `${position}\n`);
-          await rename(`${cursorFile}.new`, cursorFile);
-        }
+        if (cursorFile) await saveCursor(cursorFile, position);
       } else if (follow) await sleep(SECOND);
       else return EXIT.ok;
     }

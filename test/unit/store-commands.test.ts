@@ -72,7 +72,7 @@ test("a server's head is printed, exported as a metric, and verified", async () 
 
 test("the stream goes on from its cursor file", async () => {
   const positions = async () => {
-    const { stdout } = await kubemend("audit", "stream", "--after", "4", "--cursor-file", path("cursor"));
+    const { stdout } = await kubemend("audit", "stream", "--after", "4", "--cursor-file", path("new/cursor"));
     return stdout
       .trimEnd()
       .split("\n")
@@ -81,7 +81,12 @@ test("the stream goes on from its cursor file", async () => {
   expect(await positions()).toEqual([5, 6]);
   await saveWithJournal(store, sampleIncident("c", { status: "repaired" }));
   expect(await positions()).toEqual([7, 8, 9]);
-  expect(readFileSync(path("cursor"), "utf8")).toBe("9\n");
+  expect(readFileSync(path("new/cursor"), "utf8")).toBe("9\n");
+});
+
+test("the stream prints nothing if its cursor cannot be kept", async () => {
+  const result = await kubemend("audit", "stream", "--cursor-file", join(import.meta.filename, "cursor"));
+  expect(result).toMatchObject({ ...says(1, "Cannot write the cursor file"), stdout: "" });
 });
 
 test.for(["head", "verify", "journal"])("/audit/%s is for viewers of every cluster", async (route) => {
