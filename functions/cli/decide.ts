@@ -7,7 +7,7 @@ import { CommandError, EXIT } from "./exit.ts";
 import { exitCodeOfIncident, follow } from "./follow.ts";
 import { paint, paragraph, print, printJson } from "./output.ts";
 import { printStatusLine } from "./views/incident.ts";
-import { printPlan } from "./views/plan.ts";
+import { printPlan, printUndo } from "./views/plan.ts";
 
 type Decision = "approve" | "reject" | "undo";
 
@@ -52,7 +52,7 @@ export async function decide(decision: Decision, id: string, options: DecisionOp
   const asks = onTerminal() && !options.yes;
   if (asks || !options.json) {
     paragraph(paint("bold", `${describeTarget(before.target)}: `), headline(before));
-    if (before.plan) printPlan(before.plan, decision === "undo" ? "To take back" : "Fix");
+    if (before.plan) (decision === "undo" ? printUndo : printPlan)(before.plan);
   }
   if (asks && !(await confirm(decision)))
     throw new CommandError(EXIT.failed, "Not confirmed, so nothing was done.");

@@ -134,7 +134,10 @@ export function printFindings(digest: Digest, plan: Plan | null, verbose = false
   const following = digest.consequences.filter(({ verdict }) => verbose || verdict === "fault");
   printList(
     "Follows from that",
-    following.map(({ summary, explainedBy }) => `${summary} (looked at again after ${explainedBy})`),
+    following.map(
+      ({ playbook, summary, explainedBy }) =>
+        `${playbook}: ${summary} (looked at again after ${explainedBy})`,
+    ),
   );
   printGaps(digest, verbose);
   printList("Worth knowing", digest.warnings);

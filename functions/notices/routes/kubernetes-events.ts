@@ -28,6 +28,7 @@ async function uidOf(object: ObjectRef, { kube }: Cluster): Promise<string | und
 async function postEvent(cluster: Cluster, notice: Notice, index: number): Promise<void> {
   const { type, summary, changed } = notice.entries[index] ?? {};
   if (!changed) return;
+  const undone = type === "undo-done";
   const home = homeOf(changed, cluster);
   const { apiVersion, kind, name, namespace } = changed;
   // The name is the same on every attempt, so a retry cannot post twice.
@@ -43,8 +44,8 @@ async function postEvent(cluster: Cluster, notice: Notice, index: number): Promi
       metadata: { ...place, labels: { "kubemend.io/incident": notice.incident.id } },
       involvedObject: { apiVersion, kind, name, namespace, uid: await uidOf(changed, home) },
       type: "Normal",
-      reason: type === "undo-done" ? "RepairUndone" : "RepairApplied",
-      message: `${summary} (kubemend incident ${notice.incident.id})`,
+      reason: undone ? "RepairUndone" : "RepairApplied",
+      message: `${undone ? "Undone: " : ""}${summary} (kubemend incident ${notice.incident.id})`,
       source: { component: "kubemend" },
       firstTimestamp: notice.at,
       lastTimestamp: notice.at,

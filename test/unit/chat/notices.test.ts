@@ -191,7 +191,7 @@ describe("Kubernetes Events", () => {
     };
     expect(eventsIn(prod)).toMatchObject([
       { ...about, reason: "RepairApplied" },
-      { ...about, reason: "RepairUndone" },
+      { ...about, reason: "RepairUndone", message: expect.stringMatching(/^Undone: Set .* incident/) },
     ]);
   });
 

@@ -123,3 +123,8 @@ test("a check that skipped one node is not listed as ruled out", () => {
   expect(printed([...partly, sound[0]])).not.toContain("runtime");
   expect(printed(partly, { verbose: true })).toMatch(/Skipped.*\n +runtime +It runs. n2 cannot be asked./);
 });
+
+test("a check that waits for the cause is named", () => {
+  const waiting = finding("paths", "unsure", "Not checked", { explainedBy: "mtu" });
+  expect(printed([fault, waiting], { verbose: true })).toContain("- paths: Not checked (looked at again");
+});
