@@ -2,10 +2,10 @@ import { fetch, type Response } from "undici";
 import type { z } from "zod";
 import { outbound } from "../../shared/clients/outbound.ts";
 import { readGeneratedToken } from "../../shared/config/generated-tokens.ts";
-import { messageOf } from "../../shared/domain/failure.ts";
 import { SECOND } from "../../shared/domain/time.ts";
 import { ProblemBody } from "../api/problem.ts";
 import { CommandError, EXIT, UsageError } from "./exit.ts";
+import { unreachable } from "./unreachable.ts";
 
 export interface ServerOptions {
   url: string;
@@ -46,17 +46,14 @@ async function refusal(response: Response, server: URL): Promise<CommandError> {
   const detail =
     problem.data?.detail ??
     `${server.origin} answered ${status}, and not as kubemend does. Check KUBEMEND_URL.`;
+  if (status === 401 && problem.success && process.env.KUBEMEND_TOKEN) {
+    const hint = "Set KUBEMEND_TOKEN to one from its config. `kubemend token` helps only if that has none.";
+    return new CommandError(EXIT.failed, `${detail} ${hint}`);
+  }
   if (status === 401 && !process.env.KUBEMEND_TOKEN) {
     return new UsageError(`${server.origin} needs a token. Set KUBEMEND_TOKEN to one from its config.`);
   }
   return new CommandError(status === 400 ? EXIT.usage : status > 500 ? EXIT.unsure : EXIT.failed, detail);
-}
-
-function unreachable(server: URL, error: unknown): CommandError {
-  const reason =
-    messageOf(error instanceof Error && error.cause ? error.cause : error) || "connection refused";
-  const hint = "Start it with `kubemend serve`, or set KUBEMEND_URL.";
-  return new CommandError(EXIT.unsure, `Cannot reach kubemend at ${server.origin} (${reason}). ${hint}`);
 }
 
 /** Paths start at the server's root: `/api/v1/incidents`. */

@@ -1,7 +1,7 @@
 import { listPlaybooks } from "../api/queries.ts";
 import { loadPlaybooks } from "../hosts/playbooks.ts";
 import { EXIT } from "./exit.ts";
-import { printJson, table } from "./output.ts";
+import { note, printJson, table } from "./output.ts";
 import { readConfig } from "./settings.ts";
 
 export async function playbooks(options: {
@@ -10,6 +10,10 @@ export async function playbooks(options: {
   json?: boolean;
 }): Promise<number> {
   const config = await readConfig(options);
+  // No error, since a Cluster API workload cluster is in no config.
+  if (options.cluster && !config.clusters.some(({ name }) => name === options.cluster)) {
+    note(`The config lists no cluster ${options.cluster}, so these are the modes of its top-level policy.`);
+  }
   const list = listPlaybooks(config, await loadPlaybooks(config), options.cluster);
   const rows = list.items.map(({ name, layer, enabled, mode, title }) => [
     name,

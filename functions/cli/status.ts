@@ -1,8 +1,9 @@
 import { Overview, Pause } from "../../shared/domain/overview.ts";
 import { listOf } from "../../shared/domain/text.ts";
+import { PositiveDuration } from "../../shared/domain/time.ts";
 import { describePause, headline, relativeTime } from "../reports/wording.ts";
 import { connect, type ServerOptions } from "./client.ts";
-import { EXIT } from "./exit.ts";
+import { EXIT, UsageError } from "./exit.ts";
 import { heading, paint, paragraph, print, printJson, table } from "./output.ts";
 
 function budgetCells({ nodesUnderRepair: nodes, ...budget }: Overview["fleetBudget"]): string[] {
@@ -62,6 +63,8 @@ export async function status(options: ServerOptions): Promise<number> {
 
 export async function pause(options: ServerOptions & { cluster?: string; for?: string; reason?: string }) {
   const { cluster, reason } = options;
+  const { error } = PositiveDuration.optional().safeParse(options.for);
+  if (error) throw new UsageError(`--for ${error.issues[0]?.message}.`);
   const paused = await connect(options).post("/api/v1/pause", { cluster, reason, for: options.for }, Pause);
   if (options.json) printJson(paused);
   else paragraph("Paused: ", `${describePause(paused, Date.parse(paused.since))} Diagnosis goes on.`);

@@ -1,8 +1,12 @@
 import { generatedTokens } from "../../shared/config/generated-tokens.ts";
 import { EXIT } from "./exit.ts";
-import { print } from "./output.ts";
+import { print, printJson } from "./output.ts";
 
-export async function printToken(wanted: string): Promise<number> {
-  for (const { role, token } of await generatedTokens()) if (role === wanted) print(token.reveal());
+export async function printToken(wanted: string, { json }: { json?: boolean }): Promise<number> {
+  for (const { role, token } of await generatedTokens()) {
+    if (role !== wanted) continue;
+    if (json) printJson({ role, token: token.reveal() });
+    else print(token.reveal());
+  }
   return EXIT.ok;
 }

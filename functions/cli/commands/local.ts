@@ -43,16 +43,19 @@ export function addSetUp(program: Command): void {
   config
     .command("check")
     .description("check a config, and say what it comes to")
+    .argument("[file]", "the same as --config")
     .option("--connect", "also try what it names, and say what to fix")
     .addOption(configOption())
     .addOption(jsonOption())
-    .action((options) =>
-      finish(import("../check-config.ts").then(({ checkConfig }) => checkConfig(options))),
-    );
+    .action((file, flags) => {
+      const options = { ...flags, config: file ?? flags.config };
+      return finish(import("../check-config.ts").then(({ checkConfig }) => checkConfig(options)));
+    });
 
   config
     .command("schema")
     .description("print the config's JSON Schema")
+    .addOption(jsonOption().hideHelp())
     .action(() => finish(import("../check-config.ts").then(({ printSchema }) => printSchema())));
 
   program
@@ -68,5 +71,8 @@ export function addSetUp(program: Command): void {
     .summary("print a generated token")
     .description("Prints a token that a server on this machine takes when its config has none.")
     .addArgument(new Argument("[role]").choices(["sender", "viewer", "operator"]).default("operator"))
-    .action((role) => finish(import("../token.ts").then(({ printToken }) => printToken(role))));
+    .addOption(jsonOption())
+    .action((role, options) =>
+      finish(import("../token.ts").then(({ printToken }) => printToken(role, options))),
+    );
 }

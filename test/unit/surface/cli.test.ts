@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { unreachable } from "../../../functions/cli/unreachable.ts";
 import { firing, HOSTILE, startServer } from "../../support/front-door.ts";
 
 // The built executable, as a user runs it.
@@ -30,12 +31,28 @@ test.concurrent.for([
   ["diagnose --node a --host b", 2, "cannot be used with"],
   ["diagnose", 3, "there is no kubeconfig"],
   ["serve --config bad.yaml", 2, /bad.yaml, line 3: unknown key "joinGrase".*"joinGrace"/],
+  ["config check bad.yaml", 2, "bad.yaml, line 3"],
+  ["config schema --json", 0, '"properties"'],
+  ["token viewer --json", 0, /"role": "viewer",\s+"token": "\w{64}"/],
+  ["playbooks --cluster nope", 0, "lists no cluster nope"],
+  ["pause --for 2", 2, "--for must be a duration with a unit"],
   ["replay bad.yaml", 2, "is no exported incident"],
 ])("%s exits with %i", async ([args, code, says], { expect }) => {
   const result = await kubemend(args);
   expect(result.stdout + result.stderr).toMatch(says);
   expect(result.stderr).not.toMatch(/\n\s+at /);
   expect(result.code).toBe(code);
+});
+
+test.each([
+  ["https", "DEPTH_ZERO_SELF_SIGNED_CERT", "NODE_EXTRA_CA_CERTS"],
+  ["https", "UNABLE_TO_VERIFY_LEAF_SIGNATURE", "NODE_EXTRA_CA_CERTS"],
+  ["https", "ERR_TLS_CERT_ALTNAME_INVALID", "a name from its certificate"],
+  ["http", "UND_ERR_SOCKET", "use https://"],
+  ["http", "ECONNREFUSED", "kubemend serve"],
+])("over %s, %s points to %s", (scheme, code, hint) => {
+  const error = new TypeError("fetch failed", { cause: Object.assign(new Error("why"), { code }) });
+  expect(unreachable(new URL(`${scheme}://127.0.0.1`), error).message).toContain(hint);
 });
 
 test("serves with no set-up, is found by the CLI with no token, and drains on SIGTERM", async () => {
@@ -87,7 +104,10 @@ describe("against a server", () => {
     });
     expect(cluster.network.podTrafficFlows()).toBe(true);
 
-    expect((await cli(`undo ${id}`)).code).toBe(0);
+    expect(await cli(`undo ${id}`)).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/- spec.vxlanEnabled: true\n +\+ spec.vxlanEnabled: false/),
+    });
     await server.until(id, "undone");
 
     const exported = await cli(`incidents export ${id}`);
@@ -105,6 +125,17 @@ describe("against a server", () => {
       expect(stdout).toContain("<img src=x onerror=alert(1)><!channel> **bold**");
       expect(stdout).not.toMatch(/A{501}|[^\P{Cc}\n]|\u202e/u);
     }
+  });
+
+  test("a wrong token or scheme names the setting to correct", async () => {
+    expect(await cli("status", "wrong")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("Set KUBEMEND_TOKEN"),
+    });
+    expect(await cli(`status --url ${server.url.replace("http", "https")}`)).toMatchObject({
+      code: 3,
+      stderr: expect.stringContaining("(it does not speak TLS). Use http://"),
+    });
   });
 
   test("pauses only with an operator's token", async () => {
