@@ -1,32 +1,9 @@
 #!/usr/bin/env node
-import { Command } from "commander";
-import manifest from "../../package.json" with { type: "json" };
-import { addAudit } from "./commands/audit.ts";
-import { addDemo } from "./commands/demo.ts";
-import { addDiagnosis, addSetUp } from "./commands/local.ts";
-import { addRemote } from "./commands/remote.ts";
-import { addStore } from "./commands/store.ts";
-import { addWait } from "./commands/wait.ts";
 import { finish } from "./declare.ts";
-import { EXIT } from "./exit.ts";
+import { program } from "./program.ts";
 
 // A reader such as `head` may leave early. The command still cleans up, and gives its own exit code.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
 process.on("uncaughtException", (error) => finish(Promise.reject(error)));
-
-const program = new Command("kubemend")
-  .description(`${manifest.description}.`)
-  .version(manifest.version)
-  .showHelpAfterError("Add --help to see how it is used.")
-  .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? EXIT.ok : EXIT.usage))
-  .addHelpText(
-    "after",
-    "\nExit codes: 0 all is well, 1 a fault or a failure, 2 bad usage or config, 3 unsure or unreachable.",
-  );
-
-program.commandsGroup("Without a server:");
-for (const add of [addDiagnosis, addWait, addDemo, addSetUp, addStore]) add(program);
-program.commandsGroup("Against a server (KUBEMEND_URL, KUBEMEND_TOKEN):");
-for (const add of [addRemote, addAudit]) add(program);
 
 await program.parseAsync();
