@@ -16,6 +16,7 @@ export const calicoVxlan = definePlaybook({
     "tunnel-blocked",
     "tunnel-device-drift",
     "tunnel-peer-drift",
+    "network-manager-takeover",
     "checksum-offload",
     "mtu-too-large",
   ],

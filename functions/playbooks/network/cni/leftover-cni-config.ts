@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { type CniConfig, cniConfigs } from "../../../../shared/domain/facts/cni-state.ts";
 import { nodeRef } from "../../../../shared/domain/facts/nodes.ts";
+import { probePod } from "../../../../shared/domain/facts/traffic.ts";
 import { type DaemonSet, daemonSets } from "../../../../shared/domain/facts/workloads.ts";
 import { fault, healthy, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
-import { type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
 import { definePlaybook, forEach, layersAbove } from "../../../../shared/domain/playbook.ts";
 import { disproved } from "../../../../shared/domain/proof.ts";
 import { setFilesAside } from "../../../../shared/domain/steps/host-network.ts";
@@ -58,18 +59,15 @@ export const leftoverCniConfig = definePlaybook({
     const { refused, started } = yield* refusals(scene);
     const names = [...started, ...refused.map(({ node }) => nameOf(node))];
     if (names.length === 0) return skipped("No pod waits for its network");
-    const [found, sets, nodes] = [
-      yield* survey(scene),
-      yield* orElse(readList(daemonSets()), () => []),
-      yield* workingNodes(names),
-    ];
+    const [sets, nodes] = [yield* orElse(readList(daemonSets()), () => []), yield* workingNodes(names)];
 
     const verdicts = yield* forEach(names, function* (name): Inquiry<Verdict<Detail>> {
       const [node, refusal] = [
         nodes.find((one) => nameOf(one) === name),
         refused.find((one) => nameOf(one.node) === name),
       ];
-      const [address, plugin] = [found.pods.get(name)?.address, refusal && failingPlugin(refusal.message)];
+      const plugin = refusal && failingPlugin(refusal.message);
+      const address = refusal ? undefined : (yield* need(probePod({ node: name }))).address;
       const foreign = node && address && (yield* orElse(isForeign(node, address), () => false));
       const strange = plugin && !isCurrent({ file: "", sha256: "", type: plugin }, sets);
       const inOrder = healthy("New pods are set up by the cluster's own CNI");
@@ -84,7 +82,7 @@ export const leftoverCniConfig = definePlaybook({
       if (!current || !first || !(strange ? first.type === plugin : WRITTEN_BY.has(first.type ?? "")))
         return inOrder;
       return fault("leftover-cni-config", {
-        ...scopeOf(found, name),
+        ...scopeOf(yield* survey(scene), name),
         subject: nodeRef(node),
         summary: `${folder}/${first.file} on ${name} is left from another CNI, and comes before ${current.file}`,
         evidence: [

@@ -1,21 +1,21 @@
 import { z } from "zod";
 import { links } from "../../../../shared/domain/facts/network.ts";
-import { addressOf } from "../../../../shared/domain/facts/nodes.ts";
-import { fault, healthy, type Verdict } from "../../../../shared/domain/finding.ts";
+import { addressOf, type Node } from "../../../../shared/domain/facts/nodes.ts";
+import { fault, healthy, type NoFault, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
 import { definePlaybook, layersAbove } from "../../../../shared/domain/playbook.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { findVxlan } from "../overlay/records.ts";
 import { nicHolding } from "../survey/node-paths.ts";
 import { endsOf, isBroken, noSymptom, pairsOf, scopeOf } from "../survey/pairs.ts";
-import { nameOf, type Survey, survey } from "../survey/survey.ts";
+import { nameOf, ruledOutEarly, survey } from "../survey/survey.ts";
 
 const Holder = z.object({ node: z.string(), device: z.string(), mac: z.string(), tunnel: z.boolean() });
 type Holder = z.infer<typeof Holder>;
 const Detail = z.object({ holders: z.array(Holder) });
 
 /** Only the devices that face other nodes. Calico gives all its pod devices one MAC, by design. */
-function* holdersOn({ nodes }: Survey): Inquiry<Holder[]> {
+function* holdersOn(nodes: Node[]): Inquiry<Holder[]> {
   const found = nodes.map(function* (self) {
     const node = nameOf(self);
     const nic = yield* nicHolding(node, addressOf(self));
@@ -33,6 +33,23 @@ function* recordedHolders(): Inquiry<Holder[]> {
   return [...(vxlan?.records ?? [])].map(([node, { device, mac }]) => ({ node, device, mac, tunnel: true }));
 }
 
+function* holdersAround(nodes: Node[]): Inquiry<Holder[]> {
+  const [seen, recorded] = yield* all([holdersOn(nodes), recordedHolders()]);
+  return [...seen, ...recorded.filter(({ node }) => !seen.some((holder) => holder.node === node))];
+}
+
+const OWN_MACS = "The nodes' NICs and VXLAN devices have MACs of their own";
+
+function* haveOwnMacs(nodes: Node[]): Inquiry<NoFault | undefined> {
+  const about = nodes.map(nameOf);
+  yield* all(about.map((node) => need(links({ node }))));
+  const holders = yield* holdersAround(nodes);
+  const owners = new Map(holders.map(({ mac, node }) => [mac, node]));
+  return holders.every(({ mac, node }) => owners.get(mac) === node)
+    ? healthy(OWN_MACS, { about })
+    : undefined;
+}
+
 export const duplicateMac = definePlaybook({
   name: "duplicate-mac",
   title: "Two nodes have the same MAC on a NIC or a VXLAN device",
@@ -41,6 +58,8 @@ export const duplicateMac = definePlaybook({
   settings: z.strictObject({}),
   detail: Detail,
   *diagnose(scene) {
+    const clear = yield* ruledOutEarly(scene, haveOwnMacs);
+    if (clear) return clear;
     const found = yield* survey(scene);
     const lossy = pairsOf(found).filter(
       (pair) => isBroken(pair) || pair.legs.some(({ outcome }) => outcome === "retried"),
@@ -48,8 +67,7 @@ export const duplicateMac = definePlaybook({
     const suspects = [...new Set([...endsOf(lossy), ...found.lacks.keys()])];
     if (suspects.length === 0) return noSymptom(found, "No node loses packets");
 
-    const [seen, recorded] = yield* all([holdersOn(found), recordedHolders()]);
-    const holders = [...seen, ...recorded.filter(({ node }) => !seen.some((holder) => holder.node === node))];
+    const holders = yield* holdersAround(found.nodes);
     const macs = new Set(holders.filter(({ node }) => suspects.includes(node)).map(({ mac }) => mac));
     const faults = [...macs].flatMap((mac): Verdict<z.infer<typeof Detail>>[] => {
       const twins = holders.filter((holder) => holder.mac === mac);
@@ -65,9 +83,7 @@ export const duplicateMac = definePlaybook({
         }),
       ];
     });
-    return faults.length > 0
-      ? faults
-      : healthy("The nodes' NICs and VXLAN devices have MACs of their own", { about: suspects });
+    return faults.length > 0 ? faults : healthy(OWN_MACS, { about: suspects });
   },
   plan: ({ detail: { holders } }) => {
     const [names, last] = [listOf(holders.map(({ node }) => node)), holders.at(-1)];

@@ -5,7 +5,8 @@ import {
   networkSysctls,
   sysctlName,
 } from "../../../../shared/domain/facts/kernel.ts";
-import { fault, healthy, type Verdict } from "../../../../shared/domain/finding.ts";
+import type { Node } from "../../../../shared/domain/facts/nodes.ts";
+import { fault, healthy, type NoFault, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need } from "../../../../shared/domain/inquiry.ts";
 import { definePlaybook, forEach, layersAbove } from "../../../../shared/domain/playbook.ts";
 import { setSysctl } from "../../../../shared/domain/steps/host-network.ts";
@@ -14,7 +15,7 @@ import { deviceTowards } from "../overlay/tunnel-route.ts";
 import { subjectFor } from "../subjects.ts";
 import { endsOf, isDead, noSymptom, pairsOf, scopeOf } from "../survey/pairs.ts";
 import { nodeConnects } from "../survey/proofs.ts";
-import { type Survey, survey } from "../survey/survey.ts";
+import { nameOf, ruledOutEarly, type Survey, survey } from "../survey/survey.ts";
 import { describeSource, keepAtOne, Source, sourceOf } from "./sysctl-repair.ts";
 
 const Detail = z.object({
@@ -39,6 +40,15 @@ function* keysAtZero(node: string, { pods }: Survey): Inquiry<string[]> {
   return [...new Set(lasting.map(({ ifname }) => forwardingOf(ifname)))];
 }
 
+function* forwardsEverywhere(nodes: Node[]): Inquiry<NoFault | undefined> {
+  const about = nodes.map(nameOf);
+  const values = yield* all(about.map((node) => need(networkSysctls({ node }))));
+  const off = values
+    .flatMap(Object.entries)
+    .some(([key, value]) => /forward(ing)?$/.test(key) && value === 0);
+  return off ? undefined : healthy("Forwarding is on for every device", { about });
+}
+
 export const ipForwardOff = definePlaybook({
   name: "ip-forward-off",
   title: "A node does not forward its pods' packets",
@@ -48,6 +58,8 @@ export const ipForwardOff = definePlaybook({
   settings: z.strictObject({}),
   detail: Detail,
   *diagnose(scene) {
+    const clear = yield* ruledOutEarly(scene, forwardsEverywhere);
+    if (clear) return clear;
     const found = yield* survey(scene);
     const dead = pairsOf(found).filter(isDead);
     if (dead.length === 0) return noSymptom(found, "The nodes forward their pods' packets");

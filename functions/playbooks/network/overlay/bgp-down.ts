@@ -4,14 +4,14 @@ import { type BgpSession, bgpSessions } from "../../../../shared/domain/facts/cn
 import { routes } from "../../../../shared/domain/facts/network.ts";
 import { isReady, type Node, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import { type Outcome, passed, traffic } from "../../../../shared/domain/facts/traffic.ts";
-import { fault, healthy, notApplicable } from "../../../../shared/domain/finding.ts";
+import { fault, healthy, type NoFault, notApplicable } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
 import { routeFinder } from "../../../../shared/domain/ipv4.ts";
 import { definePlaybook, unsureFor } from "../../../../shared/domain/playbook.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { subjectFor } from "../subjects.ts";
 import { blamed, directionsOf, endsOf, isDead, noSymptom, pairsOf, scopeOf } from "../survey/pairs.ts";
-import { nameOf, type Survey, survey } from "../survey/survey.ts";
+import { nameOf, ruledOutEarly, type Survey, survey } from "../survey/survey.ts";
 import { ABOVE_THE_OVERLAY } from "./drift.ts";
 import { findCni } from "./records.ts";
 
@@ -59,6 +59,12 @@ function* downSessions(node: string, missing: string[], cluster: Node[]) {
   });
 }
 
+function* withoutBgp(): Inquiry<NoFault | undefined> {
+  if ((yield* findCni())?.name !== "Calico") return notApplicable("The CNI is not Calico");
+  const pools = (yield* readList(ipPools())).filter(isIpv4Pool);
+  return pools.every(usesVxlan) ? notApplicable("VXLAN pools need no BGP") : undefined;
+}
+
 export const bgpDown = definePlaybook({
   name: "bgp-down",
   title: "A BGP session is down, so nodes lack routes to each other's pods",
@@ -67,12 +73,13 @@ export const bgpDown = definePlaybook({
   settings: z.strictObject({}),
   detail: Detail,
   *diagnose(scene) {
+    const clear = yield* ruledOutEarly(scene, withoutBgp);
+    if (clear) return clear;
     const found = yield* survey(scene);
     const dead = pairsOf(found).filter(isDead);
     if (dead.length === 0) return noSymptom(found, "No pair of nodes has lost all pod traffic");
-    if ((yield* findCni())?.name !== "Calico") return notApplicable("The CNI is not Calico");
-    if ((yield* readList(ipPools())).filter(isIpv4Pool).every(usesVxlan))
-      return notApplicable("VXLAN pools need no BGP");
+    const unused = yield* withoutBgp();
+    if (unused) return unused;
 
     const directions = dead.flatMap(directionsOf);
     const lacking = yield* all(directions.map(({ from, to }) => lacksRoute(from, to, found)));

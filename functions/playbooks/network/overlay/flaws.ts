@@ -22,7 +22,7 @@ export function* deadTunnels(scene: Scene): Inquiry<DeadTunnels | NoFault> {
   const vxlan = yield* findVxlan();
   const joined = dead.filter(({ ends }) => ends.every((node) => vxlan?.records.has(node)));
   if (!vxlan || joined.length === 0)
-    return notApplicable("These nodes have no VXLAN of Calico, Canal or Flannel");
+    return notApplicable("Neither Calico, Canal nor Flannel has VXLAN on for these nodes");
 
   // No peer should have a route to a pod that another CNI has set up.
   const foreign = yield* all(

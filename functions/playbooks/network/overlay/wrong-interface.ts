@@ -5,7 +5,7 @@ import { ping } from "../../../../shared/domain/facts/pings.ts";
 import { operatorSettings } from "../../../../shared/domain/facts/settings.ts";
 import { type Container, type DaemonSet, daemonSetRef } from "../../../../shared/domain/facts/workloads.ts";
 import { felixSetting } from "../../../../shared/domain/felix-setting.ts";
-import { fault, healthy, notApplicable } from "../../../../shared/domain/finding.ts";
+import { fault, healthy, type NoFault, notApplicable } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, readList } from "../../../../shared/domain/inquiry.ts";
 import { definePlaybook } from "../../../../shared/domain/playbook.ts";
 import { disproved } from "../../../../shared/domain/proof.ts";
@@ -15,7 +15,7 @@ import { listOf } from "../../../../shared/domain/text.ts";
 import { subjectFor } from "../subjects.ts";
 import { directionsOf, endsOf, isDead, noSymptom, pairsOf, scopeOf } from "../survey/pairs.ts";
 import { pairsConnect } from "../survey/proofs.ts";
-import { nameOf, survey } from "../survey/survey.ts";
+import { nameOf, ruledOutEarly, survey } from "../survey/survey.ts";
 import { ABOVE_THE_OVERLAY } from "./drift.ts";
 import { type Cni, findCni, flannelContainer, publishedAddress } from "./records.ts";
 import {
@@ -37,6 +37,15 @@ const Detail = z.object({
 
 const FROM_NODE_ADDRESS = "kubernetes-internal-ip";
 const FIRST_MINOR_WITH_IT = 22;
+
+const publishesAnother = (cni: Cni, node: Node) =>
+  ![undefined, addressOf(node)].includes(publishedAddress(cni, node));
+
+function* publishOwnAddresses(tried: Node[]): Inquiry<NoFault | undefined> {
+  const cni = yield* findCni();
+  if (!cni || tried.some((node) => publishesAnother(cni, node))) return undefined;
+  return healthy("No node publishes an address other than its own", { about: tried.map(nameOf) });
+}
 
 /** A mere difference is legal: some clusters keep a network for pod traffic. */
 function* strandedAddress(from: string, node: Node | undefined, cni: Cni) {
@@ -138,6 +147,8 @@ export const wrongInterface = definePlaybook({
   settings: z.strictObject({}),
   detail: Detail,
   *diagnose(scene) {
+    const clear = yield* ruledOutEarly(scene, publishOwnAddresses);
+    if (clear) return clear;
     const found = yield* survey(scene);
     const dead = pairsOf(found).filter(isDead);
     if (dead.length === 0) return noSymptom(found, "No pair of nodes has lost all pod traffic");
@@ -154,11 +165,7 @@ export const wrongInterface = definePlaybook({
     const names = wrong.map(nameOf);
     const change = cni.name === "Calico" && cni.set ? yield* inCalico(cni.set, wrong) : inFlannel(cni, wrong);
     const alsoMoves = (yield* readList(nodes()))
-      .filter(
-        (node) =>
-          !names.includes(nameOf(node)) &&
-          ![undefined, addressOf(node)].includes(publishedAddress(cni, node)),
-      )
+      .filter((node) => !names.includes(nameOf(node)) && publishesAnother(cni, node))
       .map(nameOf);
     const pairs = dead
       .filter(({ ends }) => ends.some((node) => names.includes(node)))

@@ -2,6 +2,7 @@ import type { FailedEvidence } from "../../../../shared/domain/evidence.ts";
 import { isReady, type Node, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import type { ServiceRoute } from "../../../../shared/domain/facts/services.ts";
 import { type ProbePod, probePod } from "../../../../shared/domain/facts/traffic.ts";
+import type { NoFault } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
 import type { Scene } from "../../../../shared/domain/playbook.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
@@ -101,4 +102,16 @@ export function* surveyOf(
 /** The scene's survey. On a patrol and under `--api-only` it is empty. */
 export function survey(scene: Scene): Inquiry<Survey> {
   return surveyOf(scene.thorough ? scene.nodes : []);
+}
+
+/**
+ * Tries to rule a cause out without the survey, which takes seconds where traffic is lost. When another
+ * cause is certain, its repair then need not wait for that. If this look fails, the survey decides.
+ */
+export function* ruledOutEarly(
+  scene: Scene,
+  look: (nodes: Node[]) => Inquiry<NoFault | undefined>,
+): Inquiry<NoFault | undefined> {
+  const tried = yield* workingNodes(scene.thorough ? scene.nodes : []);
+  return tried.length > 1 ? yield* orElse(look(tried), () => undefined) : undefined;
 }
