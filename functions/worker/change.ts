@@ -49,6 +49,7 @@ export class Change {
   readonly now: number;
   readonly wakes = new Map<string, { job: Job; at: number }>();
   readonly saved: IncidentChange[] = [];
+  readonly #drafts = new Set<StoredIncident>();
   readonly #shop: Workshop;
   readonly #running: string | undefined;
 
@@ -66,9 +67,10 @@ export class Change {
     this.wakes.set(key, { job, at });
   };
 
-  open(target: Target, patch: Patch, entries: readonly NewEntry[]): Promise<StoredIncident> {
+  /** An incident that exists only once it is saved. */
+  draft(target: Target): StoredIncident {
     const blank: StoredIncident = {
-      id: timeOrderedId({ msecs: this.now, seq: this.saved.length }),
+      id: timeOrderedId({ msecs: this.now, seq: this.#drafts.size }),
       status: "diagnosing",
       summary: "Looking for the cause.",
       target,
@@ -95,13 +97,19 @@ export class Change {
       confirmedAt: null,
       repair: null,
     };
-    return this.#write(undefined, { ...blank, ...patch }, entries);
+    this.#drafts.add(blank);
+    return blank;
+  }
+
+  open(target: Target, patch: Patch, entries: readonly NewEntry[]): Promise<StoredIncident> {
+    return this.#write(undefined, { ...this.draft(target), ...patch }, entries);
   }
 
   save(before: StoredIncident, patch: Patch, entries: readonly NewEntry[] = []): Promise<StoredIncident> {
     // A wake-up time belongs to the status that set it.
     const moved = patch.status !== undefined && patch.status !== before.status;
-    return this.#write(before, { ...before, ...(moved && { wakeAt: null }), ...patch }, entries);
+    const stored = this.#drafts.has(before) ? undefined : before;
+    return this.#write(stored, { ...before, ...(moved && { wakeAt: null }), ...patch }, entries);
   }
 
   async #write(before: StoredIncident | undefined, next: StoredIncident, entries: readonly NewEntry[]) {

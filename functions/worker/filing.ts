@@ -33,6 +33,8 @@ function accountsForTarget(incident: StoredIncident, target: Target): boolean {
 /** Chooses the incident for each signal of one batch. */
 class Filing {
   readonly incidents = new Map<string, StoredIncident>();
+  /** Drafts, which are saved with their first signals. */
+  readonly opened = new Set<StoredIncident>();
   readonly #change: Change;
   readonly #coolDownMs: (cluster: string | undefined) => number;
   readonly #openIn = new Map<string, StoredIncident[]>();
@@ -81,7 +83,7 @@ class Filing {
       open.find((incident) => incident.reviewOf === null && targetKey(incident.target) === key) ??
       open.find((incident) => accountsForTarget(incident, target));
     const opens = placement.opens && signal.status !== "resolved";
-    const home = existing ?? (opens ? await this.#start(target, open) : await this.#justClosed(key));
+    const home = existing ?? (opens ? this.#start(target, open) : await this.#justClosed(key));
     if (!home) {
       const kind = signal.status === "resolved" ? "A resolved alert" : "This event";
       return `${kind} starts no diagnosis, and no incident is open for ${describeTarget(target)}.`;
@@ -112,7 +114,7 @@ class Filing {
   }
 
   /** More nodes than one diagnosis can look at are a storm, and share one incident until the cause is known. */
-  async #start(target: Target, open: StoredIncident[]): Promise<StoredIncident> {
+  #start(target: Target, open: StoredIncident[]): StoredIncident {
     const waiting = open.filter(({ status }) => status === "diagnosing");
     const waitingNodes = waiting.filter((incident) => incident.target.kind === "node").length;
     const storm = target.kind === "node" && (this.#nodesInBatch > SAMPLE_SIZE || waitingNodes >= SAMPLE_SIZE);
@@ -120,24 +122,29 @@ class Filing {
     if (shared) return shared;
 
     const about = storm ? clusterTarget(target.cluster) : target;
-    const incident = await this.#change.open(about, {}, [
-      entry("opened", `Opened for ${describeTarget(about)}.`),
-    ]);
+    const incident = this.#change.draft(about);
+    this.opened.add(incident);
     open.push(incident);
     return incident;
   }
 }
 
+interface Moves {
+  joined: Located[];
+  left: number;
+}
+
 async function attach(
   change: Change,
   incident: StoredIncident,
-  joined: Located[],
-  left: number,
+  { joined, left }: Moves,
+  isNew: boolean,
 ): Promise<void> {
   const names = [...new Set(joined.map(({ signal }) => `${plainLine(signal.name, 80)} (${signal.status})`))];
   const summary = `${count(joined.length, "signal")}: ${listOf(names)}.`;
   const ids = joined.slice(0, 20).map(({ signal }) => signal.id);
   const entries = joined.length > 0 ? [entry("signal", summary, { count: joined.length, ids })] : [];
+  if (isNew) entries.unshift(entry("opened", `Opened for ${describeTarget(incident.target)}.`));
   const held = incident.held && !joined.some(({ signal }) => signal.status === "firing");
   await change.save(incident, { signalCount: incident.signalCount + joined.length - left, held }, entries);
 
@@ -168,7 +175,7 @@ export async function fileSignals(
 ): Promise<void> {
   const filing = new Filing(change, batch, coolDownMs);
   const placements: SignalPlacement[] = [];
-  const moves = new Map<string, { joined: Located[]; left: number }>();
+  const moves = new Map<string, Moves>();
   const movesOf = (id: string) => {
     const own = moves.get(id) ?? { joined: [], left: 0 };
     moves.set(id, own);
@@ -196,8 +203,8 @@ export async function fileSignals(
   }
 
   await change.tx.placeSignals(placements);
-  for (const [id, { joined, left }] of moves) {
+  for (const [id, own] of moves) {
     const incident = filing.incidents.get(id);
-    if (incident) await attach(change, incident, joined, left);
+    if (incident) await attach(change, incident, own, filing.opened.has(incident));
   }
 }

@@ -1,6 +1,6 @@
 import { Cron } from "croner";
 import { z } from "zod";
-import { Duration, PositiveDuration } from "./time.ts";
+import { DAY, Duration, HOUR, MINUTE, PositiveDuration } from "./time.ts";
 
 const MODES = ["observe", "approve", "auto"] as const;
 export const Mode = z.enum(MODES);
@@ -52,8 +52,6 @@ export const PolicyConfig = z
 export type PolicyConfig = z.infer<typeof PolicyConfig>;
 
 const DEFAULT_MODE: Mode = "approve";
-const ms = (text: string) => Duration.parse(text);
-
 function moreCautious(a: Mode | undefined, b: Mode | undefined): Mode | undefined {
   return MODES.find((mode) => mode === a || mode === b);
 }
@@ -63,12 +61,12 @@ export function resolvePolicy(fleet: PolicyConfig, cluster: PolicyConfig = {}) {
   const both = { ...fleet, ...cluster };
   return {
     mode: both.mode ?? DEFAULT_MODE,
-    coolDownMs: both.coolDown ?? ms("10m"),
-    approvalExpiryMs: both.approvalExpiry ?? ms("1h"),
-    proofPatienceMs: both.proofPatience ?? ms("10m"),
+    coolDownMs: both.coolDown ?? 10 * MINUTE,
+    approvalExpiryMs: both.approvalExpiry ?? HOUR,
+    proofPatienceMs: both.proofPatience ?? 10 * MINUTE,
     budget: { nodes: 2, repairsPerHour: 12, ...fleet.budget, ...cluster.budget },
-    breaker: { failures: 3, nodes: 5, within: ms("1h"), ...fleet.breaker, ...cluster.breaker },
-    recurrence: { repairs: 3, within: ms("24h"), ...fleet.recurrence, ...cluster.recurrence },
+    breaker: { failures: 3, nodes: 5, within: HOUR, ...fleet.breaker, ...cluster.breaker },
+    recurrence: { repairs: 3, within: DAY, ...fleet.recurrence, ...cluster.recurrence },
     windows: [...(fleet.windows ?? []), ...(cluster.windows ?? [])],
     playbook(name: string) {
       const [shared, own] = [fleet.playbooks?.[name], cluster.playbooks?.[name]];

@@ -33,6 +33,10 @@ export function keyOrNull(text: string | null | undefined): string | null {
   return text === null || text === undefined ? null : keyOf(text);
 }
 
+export function keyIfGiven(text: string | undefined): string | undefined {
+  return text === undefined ? undefined : keyOf(text);
+}
+
 /** Sorts after every key that starts with `prefix`. */
 export function pastPrefix(prefix: string): string {
   return `${prefix}\u{10ffff}`;

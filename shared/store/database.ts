@@ -1,5 +1,6 @@
-import { CompiledQuery, type Kysely, sql } from "kysely";
+import { CompiledQuery, type Kysely } from "kysely";
 import type { Dialect, TransactionKind } from "./dialects.ts";
+import { prepared } from "./prepared.ts";
 import type { Tables } from "./tables.ts";
 
 /** Where a query runs: inside a transaction, or by itself. */
@@ -18,9 +19,10 @@ export interface Database extends Session {
   close(): Promise<void>;
 }
 
-export async function now({ db, dialect }: Session): Promise<number> {
-  const { rows } = await sql<{ now: number }>`select ${dialect.now} as now`.execute(db);
-  return Number(rows[0]?.now);
+const readClock = prepared(({ db, dialect }) => db.selectNoFrom(dialect.now.as("now")));
+
+export async function now(session: Session): Promise<number> {
+  return Number((await readClock(session, {})).rows[0]?.now);
 }
 
 export type Value = string | number | null;
@@ -47,4 +49,14 @@ export async function overRows<Result = never>(
     changed += Number(result.numAffectedRows ?? 0);
   }
   return { found, changed };
+}
+
+/** The rows must have their columns in one order. */
+export async function insertRows<Table extends keyof Tables>(
+  session: Session,
+  table: Table,
+  rows: readonly Tables[Table][],
+): Promise<void> {
+  const columns = Object.keys(rows[0] ?? {}).map((name) => `"${name}"`);
+  await overRows(session, rows.map(Object.values), (values) => `insert into ${table} (${columns}) ${values}`);
 }

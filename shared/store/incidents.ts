@@ -2,46 +2,88 @@ import { sql } from "kysely";
 import { Failure } from "../domain/failure.ts";
 import { CaseFile, isOpen, leadFinding, StoredIncident } from "../domain/incident.ts";
 import { targetKey } from "../domain/target.ts";
-import { keyOf, keyOrNull, wholeMs } from "./columns.ts";
+import { keyIfGiven, keyOf, keyOrNull, wholeMs } from "./columns.ts";
 import { addToCounters, ENGINE_SHARD, readCounter } from "./counters.ts";
 import type { Session } from "./database.ts";
-import { badCursor, countMatches, isFiltered, isOneOf, pageOf } from "./paging.ts";
+import { atMost, badCursor, countMatches, isFiltered, isOneOf, pageOf } from "./paging.ts";
+import { prepared } from "./prepared.ts";
 import type { IncidentFilter, Page, Paging } from "./store.ts";
+import type { Tables } from "./tables.ts";
 
 const parse = ({ body }: { body: string }) => StoredIncident.parse(JSON.parse(body));
 
-export async function getIncident({ db }: Session, id: string): Promise<StoredIncident | undefined> {
-  const row = await db.selectFrom("incidents").select("body").where("id", "=", keyOf(id)).executeTakeFirst();
+type Row = Tables["incidents"];
+
+const findBody = prepared(({ db }, { id }: Pick<Row, "id">) =>
+  db.selectFrom("incidents").select("body").where("id", "=", id),
+);
+
+export async function getIncident(session: Session, id: string): Promise<StoredIncident | undefined> {
+  const [row] = (await findBody(session, { id: keyOf(id) })).rows;
   return row && parse(row);
 }
 
-function matching({ db }: Session, filter: IncidentFilter) {
-  const { clusters, statuses, playbook, targetKey, causeKey, standing, createdSince, merged } = filter;
+/** A filter as the columns hold it. */
+const criteriaOf = ({
+  clusters,
+  statuses,
+  playbook,
+  targetKey,
+  causeKey,
+  standing,
+  createdSince,
+  merged,
+}: IncidentFilter) => ({
+  clusters: clusters?.map(keyOf),
+  statuses: statuses?.map(keyOf),
+  playbook: keyIfGiven(playbook),
+  targetKey: keyIfGiven(targetKey),
+  causeKey: keyIfGiven(causeKey),
+  createdSince: createdSince === undefined ? undefined : wholeMs(createdSince),
+  standing,
+  merged,
+  few: standing || statuses?.every((status) => isOpen({ status })),
+});
+type Criteria = ReturnType<typeof criteriaOf>;
+
+function matching({ db }: Session, criteria: Criteria) {
+  const { clusters, statuses, playbook, targetKey, causeKey, standing, createdSince, merged } = criteria;
   let query = db.selectFrom("incidents");
-  if (targetKey !== undefined) query = query.where("target_key", "=", keyOf(targetKey));
-  if (causeKey !== undefined) query = query.where("cause_key", "=", keyOf(causeKey));
+  if (targetKey !== undefined) query = query.where("target_key", "=", targetKey);
+  if (causeKey !== undefined) query = query.where("cause_key", "=", causeKey);
   if (clusters) query = query.where(isOneOf(sql.ref("cluster"), clusters));
   if (statuses) query = query.where(isOneOf(sql.ref("status"), statuses));
-  if (playbook !== undefined) query = query.where("playbook", "=", keyOf(playbook));
+  if (playbook !== undefined) query = query.where("playbook", "=", playbook);
   if (standing !== undefined) query = query.where("standing", "=", sql.lit(Number(standing)));
-  if (createdSince !== undefined) query = query.where("created_at", ">=", wholeMs(createdSince));
+  if (createdSince !== undefined) query = query.where("created_at", ">=", createdSince);
   if (merged === false) query = query.where("merged", "=", 0);
   return query;
 }
 
-/** Open and standing incidents are few, so sorting them beats walking all incidents in order to find them. */
-function ageOrder({ statuses, standing }: IncidentFilter) {
-  const few = standing || statuses?.every((status) => isOpen({ status }));
-  return few ? sql`created_at + 0` : sql`created_at`;
-}
+type Slice = { limit?: number; beforeAt?: number; beforeId?: string };
 
-async function newestFirst(query: ReturnType<typeof matching>, filter: IncidentFilter, limit?: number) {
-  const ordered = query.select("body").orderBy(ageOrder(filter), "desc").orderBy("id", "desc");
-  return (await (limit === undefined ? ordered : ordered.limit(limit)).execute()).map(parse);
+const newestFirst = prepared((session, { limit, beforeAt, beforeId, ...criteria }: Criteria & Slice) => {
+  // Open and standing incidents are few, so sorting them beats walking all incidents in order to find them.
+  const age = criteria.few ? sql`created_at + 0` : sql`created_at`;
+  let query = matching(session, criteria).select("body").orderBy(age, "desc").orderBy("id", "desc");
+  if (beforeId !== undefined)
+    query = query.where(sql<boolean>`(created_at, id) < (${beforeAt}, ${beforeId})`);
+  return limit === undefined ? query : query.limit(atMost(limit));
+});
+
+async function findSlice(session: Session, filter: IncidentFilter, slice: Slice) {
+  return (await newestFirst(session, { ...criteriaOf(filter), ...slice })).rows.map(parse);
 }
 
 export function findIncidents(session: Session, filter: IncidentFilter, limit?: number) {
-  return newestFirst(matching(session, filter), filter, limit);
+  return findSlice(session, filter, { limit });
+}
+
+function sliceAfter(cursor: string | undefined): Slice {
+  if (cursor === undefined) return {};
+  const [, createdAt, id] = /^(\d{1,15})_(.+)$/.exec(cursor) ?? [];
+  if (id === undefined) throw badCursor();
+  return { beforeAt: Number(createdAt), beforeId: keyOf(id) };
 }
 
 export async function listIncidents(
@@ -49,24 +91,29 @@ export async function listIncidents(
   filter: IncidentFilter,
   { limit, cursor }: Paging,
 ): Promise<Page<StoredIncident>> {
-  let query = matching(session, filter);
-  if (cursor !== undefined) {
-    const [, createdAt, id] = /^(\d{1,15})_(.+)$/.exec(cursor) ?? [];
-    if (id === undefined) throw badCursor();
-    query = query.where(sql<boolean>`(created_at, id) < (${Number(createdAt)}, ${keyOf(id)})`);
-  }
-  const found = await newestFirst(query, filter, limit + 1);
+  const found = await findSlice(session, filter, { ...sliceAfter(cursor), limit: limit + 1 });
   const total = isFiltered(filter)
-    ? await countMatches(session, matching(session, filter))
+    ? await countMatches(session, matching(session, criteriaOf(filter)))
     : await readCounter(session, "incidents");
   return pageOf(found, limit, total, ({ createdAt, id }) => `${Date.parse(createdAt)}_${id}`);
 }
 
+const findHolders = prepared(({ db }, { id, open_cause }: Row) =>
+  db
+    .selectFrom("incidents")
+    .select("id")
+    .where((where) => where.or([where("id", "=", id), where("open_cause", "=", open_cause)])),
+);
+const insertRow = prepared(({ db }, row: Row) => db.insertInto("incidents").values(row));
+const updateRow = prepared(({ db }, { id, ...rest }: Row) =>
+  db.updateTable("incidents").set(rest).where("id", "=", id),
+);
+
 export async function saveIncident(session: Session, incident: StoredIncident): Promise<void> {
-  const { db } = session;
   const id = keyOf(incident.id);
   const mustStay = isOpen(incident) || incident.standing || incident.wakeAt !== null;
   const row = {
+    id,
     cluster: keyOf(incident.target.cluster),
     status: incident.status,
     playbook: keyOrNull(leadFinding(incident)?.playbook),
@@ -83,11 +130,7 @@ export async function saveIncident(session: Session, incident: StoredIncident): 
   parse(row);
 
   // The unique index would refuse a rival too, but on PostgreSQL at the cost of the whole transaction.
-  const holders = await db
-    .selectFrom("incidents")
-    .select("id")
-    .where((where) => where.or([where("id", "=", id), where("open_cause", "=", row.open_cause)]))
-    .execute();
+  const { rows: holders } = await findHolders(session, row);
   const rival = holders.find((holder) => holder.id !== id);
   if (rival) {
     const reason = `Incident ${rival.id} is already open for ${incident.causeKey}`;
@@ -95,13 +138,10 @@ export async function saveIncident(session: Session, incident: StoredIncident): 
   }
 
   if (holders.length > 0) {
-    await db.updateTable("incidents").set(row).where("id", "=", id).execute();
+    await updateRow(session, row);
     return;
   }
-  await db
-    .insertInto("incidents")
-    .values({ id, ...row })
-    .execute();
+  await insertRow(session, row);
   await addToCounters(session, ENGINE_SHARD, { incidents: 1 });
 }
 

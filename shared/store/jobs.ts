@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { sql } from "kysely";
+import { type RawBuilder, sql } from "kysely";
 import { Job, jobKey } from "../domain/job.ts";
 import { keyOf, wholeMs } from "./columns.ts";
 import { type Database, now, overRows, type Session } from "./database.ts";
+import { prepared } from "./prepared.ts";
 import type { Jobs, Lease } from "./store.ts";
 
 // A claim empties `due_at`, so under a lease it holds only a wake-up that was asked for since.
@@ -22,29 +23,47 @@ export async function wakeJobs(session: Session, jobs: readonly Job[], at?: numb
   );
 }
 
-export async function holds({ db }: Session, { job, token }: Lease): Promise<boolean> {
-  const query = db.selectFrom("jobs").select("key").where("key", "=", rowKey(job)).where("token", "=", token);
-  return (await query.executeTakeFirst()) !== undefined;
+type Held = { key: string; token: string };
+const heldAs = ({ job, token }: Lease): Held => ({ key: rowKey(job), token });
+const isHeld = ({ key, token }: Held) => sql<boolean>`key = ${key} and token = ${token}`;
+
+const findHeld = prepared(({ db }, held: Held) => db.selectFrom("jobs").select("key").where(isHeld(held)));
+const deleteFinished = prepared(({ db }, held: Held) =>
+  db.deleteFrom("jobs").where(isHeld(held)).where("due_at", "is", null),
+);
+
+export async function holds(session: Session, lease: Lease): Promise<boolean> {
+  return (await findHeld(session, heldAs(lease))).rows.length > 0;
 }
 
+const takeWhen = (free: RawBuilder<unknown>) =>
+  prepared(({ db, dialect }, { key, token, ttlMs }: Held & { ttlMs: number }) =>
+    db
+      .updateTable("jobs")
+      .set({ token, leased_until: sql`${dialect.now} + ${ttlMs}`, due_at: null, failures: sql`failures + 1` })
+      .where(sql<boolean>`key = ${key} and ${free} <= ${dialect.now}`)
+      .returning("failures"),
+  );
+const TAKE_FROM = {
+  nobody: takeWhen(sql`token is null and due_at`),
+  "lapsed holder": takeWhen(sql`leased_until`),
+};
+
 async function take(
-  { db, dialect }: Session,
+  session: Session,
   job: Job,
   ttlMs: number,
-  from: "nobody" | "lapsed holder",
+  from: keyof typeof TAKE_FROM,
 ): Promise<Lease | undefined> {
   const token = randomUUID();
-  const free = from === "nobody" ? sql`token is null and due_at` : sql`leased_until`;
-  const { rows } = await sql<{ failures: number }>`update jobs
-    set token = ${token}, leased_until = ${dialect.now} + ${wholeMs(ttlMs)}, due_at = null, failures = failures + 1
-    where key = ${rowKey(job)} and ${free} <= ${dialect.now} returning failures`.execute(db);
+  const { rows } = await TAKE_FROM[from](session, { key: rowKey(job), token, ttlMs: wholeMs(ttlMs) });
   return rows[0] && { job, token, failures: rows[0].failures - 1 };
 }
 
 export function jobsIn(database: Database): Jobs {
   // A power cut that takes back a claim or a release also ends its holder, and leaves the job due.
   const { db, dialect } = database.unsynced;
-  const leased = ({ job, token }: Lease) => sql<boolean>`key = ${rowKey(job)} and token = ${token}`;
+  const leased = (lease: Lease) => isHeld(heldAs(lease));
 
   return {
     wake: (job, at) => wakeJobs(database, [job], at),
@@ -84,8 +103,8 @@ export function jobsIn(database: Database): Jobs {
 
     async release(lease, nextAt, failed = false) {
       if (nextAt === null) {
-        const finished = db.deleteFrom("jobs").where(leased(lease)).where("due_at", "is", null);
-        if ((await finished.executeTakeFirstOrThrow()).numDeletedRows > 0n) return null;
+        const { numAffectedRows } = await deleteFinished(database.unsynced, heldAs(lease));
+        if (numAffectedRows) return null;
       }
       const next = nextAt === null ? null : wholeMs(nextAt);
       const row = await db

@@ -1,10 +1,12 @@
 import { hash } from "node:crypto";
+import { sql } from "kysely";
 import type { LedgerHead, SealedEntry } from "../domain/audit.ts";
 import type { JournalEntry, NewEntry } from "../domain/journal.ts";
 import { canonicalJson, digest } from "../domain/json.ts";
 import { iso } from "../domain/time.ts";
 import { escapeText, unescapeText } from "./columns.ts";
-import { now, type Session } from "./database.ts";
+import { insertRows, now, type Session } from "./database.ts";
+import { prepared } from "./prepared.ts";
 import type { Tables } from "./tables.ts";
 
 /** What the first entry of a chain, and the first seal of the ledger, follow. */
@@ -33,21 +35,25 @@ export function toEntry(row: Tables["journal"]): JournalEntry {
   };
 }
 
-const chain = ({ db }: Session, incidentId: string) =>
-  db.selectFrom("journal").where("incident_id", "=", escapeText(incidentId));
-
-export async function readJournal(session: Session, incidentId: string): Promise<JournalEntry[]> {
-  return (await chain(session, incidentId).selectAll().orderBy("seq").execute()).map(toEntry);
+export async function readJournal({ db }: Session, incidentId: string): Promise<JournalEntry[]> {
+  const chain = db.selectFrom("journal").where("incident_id", "=", escapeText(incidentId));
+  return (await chain.selectAll().orderBy("seq").execute()).map(toEntry);
 }
 
-async function chainHead(session: Session, incidentId: string) {
-  const last = chain(session, incidentId).select(["seq", "hash"]).orderBy("seq", "desc").limit(1);
-  return (await last.executeTakeFirst()) ?? { seq: 0, hash: GENESIS };
-}
+const findLastEntry = prepared(({ db }, { incident_id }: { incident_id: string }) =>
+  db
+    .selectFrom("journal")
+    .where("incident_id", "=", incident_id)
+    .select(["seq", "hash"])
+    .orderBy("seq", "desc")
+    .limit(sql.lit(1)),
+);
+const findLastSeal = prepared(({ db }) =>
+  db.selectFrom("ledger").select(["position", "hash"]).orderBy("position", "desc").limit(sql.lit(1)),
+);
 
-export async function ledgerHead({ db }: Session): Promise<LedgerHead> {
-  const last = db.selectFrom("ledger").select(["position", "hash"]).orderBy("position", "desc").limit(1);
-  return (await last.executeTakeFirst()) ?? { position: 0, hash: GENESIS };
+export async function ledgerHead(session: Session): Promise<LedgerHead> {
+  return (await findLastSeal(session, {})).rows[0] ?? { position: 0, hash: GENESIS };
 }
 
 /** Needs the engine's lock, which makes positions commit in order and without gaps. */
@@ -59,7 +65,7 @@ export async function appendJournal(
   if (entries.length === 0) return;
   const at = iso(await now(session));
   const incident_id = escapeText(incidentId);
-  let link = await chainHead(session, incidentId);
+  let link = (await findLastEntry(session, { incident_id })).rows[0] ?? { seq: 0, hash: GENESIS };
   let head = await ledgerHead(session);
   const rows: Tables["journal"][] = [];
   const seals: Tables["ledger"][] = [];
@@ -78,8 +84,8 @@ export async function appendJournal(
     head = { position, hash: sealHash(head.hash, seal) };
     seals.push({ ...seal, hash: head.hash });
   }
-  await session.db.insertInto("journal").values(rows).execute();
-  await session.db.insertInto("ledger").values(seals).execute();
+  await insertRows(session, "journal", rows);
+  await insertRows(session, "ledger", seals);
 }
 
 export async function entriesAfter({ db }: Session, position: number, limit: number): Promise<SealedEntry[]> {

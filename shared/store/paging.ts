@@ -1,6 +1,5 @@
 import { type Expression, type SelectQueryBuilder, type SqlBool, sql } from "kysely";
 import { Refusal } from "../domain/failure.ts";
-import { keyOf } from "./columns.ts";
 import type { Session } from "./database.ts";
 import type { Page } from "./store.ts";
 import type { Tables } from "./tables.ts";
@@ -18,8 +17,13 @@ export async function countMatches<Table extends keyof Tables>(
 }
 
 /** PostgreSQL has no empty `in ()`. */
-export function isOneOf(column: Expression<unknown>, values: readonly string[]): Expression<SqlBool> {
-  return values.length === 0 ? sql`1 = 0` : sql`${column} in (${sql.join(values.map(keyOf))})`;
+export function isOneOf(column: Expression<unknown>, keys: readonly string[]): Expression<SqlBool> {
+  return keys.length === 0 ? sql`1 = 0` : sql`${column} in (${sql.join(keys)})`;
+}
+
+/** SQLite compiles a statement again each time a bare parameter is bound as its limit. */
+export function atMost(rows: number): Expression<number> {
+  return sql`${rows} + 0`;
 }
 
 export function isFiltered(filter: object): boolean {

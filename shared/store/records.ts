@@ -2,6 +2,7 @@ import { sql } from "kysely";
 import { z } from "zod";
 import { keyOf, pastPrefix, wholeMs } from "./columns.ts";
 import type { Session } from "./database.ts";
+import { prepared } from "./prepared.ts";
 import type { RecordKind, Records } from "./store.ts";
 
 const Body = z.object({ key: z.string(), value: z.unknown().optional() });
@@ -11,14 +12,24 @@ function parse<T>(kind: RecordKind<T>, { body }: { body: string }): { key: strin
   return { key, value: kind.schema.parse(value) };
 }
 
-export function recordsIn({ db, dialect }: Session): Records {
-  const live = (kind: RecordKind<unknown>) =>
-    db
-      .selectFrom("records")
-      .select("body")
-      .where("kind", "=", kind.name)
-      .where(sql<boolean>`(expires_at is null or expires_at > ${dialect.now})`);
+const live = ({ db, dialect }: Session, kind: string) =>
+  db
+    .selectFrom("records")
+    .select("body")
+    .where("kind", "=", kind)
+    .where(sql<boolean>`(expires_at is null or expires_at > ${dialect.now})`);
 
+const findLive = prepared((session, { kind, key }: { kind: string; key: string }) =>
+  live(session, kind).where("key", "=", key),
+);
+
+const REPLACEMENT = {
+  expires_at: sql.ref<number | null>("excluded.expires_at"),
+  body: sql.ref<string>("excluded.body"),
+};
+
+export function recordsIn(session: Session): Records {
+  const { db, dialect } = session;
   const insert = (kind: RecordKind<unknown>, key: string, value: unknown, ttlMs: number | undefined) =>
     db.insertInto("records").values({
       kind: kind.name,
@@ -27,18 +38,13 @@ export function recordsIn({ db, dialect }: Session): Records {
       body: JSON.stringify({ key, value }),
     });
 
-  const replacement = {
-    expires_at: sql.ref<number | null>("excluded.expires_at"),
-    body: sql.ref<string>("excluded.body"),
-  };
-
   return {
     async get(kind, key) {
-      const row = await live(kind).where("key", "=", keyOf(key)).executeTakeFirst();
+      const [row] = (await findLive(session, { kind: kind.name, key: keyOf(key) })).rows;
       return row && parse(kind, row).value;
     },
     async list(kind, { prefix, limit } = {}) {
-      let query = live(kind).orderBy("key");
+      let query = live(session, kind.name).orderBy("key");
       if (prefix)
         query = query.where("key", ">=", keyOf(prefix)).where("key", "<", pastPrefix(keyOf(prefix)));
       if (limit !== undefined) query = query.limit(limit);
@@ -46,7 +52,7 @@ export function recordsIn({ db, dialect }: Session): Records {
     },
     async put(kind, key, value, { ttlMs } = {}) {
       await insert(kind, key, value, ttlMs)
-        .onConflict((taken) => taken.columns(["kind", "key"]).doUpdateSet(replacement))
+        .onConflict((taken) => taken.columns(["kind", "key"]).doUpdateSet(REPLACEMENT))
         .execute();
     },
     async putNew(kind, key, value, { ttlMs } = {}) {
@@ -54,7 +60,7 @@ export function recordsIn({ db, dialect }: Session): Records {
         .onConflict((taken) =>
           taken
             .columns(["kind", "key"])
-            .doUpdateSet(replacement)
+            .doUpdateSet(REPLACEMENT)
             .where("records.expires_at", "<=", dialect.now),
         )
         .executeTakeFirstOrThrow();

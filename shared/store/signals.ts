@@ -1,13 +1,14 @@
-import { sql } from "kysely";
+import { type InferResult, sql } from "kysely";
 import { validate as isUuid } from "uuid";
 import { z } from "zod";
 import { placeJob } from "../domain/job.ts";
 import { NewSignal, Signal } from "../domain/signal.ts";
 import { iso } from "../domain/time.ts";
-import { keyOf, keyOrNull, pastPrefix, shortHash, wholeMs } from "./columns.ts";
+import { keyIfGiven, keyOf, keyOrNull, pastPrefix, shortHash, wholeMs } from "./columns.ts";
 import { readCounter } from "./counters.ts";
 import { overRows, type Session } from "./database.ts";
-import { badCursor, countMatches, isFiltered, isOneOf, pageOf } from "./paging.ts";
+import { atMost, badCursor, countMatches, isFiltered, isOneOf, pageOf } from "./paging.ts";
+import { prepared } from "./prepared.ts";
 import type { Page, Paging, SignalFilter, SignalPlacement } from "./store.ts";
 
 /** The episode comes first, so that one index finds both a repeat and an episode. */
@@ -25,51 +26,69 @@ export const StoredPlacement = z.object({
   reason: Signal.shape.reason,
 });
 
-function matching({ db }: Session, filter: SignalFilter) {
-  const { clusters, source, name, incidentId, episodeKey, withReason } = filter;
+/** A filter as the columns hold it. */
+function criteriaOf({ clusters, source, name, incidentId, episodeKey, withReason }: SignalFilter) {
+  const episode = episodeKey === undefined ? undefined : shortHash(episodeKey);
+  return {
+    clusters: clusters?.map(keyOf),
+    source: keyIfGiven(source),
+    name: keyIfGiven(name),
+    incidentId: keyIfGiven(incidentId),
+    episode,
+    pastEpisode: episode && pastPrefix(episode),
+    withReason,
+  };
+}
+type Criteria = ReturnType<typeof criteriaOf>;
+
+function matching({ db }: Session, criteria: Criteria) {
+  const { clusters, source, name, incidentId, episode, pastEpisode, withReason } = criteria;
   let query = db.selectFrom("signals");
-  if (episodeKey !== undefined) {
-    const episode = shortHash(episodeKey);
-    query = query.where("identity", ">", episode).where("identity", "<", pastPrefix(episode));
-  }
-  if (incidentId !== undefined) query = query.where("incident_id", "=", keyOf(incidentId));
+  if (episode && pastEpisode)
+    query = query.where("identity", ">", episode).where("identity", "<", pastEpisode);
+  if (incidentId !== undefined) query = query.where("incident_id", "=", incidentId);
   // An episode has few signals. Hiding these columns' indexes keeps the planner on the episode's.
-  const column = (of: string) => (episodeKey === undefined ? sql.ref(of) : sql`(${sql.ref(of)} || '')`);
-  if (source !== undefined) query = query.where(column("source"), "=", keyOf(source));
-  if (name !== undefined) query = query.where(column("name"), "=", keyOf(name));
+  const column = (of: string) => (episode ? sql`(${sql.ref(of)} || '')` : sql.ref(of));
+  if (source !== undefined) query = query.where(column("source"), "=", source);
+  if (name !== undefined) query = query.where(column("name"), "=", name);
   if (clusters) query = query.where(isOneOf(column("signals.cluster"), clusters));
   if (withReason !== undefined) query = query.where("has_reason", "=", sql.lit(Number(withReason)));
   return query;
 }
 
-async function read(query: ReturnType<typeof matching>): Promise<Signal[]> {
-  const rows = await query
+const withRepeats = (query: ReturnType<typeof matching>) =>
+  query
     .leftJoin("repeats", "repeats.signal_id", "signals.id")
-    .select(["id", "received_at", "incident_id", "placement", "body", "repeats.repeats", "last_seen_at"])
-    .execute();
-  return rows.map((row) => {
-    const receivedAt = iso(row.received_at);
-    const signal = Object.assign(
-      {
-        id: row.id,
-        receivedAt,
-        lastSeenAt: row.last_seen_at === null ? receivedAt : iso(row.last_seen_at),
-        repeats: row.repeats ?? 0,
-        incidentId: row.incident_id,
-        target: null,
-        reason: null,
-      },
-      JSON.parse(row.body),
-      row.placement === null ? undefined : JSON.parse(row.placement),
-    );
-    return Signal.parse(signal);
-  });
+    .select(["id", "received_at", "incident_id", "placement", "body", "repeats.repeats", "last_seen_at"]);
+
+function toSignal(row: InferResult<ReturnType<typeof withRepeats>>[number]): Signal {
+  const receivedAt = iso(row.received_at);
+  const signal = Object.assign(
+    {
+      id: row.id,
+      receivedAt,
+      lastSeenAt: row.last_seen_at === null ? receivedAt : iso(row.last_seen_at),
+      repeats: row.repeats ?? 0,
+      incidentId: row.incident_id,
+      target: null,
+      reason: null,
+    },
+    JSON.parse(row.body),
+    row.placement === null ? undefined : JSON.parse(row.placement),
+  );
+  return Signal.parse(signal);
 }
 
-export function findSignals(session: Session, filter: SignalFilter, limit: number, before?: string) {
-  const query = matching(session, filter);
-  const older = before === undefined ? query : query.where("id", "<", before);
-  return read(older.orderBy("id", "desc").limit(limit));
+const newestFirst = prepared(
+  (session, { limit, before, ...criteria }: Criteria & { limit: number; before?: string }) => {
+    const query = matching(session, criteria);
+    const older = before === undefined ? query : query.where("id", "<", before);
+    return withRepeats(older.orderBy("id", "desc").limit(atMost(limit)));
+  },
+);
+
+export async function findSignals(session: Session, filter: SignalFilter, limit: number, before?: string) {
+  return (await newestFirst(session, { ...criteriaOf(filter), limit, before })).rows.map(toSignal);
 }
 
 export async function listSignals(
@@ -80,19 +99,27 @@ export async function listSignals(
   if (cursor !== undefined && !isUuid(cursor)) throw badCursor();
   const found = await findSignals(session, filter, limit + 1, cursor);
   const total = isFiltered(filter)
-    ? await countMatches(session, matching(session, filter))
+    ? await countMatches(session, matching(session, criteriaOf(filter)))
     : await readCounter(session, "signals");
   return pageOf(found, limit, total, ({ id }) => id);
 }
 
-export function waitingSignals({ db }: Session, cluster: string | null, limit: number): Promise<Signal[]> {
+const findWaiting = prepared(({ db }, { key, limit }: { key: string; limit: number }) => {
   const oldest = db
     .selectFrom("waiting")
     .select("signal_id")
-    .where("waiting.cluster", "=", waitingKey(cluster))
+    .where("waiting.cluster", "=", key)
     .orderBy("signal_id")
-    .limit(limit);
-  return read(db.selectFrom("signals").where("id", "in", oldest).orderBy("id"));
+    .limit(atMost(limit));
+  return withRepeats(db.selectFrom("signals").where("id", "in", oldest).orderBy("id"));
+});
+
+export async function waitingSignals(
+  session: Session,
+  cluster: string | null,
+  limit: number,
+): Promise<Signal[]> {
+  return (await findWaiting(session, { key: waitingKey(cluster), limit })).rows.map(toSignal);
 }
 
 export async function placeSignals(session: Session, placements: readonly SignalPlacement[]): Promise<void> {

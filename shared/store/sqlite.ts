@@ -19,6 +19,9 @@ const IN_MEMORY = ":memory:";
 const CACHED_STATEMENTS = 400;
 const BUSY_PATIENCE_MS = 10_000;
 
+const CHECKPOINT_AFTER_COMMITS = 50;
+const LULL_MS = 5;
+
 const SETTINGS = [
   "journal_mode = WAL",
   "synchronous = FULL",
@@ -60,6 +63,8 @@ class SqliteConnection extends Connection {
   /** Set when SQLite ended a transaction by itself: what follows must not commit piecemeal. */
   #aborted: unknown;
   #synchronous: Synchronous = "FULL";
+  #commits = 0;
+  #lull: NodeJS.Timeout | undefined;
 
   constructor(file: Sqlite.Database) {
     super();
@@ -68,6 +73,7 @@ class SqliteConnection extends Connection {
 
   async acquire(synchronous: Synchronous): Promise<this> {
     await this.#mutex.lock();
+    clearTimeout(this.#lull);
     try {
       if (synchronous !== this.#synchronous && this.#file.open) {
         this.#file.exec(`pragma synchronous = ${synchronous}`);
@@ -113,6 +119,17 @@ class SqliteConnection extends Connection {
 
   async commit(): Promise<void> {
     await this.executeQuery(CompiledQuery.raw("commit"));
+    this.#commits++;
+  }
+
+  /** Left to itself, SQLite does this inside whichever commit fills the log, and that one takes ten times as long. */
+  #checkpoint(): void {
+    this.#commits = 0;
+    try {
+      this.#file.exec("pragma wal_checkpoint(passive)");
+    } catch {
+      // The log still holds everything, and the next write reports what is wrong.
+    }
   }
 
   async rollback(): Promise<void> {
@@ -121,6 +138,8 @@ class SqliteConnection extends Connection {
 
   release(): void {
     this.#aborted = undefined;
+    if (this.#commits >= CHECKPOINT_AFTER_COMMITS)
+      this.#lull = setTimeout(() => this.#checkpoint(), LULL_MS).unref();
     this.#mutex.unlock();
   }
 }
