@@ -2,7 +2,7 @@ import type { Context, MiddlewareHandler } from "hono";
 import type { Role } from "../../shared/config/server.ts";
 import { Refusal } from "../../shared/domain/failure.ts";
 import type { Actor } from "../../shared/domain/journal.ts";
-import { type Caller, via } from "./context.ts";
+import { type Caller, headerOf, via } from "./context.ts";
 import { Problem } from "./problem.ts";
 
 /** An operator may do all that the other two may. A sender reads nothing, and a viewer sends nothing. */
@@ -21,7 +21,7 @@ function presentedToken(header: string): string | undefined {
 
 /** The holder of the token in the request's `Authorization` header. */
 export function authenticate(c: Context, channel: string): Caller {
-  const token = presentedToken(c.req.header("authorization") ?? "");
+  const token = presentedToken(headerOf(c, "authorization") ?? "");
   if (token === undefined) {
     const how = "Send one as `Authorization: Bearer <token>`, or as the password of basic authentication.";
     throw new Problem(401, `The token is missing. ${how}`);
@@ -35,7 +35,7 @@ export function authenticate(c: Context, channel: string): Caller {
 export function allow(role: Role): MiddlewareHandler & { role: Role } {
   const admit: MiddlewareHandler = (c, next) => {
     // A browser adds remembered basic credentials to a form that another site submits.
-    if (c.req.method !== "GET" && c.req.header("sec-fetch-site") === "cross-site") {
+    if (c.req.method !== "GET" && headerOf(c, "sec-fetch-site") === "cross-site") {
       throw new Problem(403, "A page on another site may not call this API.");
     }
     const caller = authenticate(c, "api");

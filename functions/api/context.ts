@@ -37,6 +37,12 @@ export function incomingOf(c: Context): IncomingMessage | undefined {
   return incoming instanceof IncomingMessage ? incoming : undefined;
 }
 
+/** `name` is in lower case. Hono's own way first copies all of Node's headers into a `Headers`. */
+export function headerOf(c: Context, name: string): string | undefined {
+  const incoming = incomingOf(c);
+  return incoming ? incoming.headers[name]?.toString() : c.req.header(name);
+}
+
 export function peerAddress(c: Context): string | undefined {
   return incomingOf(c)?.socket.remoteAddress?.replace(/^::ffff:/, "");
 }

@@ -4,7 +4,7 @@ import type { z } from "zod";
 import { describePath } from "../../shared/config/error.ts";
 import { phrase } from "../../shared/config/explain.ts";
 import { messageOf } from "../../shared/domain/failure.ts";
-import { incomingOf } from "./context.ts";
+import { headerOf, incomingOf } from "./context.ts";
 import { Problem } from "./problem.ts";
 
 const KIB = 1024;
@@ -52,7 +52,7 @@ async function pump(c: Context, take: Take): Promise<void> {
  */
 export function boundedBody({ limit = WEBHOOK_LIMIT } = {}): MiddlewareHandler {
   return async (c, next) => {
-    const encoding = c.req.header("content-encoding") ?? "identity";
+    const encoding = headerOf(c, "content-encoding") ?? "identity";
     if (encoding !== "identity")
       throw new Problem(415, `A body in ${encoding} is not read. Send it uncompressed.`);
 
@@ -70,7 +70,7 @@ export function boundedBody({ limit = WEBHOOK_LIMIT } = {}): MiddlewareHandler {
     };
 
     try {
-      hold(Number(c.req.header("content-length")) || 0);
+      hold(Number(headerOf(c, "content-length")) || 0);
       const chunks: Uint8Array[] = [];
       let size = 0;
       await pump(c, (chunk) => {
@@ -96,8 +96,14 @@ export function describeIssues({ issues }: z.ZodError, whole: string): string {
   return clauses.join("; ");
 }
 
+/** Options slow a parse down, so they are given only to one that has failed. */
+export function parsePhrased<T>(schema: z.ZodType<T>, value: unknown): z.ZodSafeParseResult<T> {
+  const parsed = schema.safeParse(value);
+  return parsed.success ? parsed : schema.safeParse(value, { error: phrase });
+}
+
 function checked<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
-  const parsed = schema.safeParse(value, { error: phrase });
+  const parsed = parsePhrased(schema, value);
   if (parsed.success) return parsed.data;
   throw new Problem(
     400,

@@ -1,12 +1,11 @@
 import { hash } from "node:crypto";
 import { z } from "zod";
-import { phrase } from "../../shared/config/explain.ts";
 import { Refusal } from "../../shared/domain/failure.ts";
 import type { Actor } from "../../shared/domain/journal.ts";
 import type { NewSignal } from "../../shared/domain/signal.ts";
 import { count, listOf } from "../../shared/domain/text.ts";
 import { iso } from "../../shared/domain/time.ts";
-import { describeIssues } from "../api/input.ts";
+import { describeIssues, parsePhrased } from "../api/input.ts";
 import { ROUTING_LABELS } from "./alert-topics.ts";
 import { boundedLabels, boundedText } from "./bounds.ts";
 
@@ -89,7 +88,7 @@ type Alert = Omit<z.infer<typeof Alert>, "status"> & { status: z.infer<typeof Al
 
 /** Gives what is wrong with an alert that cannot be read. */
 function readAlert(raw: unknown, group: AlertGroup): Alert | string {
-  const parsed = Alert.safeParse(raw, { error: phrase });
+  const parsed = parsePhrased(Alert, raw);
   if (!parsed.success) return describeIssues(parsed.error, "the alert");
   const status = parsed.data.status ?? group.status;
   return status ? { ...parsed.data, status } : "status is required, on the alert or on its group";
@@ -106,7 +105,6 @@ function toSignal({ status, annotations, startsAt, labels: sent }: Alert, origin
     source: origin.source,
     name,
     status,
-    // The time leads, so that new keys land together in the store's index.
     dedupeKey: `${started}/${episodeKey}/${status}`,
     episodeKey,
     cluster,

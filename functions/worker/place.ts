@@ -1,16 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../shared/domain/failure.ts";
 import type { Placement, Signal } from "../../shared/domain/signal.ts";
-import { MINUTE } from "../../shared/domain/time.ts";
+import { MINUTE, SECOND } from "../../shared/domain/time.ts";
 import { transact } from "./change.ts";
 import { fileSignals, type Located } from "./filing.ts";
-import type { EngineJob } from "./jobs/work.ts";
+import type { EngineJob, Work } from "./jobs/work.ts";
 import type { Locator } from "./parts.ts";
 import { policyOf, type Workshop } from "./workshop.ts";
 
 const BATCH = 500;
 const FLOOD = 8;
 const GATHER_MS = 100;
+const SURGE = 100;
+const LONGEST_YIELD_MS = 5 * SECOND;
+const SATURATED = 0.9;
 /** After this long, a locator's outage becomes the signal's reason, so that it holds up no others. */
 const PATIENCE_MS = 5 * MINUTE;
 
@@ -50,6 +53,20 @@ async function locate(shop: Workshop, signals: Signal[]): Promise<{ located: Loc
   return { located, errors };
 }
 
+/**
+ * Waits under the lease, where wake-ups merge, so that a flood is placed in large batches. A surge has had its
+ * diagnosis started by now, so its later signals also give way to the senders who still wait for an answer.
+ */
+async function gather(placed: number, work: Work): Promise<void> {
+  const yieldUntil = performance.now() + (placed >= SURGE ? LONGEST_YIELD_MS : 0);
+  for (let busy = true; busy; ) {
+    const before = performance.eventLoopUtilization();
+    await sleep(GATHER_MS);
+    const { utilization } = performance.eventLoopUtilization(before);
+    busy = utilization > SATURATED && performance.now() < yieldUntil && work.hasTime(0);
+  }
+}
+
 /** Gives each waiting signal an incident, or a reason why it has none. */
 export function placeHandler(shop: Workshop): EngineJob {
   return {
@@ -69,8 +86,7 @@ export function placeHandler(shop: Workshop): EngineJob {
       await transact(shop, work, (change) => fileSignals(change, located, coolDownMs));
       if (errors.length > 0) throw errors[0];
       if (signals.length === BATCH) return 0;
-      // While the lease is held, wake-ups merge: a flood is placed in large batches, and a lone alert is not delayed.
-      if (signals.length >= FLOOD) await sleep(GATHER_MS);
+      if (signals.length >= FLOOD) await gather(signals.length, work);
       return null;
     },
   };

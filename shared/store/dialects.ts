@@ -29,7 +29,7 @@ export const sqlite: Dialect = {
   isSetUp: sql`select 1 from sqlite_schema where name = 'migrations'`,
   placeholder: () => "?",
   // Each row count is a prepared statement of its own, and a call costs no round trip.
-  rowsPerStatement: 16,
+  rowsPerStatement: 32,
 };
 
 /** "kubemend" in ASCII. */

@@ -30,6 +30,8 @@ const SETTINGS = [
   "wal_autocheckpoint = 4000",
   "journal_size_limit = 33554432",
   "cache_size = -8000",
+  // A statement that writes many rows keeps their old pages, and past 64 KiB would make a file for them.
+  "temp_store = memory",
 ];
 
 const OUTAGES: [code: RegExp, remedy: string][] = [
