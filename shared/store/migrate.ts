@@ -6,8 +6,7 @@ import { initial } from "./migrations/001-initial.ts";
 /** A migration's number is its place in this list. One that has shipped is never edited. */
 const MIGRATIONS = [initial];
 
-/** Zero for a database that holds no store yet. */
-export async function storedVersion({ db, dialect }: Session): Promise<number> {
+async function storedVersion({ db, dialect }: Session): Promise<number> {
   if ((await dialect.isSetUp.execute(db)).rows.length === 0) return 0;
   const newest = db.selectFrom("migrations").select("version").orderBy("version", "desc").limit(1);
   return (await newest.executeTakeFirst())?.version ?? 0;
@@ -22,11 +21,16 @@ function refuseNewer(version: number, { label }: Database): void {
   );
 }
 
+/** Only reads. Zero for a database that holds no store yet. Throws for one that a newer kubemend wrote. */
+export async function usableVersion(database: Database): Promise<number> {
+  const version = await storedVersion(database);
+  refuseNewer(version, database);
+  return version;
+}
+
 /** Safe to run from many processes at once. A store that is up to date is only read. */
 export async function migrate(database: Database): Promise<void> {
-  const seen = await storedVersion(database);
-  refuseNewer(seen, database);
-  if (seen === MIGRATIONS.length) return;
+  if ((await usableVersion(database)) === MIGRATIONS.length) return;
 
   await database.transaction("engine", async (session) => {
     const { db, dialect } = session;

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { stateDirectory } from "../config/state-directory.ts";
 import { Failure } from "../domain/failure.ts";
 import type { Database } from "./database.ts";
-import { migrate, storedVersion } from "./migrate.ts";
+import { migrate, usableVersion } from "./migrate.ts";
 import { sqlStore } from "./sql-store.ts";
 import type { Store } from "./store.ts";
 
@@ -16,7 +16,7 @@ interface OpenOptions {
 }
 
 /** The file of a SQLite store, or undefined for any other. */
-function sqlitePath(url: string | undefined): string | undefined {
+export function sqlitePath(url: string | undefined): string | undefined {
   return url === undefined ? join(stateDirectory(), "kubemend.db") : /^sqlite:(?:\/\/)?(.+)$/.exec(url)?.[1];
 }
 
@@ -33,7 +33,7 @@ async function connect(url: string | undefined, options: OpenOptions): Promise<D
 export async function openDatabase(url: string | undefined, options: OpenOptions = {}): Promise<Database> {
   const database = await connect(url, options);
   try {
-    if (options.mustExist && (await storedVersion(database)) === 0) {
+    if (options.mustExist && (await usableVersion(database)) === 0) {
       throw new Failure("refused", `${database.label} holds no kubemend store`, "Check the path or URL.");
     }
     await migrate(database);

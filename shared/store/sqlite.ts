@@ -151,7 +151,7 @@ function openFile(path: string, mustExist: boolean): Sqlite.Database {
     throw new Failure(
       "refused",
       `There is no store at ${path}`,
-      "Check the path, or store.url in the config.",
+      "Check that path, as given on the command line or in store.url.",
     );
   }
   try {

@@ -15,17 +15,24 @@ if (asked.some((name) => !ROWS.includes(name))) {
 
 const shown = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
 
+function verdict({ figure, atLeast, atMost, missed }, suffix) {
+  if (atLeast === undefined && atMost === undefined) return ["none", ""];
+  const met = atLeast === undefined ? figure <= atMost : figure >= atLeast;
+  return [
+    atLeast === undefined ? `at most ${atMost}${suffix}` : `at least ${atLeast}${suffix}`,
+    missed ? `**missed**: ${missed}` : met ? "met" : "**missed**",
+  ];
+}
+
 function line({ work, against = "", unit, ours, baseline, figure, range, atLeast, atMost, missed }) {
   const suffix = baseline === undefined ? ` ${unit}` : "×";
-  const met = atLeast === undefined ? figure <= atMost : figure >= atLeast;
   const cells = [
     work,
     against,
     `${shown(ours)} ${unit}`,
     baseline === undefined ? "" : `${shown(baseline)} ${unit}`,
     `${shown(figure)}${suffix}${range ? ` (${range.map(shown).join(" to ")})` : ""}`,
-    atLeast === undefined ? `at most ${atMost}${suffix}` : `at least ${atLeast}${suffix}`,
-    missed ? `**missed**: ${missed}` : met ? "met" : "**missed**",
+    ...verdict({ figure, atLeast, atMost, missed }, suffix),
   ];
   return `| ${cells.join(" | ")} |`;
 }

@@ -46,6 +46,8 @@ describe("the store", () => {
     expect((await postgres.query(url, "select from pg_tables where schemaname = 'public'")).rowCount).toBe(0);
     await (await openStore(url)).close();
     expect(await checked(url)).toMatchObject([passes("holds a kubemend store")]);
+    await postgres.query(url, "insert into migrations values (999, 0)");
+    expect(await checked(url)).toMatchObject([fails("has format 999", "newer kubemend")]);
   });
 
   test("fails for a wrong database, and for a user who could not set it up", async () => {

@@ -3,30 +3,59 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Agent, fetch as fetchWith } from "undici";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { startServer } from "../support/front-door.ts";
 import { startKubemend, TOKEN } from "./servers/kubemend.ts";
 
 const MIB = 2 ** 20;
 
-test("serves TLS, and names a key that does not fit", async () => {
+function certificateFiles() {
   const folder = mkdtempSync(join(tmpdir(), "kubemend-tls-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const [certFile, keyFile] = [join(folder, "tls.crt"), join(folder, "tls.key")];
   const request =
     "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=kubemend -addext subjectAltName=IP:127.0.0.1";
-  execFileSync("openssl", [...request.split(" "), "-out", certFile, "-keyout", keyFile], { stdio: "ignore" });
+  function issue() {
+    execFileSync("openssl", [...request.split(" "), "-out", certFile, "-keyout", keyFile], {
+      stdio: "ignore",
+    });
+    return readFileSync(certFile);
+  }
+  return { certFile, keyFile, issue };
+}
 
+const isTrustedBy = (ca, { url }) =>
+  fetchWith(`${url}/readyz`, { dispatcher: new Agent({ connect: { ca } }) }).then(
+    ({ ok }) => ok,
+    () => false,
+  );
+
+test("serves TLS, and names a key that does not fit", async () => {
+  const { certFile, keyFile, issue } = certificateFiles();
+  const ca = issue();
   const server = await startServer({ tls: { certFile, keyFile }, roles: ["api"] });
   onTestFinished(server.stop);
-  const dispatcher = new Agent({ connect: { ca: readFileSync(certFile) } });
   expect(server.url).toMatch(/^https:/);
-  expect(await (await fetchWith(`${server.url}/readyz`, { dispatcher })).json()).toEqual({ status: "ok" });
+  expect(await isTrustedBy(ca, server)).toBe(true);
 
   await expect(startServer({ tls: { certFile, keyFile: certFile } })).rejects.toThrow(
     "not a PEM certificate and its key",
   );
   await expect(startServer({ listen: new URL(server.url).host })).rejects.toThrow("already in use");
+});
+
+test("serves a renewed certificate without a restart", async () => {
+  const { issue, ...tls } = certificateFiles();
+  const first = issue();
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+  const server = await startServer({ tls, roles: ["api"] });
+  onTestFinished(server.stop);
+
+  const second = issue();
+  expect(await isTrustedBy(second, server)).toBe(false);
+  vi.advanceTimersByTime(60_000).useRealTimers();
+  await expect.poll(() => isTrustedBy(second, server)).toBe(true);
+  expect(await isTrustedBy(first, server)).toBe(false);
 });
 
 function group(sender) {

@@ -9,7 +9,8 @@ import { type Check, check } from "../../../shared/domain/check.ts";
 import { Failure } from "../../../shared/domain/failure.ts";
 import { count } from "../../../shared/domain/text.ts";
 import { silentLog } from "../../../shared/log.ts";
-import { storedVersion } from "../../../shared/store/migrate.ts";
+import { usableVersion } from "../../../shared/store/migrate.ts";
+import { sqlitePath } from "../../../shared/store/open.ts";
 
 const Complaint = z.object({ queue: z.string(), reason: z.string() });
 
@@ -32,7 +33,7 @@ async function tryPostgres(url: URL): Promise<string> {
   const { openPostgres } = await import("../../../shared/store/postgres.ts");
   const database = openPostgres(url);
   try {
-    if ((await storedVersion(database)) > 0) return "PostgreSQL answers, and holds a kubemend store";
+    if ((await usableVersion(database)) > 0) return "PostgreSQL answers, and holds a kubemend store";
     // Since PostgreSQL 15, only a database's owner has this right by default.
     const mayCreate = sql`select 1 where has_schema_privilege(current_schema(), 'create')`;
     if ((await mayCreate.execute(database.db)).rows.length > 0)
@@ -69,7 +70,7 @@ async function tryQueue(config: Config["queue"]): Promise<string> {
 /** The store and the queue, where the config names them. Nothing is created. */
 export async function* checkStorage({ store, queue }: Config): AsyncIterable<Check> {
   const url = store.url?.reveal() ?? "";
-  const file = /^sqlite:(?:\/\/)?(.+)$/.exec(url)?.[1];
+  const file = sqlitePath(url);
   if (file && file !== ":memory:") yield check("store", () => trySqlite(resolve(file)));
   if (url.startsWith("postgres")) yield check("store", () => tryPostgres(new URL(url)));
   if (queue.url.reveal() !== "local:") yield check("queue", () => tryQueue(queue));

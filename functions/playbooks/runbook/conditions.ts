@@ -83,6 +83,8 @@ export function* evaluate(
 
   const test = condition.pod;
   const selected = yield* podsOnNode(test, name);
+  if (selected.length === 0)
+    return { holds: false, seen: `No pod with ${test.selector} in ${test.namespace} runs on ${name}.` };
   const meeting = selected.filter((pod) => podMeets(pod, test, now)).map(({ metadata }) => metadata.name);
   const holds = meeting.length > 0 && (which === "some" || meeting.length === selected.length);
   const names = meeting.length > 0 ? ` (${listOf(meeting)})` : "";

@@ -1,16 +1,15 @@
 import { z } from "zod";
 import type { Config } from "../../config/schema.ts";
 import { absent } from "../../domain/evidence.ts";
-import { Failure, messageOf } from "../../domain/failure.ts";
+import { messageOf } from "../../domain/failure.ts";
 import { SECOND } from "../../domain/time.ts";
 import type { Log } from "../../log.ts";
 import type { Cluster, Fleet } from "../cluster.ts";
 import { connectCluster } from "../fleet.ts";
 import { listerOf } from "./inventory.ts";
+import { kubeconfigSecret } from "./kubeconfig-secret.ts";
 import { CAPI, CLUSTERS, keyOf } from "./objects.ts";
 
-const SECRETS = { groups: [""], plural: "secrets" };
-const Secret = z.object({ data: z.object({ value: z.string().optional() }).nullish() });
 const FirstNode = z.object({
   items: z.array(
     z.object({ metadata: z.object({ annotations: z.record(z.string(), z.string()).default({}) }) }),
@@ -40,16 +39,7 @@ function survey(management: Cluster, settings: Config["workloadClusters"], log: 
   const state: { found?: Found[]; failure?: unknown; at: number; running?: Promise<void> } = { at: 0 };
   let itself: string | undefined;
 
-  async function kubeconfigOf({ namespace, name }: Workload): Promise<string | undefined> {
-    const secret = await management.kube.get(
-      SECRETS,
-      { namespace, name: name + settings.secretSuffix },
-      Secret,
-    );
-    return secret === absent || !secret.data?.value
-      ? undefined
-      : Buffer.from(secret.data.value, "base64").toString();
-  }
+  const secretOf = (workload: Workload) => kubeconfigSecret(management, workload, settings.secretSuffix);
 
   /** A cluster that manages itself must not be served under two names, with two budgets. */
   async function ownCluster(): Promise<string> {
@@ -67,7 +57,10 @@ function survey(management: Cluster, settings: Config["workloadClusters"], log: 
     if (itself === undefined || itself === "/") itself = clusters.length > 0 ? await ownCluster() : undefined;
     const known = new Set(state.found?.filter(({ reachable }) => reachable).map(({ uid }) => uid));
     // A Secret that may not be read leaves its cluster in the fleet, where the refusal is shown with its remedy.
-    const hasSecret = (workload: Workload) => kubeconfigOf(workload).then(Boolean, () => true);
+    const hasSecret = (workload: Workload) =>
+      secretOf(workload)
+        .find()
+        .then(Boolean, () => true);
     return Promise.all(
       clusters.map(async ({ metadata: { namespace, name, uid, creationTimestamp: createdAt = "" } }) => ({
         namespace,
@@ -97,14 +90,7 @@ function survey(management: Cluster, settings: Config["workloadClusters"], log: 
     return state.running;
   }
 
-  async function text(workload: Workload): Promise<string> {
-    const kubeconfig = await kubeconfigOf(workload);
-    if (kubeconfig) return kubeconfig;
-    const reason = `Secret ${keyOf(workload)}${settings.secretSuffix} in cluster ${management.name} holds no kubeconfig`;
-    throw new Failure("refused", reason, 'Put one under its key "value".');
-  }
-
-  return { management, state, refresh, text };
+  return { management, state, refresh, secretOf };
 }
 type Survey = ReturnType<typeof survey>;
 
@@ -140,7 +126,7 @@ export function withWorkloadClusters(
   }
 
   function connect(
-    { management, text }: Survey,
+    { management, secretOf }: Survey,
     { namespace, name, uid }: Found,
     as: string,
     listed?: Cluster,
@@ -150,7 +136,7 @@ export function withWorkloadClusters(
     const own = () =>
       connectCluster(
         { name: as, clusterApi: false, policy, nodeAccess, requestTimeout },
-        { kubeconfigText: () => text({ namespace, name }) },
+        { kubeconfigText: secretOf({ namespace, name }).read },
       );
     return [
       key,

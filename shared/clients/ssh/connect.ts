@@ -24,7 +24,8 @@ async function waysToLogIn({ user: username, keyFile, passphrase }: Hop): Promis
   }
   if (keyFile) {
     const way = await withKey(keyFile).catch((error: unknown) => {
-      const remedy = "Name a private key in nodeAccess.ssh.keyFile, with its passphrase if it has one.";
+      const remedy =
+        "Name a private key in --ssh-key or nodeAccess.ssh.keyFile, with its passphrase if it has one.";
       throw new Failure("denied", `Cannot use the SSH key ${keyFile}: ${messageOf(error)}`, remedy);
     });
     return [way];
@@ -37,7 +38,11 @@ async function waysToLogIn({ user: username, keyFile, passphrase }: Hop): Promis
   const agent = process.env.SSH_AUTH_SOCK;
   if (agent) ways.unshift({ type: "agent", username, agent });
   if (ways.length > 0) return ways;
-  throw new Failure("denied", "Found no SSH key and no SSH agent", "Name a key in nodeAccess.ssh.keyFile.");
+  throw new Failure(
+    "denied",
+    "Found no SSH key and no SSH agent",
+    "Name a key in --ssh-key or nodeAccess.ssh.keyFile.",
+  );
 }
 
 function forward(through: Client, { host, port }: Hop): Promise<ClientChannel> {
@@ -54,7 +59,8 @@ function explain(error: unknown, hop: Hop, through: Hop | undefined): Failure {
   if (error instanceof Failure) return error;
   const name = describeHop(hop);
   if (levelOf(error) === "client-authentication") {
-    const remedy = "Correct nodeAccess.ssh.user and keyFile, or add that key to the user's authorized_keys.";
+    const remedy =
+      "Correct nodeAccess.ssh.user and keyFile (or the user@ and --ssh-key), or add that key to the user's authorized_keys.";
     return new Failure("denied", `${name} does not let ${hop.user} log in with that SSH key`, remedy);
   }
   const reach = through
