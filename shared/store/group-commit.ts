@@ -6,10 +6,11 @@ interface Call<Item, Result> {
 
 /** A commit stops taking further calls at this many items, so that other work gets a turn. */
 const FULL_GROUP = 2000;
+const MOST_TURNS = 4;
 
 /**
- * Gathers the calls that arrive in one turn of the event loop, or during the commit before, and writes them
- * with one fsync. `commit` gives a result for each call, in order.
+ * Gathers the calls that arrive together, or during the commit before, and writes them with one fsync.
+ * `commit` gives a result for each call, in order.
  */
 export function groupCommit<Item, Result>(commit: (calls: (readonly Item[])[]) => Promise<Result[]>) {
   const pending: Call<Item, Result>[] = [];
@@ -24,9 +25,17 @@ export function groupCommit<Item, Result>(commit: (calls: (readonly Item[])[]) =
     return pending.splice(0, full === -1 ? pending.length : full + 1);
   }
 
+  /** Senders who were answered together come back a few turns apart, and a commit costs more than a turn. */
+  async function stragglers(): Promise<void> {
+    for (let turn = 0, seen = 0; turn < MOST_TURNS && pending.length > seen; turn++) {
+      seen = pending.length;
+      await new Promise(setImmediate);
+    }
+  }
+
   async function writeAll(): Promise<void> {
     while (pending.length > 0) {
-      await new Promise(setImmediate);
+      await stragglers();
       const group = takeGroup();
       try {
         const results = await commit(group.map(({ items }) => items));
