@@ -35,7 +35,8 @@ const criteriaOf = ({
   merged,
 }: IncidentFilter) => ({
   clusters: clusters?.map(keyOf),
-  statuses: statuses?.map(keyOf),
+  // A request may repeat a status, and each length of list is a query that is kept.
+  statuses: statuses && [...new Set(statuses)],
   playbook: keyIfGiven(playbook),
   targetKey: keyIfGiven(targetKey),
   causeKey: keyIfGiven(causeKey),
