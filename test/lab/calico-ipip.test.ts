@@ -20,6 +20,10 @@ beforeAll(async () => {
   lab = await startLab();
   calico = await installCalico(lab, { encapsulation: "ipip" });
   ({ pods } = await startTraffic(lab));
+  // A pod whose answer was dropped would repeat it for half a minute, and open the next test's filter.
+  // The setting belongs to the pod's own network namespace.
+  for (const pod of pods)
+    expect(await pod.attempt(["sysctl", "-qw", "net.ipv4.tcp_synack_retries=0"])).toMatchObject({ code: 0 });
 });
 afterAll(() => lab?.stop());
 
