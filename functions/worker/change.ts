@@ -101,6 +101,10 @@ export class Change {
     return blank;
   }
 
+  isDraft(incident: StoredIncident): boolean {
+    return this.#drafts.has(incident);
+  }
+
   open(target: Target, patch: Patch, entries: readonly NewEntry[]): Promise<StoredIncident> {
     return this.#write(undefined, { ...this.draft(target), ...patch }, entries);
   }
@@ -108,7 +112,7 @@ export class Change {
   save(before: StoredIncident, patch: Patch, entries: readonly NewEntry[] = []): Promise<StoredIncident> {
     // A wake-up time belongs to the status that set it.
     const moved = patch.status !== undefined && patch.status !== before.status;
-    const stored = this.#drafts.has(before) ? undefined : before;
+    const stored = this.isDraft(before) ? undefined : before;
     return this.#write(stored, { ...before, ...(moved && { wakeAt: null }), ...patch }, entries);
   }
 

@@ -33,8 +33,6 @@ function accountsForTarget(incident: StoredIncident, target: Target): boolean {
 /** Chooses the incident for each signal of one batch. */
 class Filing {
   readonly incidents = new Map<string, StoredIncident>();
-  /** Drafts, which are saved with their first signals. */
-  readonly opened = new Set<StoredIncident>();
   readonly #change: Change;
   readonly #coolDownMs: (cluster: string | undefined) => number;
   readonly #openIn = new Map<string, StoredIncident[]>();
@@ -122,8 +120,8 @@ class Filing {
     if (shared) return shared;
 
     const about = storm ? clusterTarget(target.cluster) : target;
+    // It is saved with its first signals.
     const incident = this.#change.draft(about);
-    this.opened.add(incident);
     open.push(incident);
     return incident;
   }
@@ -134,17 +132,13 @@ interface Moves {
   left: number;
 }
 
-async function attach(
-  change: Change,
-  incident: StoredIncident,
-  { joined, left }: Moves,
-  isNew: boolean,
-): Promise<void> {
+async function attach(change: Change, incident: StoredIncident, { joined, left }: Moves): Promise<void> {
   const names = [...new Set(joined.map(({ signal }) => `${plainLine(signal.name, 80)} (${signal.status})`))];
   const summary = `${count(joined.length, "signal")}: ${listOf(names)}.`;
   const ids = joined.slice(0, 20).map(({ signal }) => signal.id);
   const entries = joined.length > 0 ? [entry("signal", summary, { count: joined.length, ids })] : [];
-  if (isNew) entries.unshift(entry("opened", `Opened for ${describeTarget(incident.target)}.`));
+  if (change.isDraft(incident))
+    entries.unshift(entry("opened", `Opened for ${describeTarget(incident.target)}.`));
   const held = incident.held && !joined.some(({ signal }) => signal.status === "firing");
   await change.save(incident, { signalCount: incident.signalCount + joined.length - left, held }, entries);
 
@@ -205,6 +199,6 @@ export async function fileSignals(
   await change.tx.placeSignals(placements);
   for (const [id, own] of moves) {
     const incident = filing.incidents.get(id);
-    if (incident) await attach(change, incident, own, filing.opened.has(incident));
+    if (incident) await attach(change, incident, own);
   }
 }

@@ -42,6 +42,7 @@ const OWN_MACS = "The nodes' NICs and VXLAN devices have MACs of their own";
 
 function* haveOwnMacs(nodes: Node[]): Inquiry<NoFault | undefined> {
   const about = nodes.map(nameOf);
+  // The holders leave out a node that cannot be probed, which must not pass for a clear one.
   yield* all(about.map((node) => need(links({ node }))));
   const holders = yield* holdersAround(nodes);
   const owners = new Map(holders.map(({ mac, node }) => [mac, node]));
