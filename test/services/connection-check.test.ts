@@ -13,6 +13,7 @@ import { openStore } from "../../shared/store/open.ts";
 import { cloudDirectorStandIn } from "../stand-ins/cloud-director.ts";
 import { nsxStandIn } from "../stand-ins/nsx.ts";
 import { vcenterStandIn } from "../stand-ins/vcenter.ts";
+import { issueCertificate } from "../support/certificate.ts";
 import { startPostgres } from "./servers/postgres.ts";
 import { freePort } from "./servers/program.ts";
 import { startRedis } from "./servers/redis.ts";
@@ -115,15 +116,9 @@ test("vCenter, NSX and Cloud Director are each signed in to, and one's refusal h
 });
 
 test("the listener's certificate must be readable, fit its key and not have expired", async () => {
-  function issue(name) {
-    const [certFile, keyFile] = [join(folder, `${name}.crt`), join(folder, `${name}.key`)];
-    const request = `req -x509 -days 1 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=${name} -addext subjectAltName=DNS:${name}`;
-    execFileSync("openssl", [...request.split(" "), "-out", certFile, "-keyout", keyFile], {
-      stdio: "ignore",
-    });
-    return { certFile, keyFile };
-  }
-  const [own, other] = [issue("own.test"), issue("other.test")];
+  const [own, other] = ["own.test", "other.test"].map((name) =>
+    issueCertificate(folder, name, `DNS:${name}`),
+  );
   const checked = (change = {}) => run(checkCertificate, { tls: { ...own, ...change } });
 
   expect(await checked()).toMatchObject([passes("DNS:own.test")]);

@@ -1,42 +1,31 @@
-import { execFileSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Agent, fetch as fetchWith } from "undici";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { afterAll, expect, onTestFinished, test, vi } from "vitest";
+import { issueCertificate } from "../support/certificate.ts";
 import { startServer } from "../support/front-door.ts";
 import { startKubemend, TOKEN } from "./servers/kubemend.ts";
 
 const MIB = 2 ** 20;
 
-function certificateFiles() {
-  const folder = mkdtempSync(join(tmpdir(), "kubemend-tls-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  const [certFile, keyFile] = [join(folder, "tls.crt"), join(folder, "tls.key")];
-  const request =
-    "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=kubemend -addext subjectAltName=IP:127.0.0.1";
-  function issue() {
-    execFileSync("openssl", [...request.split(" "), "-out", certFile, "-keyout", keyFile], {
-      stdio: "ignore",
-    });
-    return readFileSync(certFile);
-  }
-  return { certFile, keyFile, issue };
-}
+const folder = mkdtempSync(join(tmpdir(), "kubemend-tls-"));
+afterAll(() => rmSync(folder, { recursive: true }));
 
-const isTrustedBy = (ca, { url }) =>
-  fetchWith(`${url}/readyz`, { dispatcher: new Agent({ connect: { ca } }) }).then(
-    ({ ok }) => ok,
+const readiness = async (ca, { url }) =>
+  (await fetchWith(`${url}/readyz`, { dispatcher: new Agent({ connect: { ca } }) })).json();
+const isTrustedBy = (ca, server) =>
+  readiness(ca, server).then(
+    ({ status }) => status === "ok",
     () => false,
   );
 
 test("serves TLS, and names a key that does not fit", async () => {
-  const { certFile, keyFile, issue } = certificateFiles();
-  const ca = issue();
+  const { certFile, keyFile } = issueCertificate(folder, "kubemend");
   const server = await startServer({ tls: { certFile, keyFile }, roles: ["api"] });
   onTestFinished(server.stop);
   expect(server.url).toMatch(/^https:/);
-  expect(await isTrustedBy(ca, server)).toBe(true);
+  expect(await readiness(readFileSync(certFile), server)).toEqual({ status: "ok" });
 
   await expect(startServer({ tls: { certFile, keyFile: certFile } })).rejects.toThrow(
     "not a PEM certificate and its key",
@@ -45,13 +34,13 @@ test("serves TLS, and names a key that does not fit", async () => {
 });
 
 test("serves a renewed certificate without a restart", async () => {
-  const { issue, ...tls } = certificateFiles();
-  const first = issue();
+  const tls = issueCertificate(folder, "renewed");
+  const first = readFileSync(tls.certFile);
   vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
   const server = await startServer({ tls, roles: ["api"] });
   onTestFinished(server.stop);
 
-  const second = issue();
+  const second = readFileSync(issueCertificate(folder, "renewed").certFile);
   expect(await isTrustedBy(second, server)).toBe(false);
   vi.advanceTimersByTime(60_000).useRealTimers();
   await expect.poll(() => isTrustedBy(second, server)).toBe(true);

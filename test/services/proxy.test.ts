@@ -1,4 +1,3 @@
-import { execFileSync } from "node:child_process";
 import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
@@ -15,20 +14,18 @@ import { outbound } from "../../shared/clients/outbound.ts";
 import { ClusterConfig } from "../../shared/config/cluster.ts";
 import { kubeconfigFor, startApiServer } from "../stand-ins/api-server.ts";
 import { lambdaFunctions, urlEvent } from "../stand-ins/lambda.ts";
+import { issueCertificate } from "../support/certificate.ts";
 import { TOKEN } from "./servers/kubemend.ts";
 import { startPostgres } from "./servers/postgres.ts";
 import { accepts, freePort, startProgram } from "./servers/program.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "kubemend-proxy-"));
-const [caFile, keyFile] = [join(folder, "cert.pem"), join(folder, "key.pem")];
+const { certFile: caFile, keyFile } = issueCertificate(folder, "test");
 let tls;
 let tinyproxy;
 let proxyUrl;
 
 beforeAll(async () => {
-  const request =
-    "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1";
-  execFileSync("openssl", [...request.split(" "), "-keyout", keyFile, "-out", caFile], { stdio: "ignore" });
   tls = { cert: readFileSync(caFile), key: readFileSync(keyFile) };
 
   const port = await freePort();
@@ -125,7 +122,7 @@ describe("the Kubernetes client", () => {
     const kubeconfig = join(folder, "kubeconfig");
     writeFileSync(
       kubeconfig,
-      JSON.stringify(kubeconfigFor({ "certificate-authority": "cert.pem", ...cluster })),
+      JSON.stringify(kubeconfigFor({ "certificate-authority": "test.crt", ...cluster })),
     );
     return ClusterConfig.parse({ name: "prod", kubeconfig });
   }
