@@ -164,6 +164,7 @@ export function clusterApiWatcher(management: Cluster, { config, fleet, store }:
 
   return {
     name: `cluster-api/${management.name}`,
+    cluster: management.name,
     everyMs: 30 * SECOND,
     poll,
     watch: (context) => followAll([...watched, ...events], context),

@@ -67,6 +67,7 @@ export function nodeWatcher(cluster: Cluster, store: Store): Watcher {
   const nodes = mirror(cluster.kube, NODES, ({ uid }) => uid);
   return {
     name: `nodes/${cluster.name}`,
+    cluster: cluster.name,
     everyMs: MINUTE,
     watch: (context) => followAll([nodes], context),
 

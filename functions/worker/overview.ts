@@ -14,10 +14,12 @@ import { policyOf, type Workshop } from "./workshop.ts";
 
 export async function overview({ store, fleet, config }: Workshop, actor: Actor): Promise<Overview> {
   const { clusters: scope } = actor;
-  const visible = ({ cluster }: { cluster?: string | null }) => !cluster || mayAccess(actor, cluster);
+  // What belongs to no one cluster, such as a vCenter or the queue, may name any of them.
+  const visible = ({ cluster }: { cluster?: string | null }) =>
+    cluster ? mayAccess(actor, cluster) : !scope;
   const now = await store.now();
   const open = await store.findIncidents({ clusters: scope, statuses: OPEN_STATUSES });
-  const begun = lastHour(await repairHistory(store), now);
+  const begun = lastHour(await repairHistory(store), now).filter(visible);
   const breakers = await openBreakers(store);
   const fleetBudget = fleetBudgetOf(config.fleetBudget);
   const workarounds = await store.findIncidents({ clusters: scope, statuses: ["mitigated"], standing: true });
@@ -51,7 +53,7 @@ export async function overview({ store, fleet, config }: Workshop, actor: Actor)
       repairsLastHour: begun.length,
       hourlyLimit: fleetBudget.repairsPerHour,
     },
-    pauses: (await listPauses(store)).filter(visible),
+    pauses: (await listPauses(store)).filter((pause) => pause.cluster === null || visible(pause)),
     sources: (await sourceStates(store, now))
       .filter(visible)
       .map(({ name, lastHeardAt, problem }) => ({ name, lastHeardAt, problem })),

@@ -39,6 +39,8 @@ export interface WatchContext {
 export interface Watcher {
   /** Unique: "vcenter/vc1". Status and metrics show when it last answered, and why not. */
   name: string;
+  /** The one cluster that it reads. A source without one is hidden from tokens that are limited to clusters. */
+  cluster?: string;
   everyMs: number;
   /** Catches up from its stored cursor. If it throws, it is tried again with back-off. */
   poll(context: WatchContext): Promise<void>;

@@ -27,11 +27,15 @@ export async function noteAnswer(
 }
 
 /** Gives how many polls in a row have failed. */
-export async function noteProblem({ store }: Workshop, name: string, problem: string): Promise<number> {
+export async function noteProblem(
+  { store }: Workshop,
+  { name, cluster }: { name: string; cluster?: string },
+  problem: string,
+): Promise<number> {
   const { heardAt = null, outage } = (await store.records.get(SOURCES, name)) ?? {};
   const failures = (outage?.failures ?? 0) + 1;
   const since = outage?.since ?? (await store.now());
-  const value = { heardAt, outage: { problem: plainLine(problem), since, failures } };
+  const value = { heardAt, cluster, outage: { problem: plainLine(problem), since, failures } };
   await store.records.put(SOURCES, name, value, { ttlMs: 30 * MINUTE });
   return failures;
 }

@@ -20,7 +20,7 @@ export function nodesUnderRepair(open: readonly StoredIncident[], qualified = fa
 function overRate(begun: PastRepair[], limit: number, where: string, now: number): Hold | undefined {
   if (begun.length < limit) return undefined;
   const freeAt = begun.map(({ at }) => at + HOUR).sort((a, b) => b - a)[limit - 1] ?? now;
-  const waitsFor = `${begun.length} of ${limit} allowed repairs an hour have been started in ${where}`;
+  const waitsFor = `${limit} of ${limit} allowed repairs an hour have been started in ${where}`;
   return { waitsFor, retryInMs: freeAt - now };
 }
 
@@ -56,12 +56,11 @@ export const levelGuard: Guard = ({ incident, plan, step, policy, fleetBudget, c
   // Nodes that are down count only against taking out one more. Otherwise a dead node would block its own repair.
   const takesOut = step.disruptive === true && census !== undefined && !census.outOfService.includes(node);
   const taken = [...new Set(takesOut ? [...here, ...census.outOfService] : here)];
-  return (
-    overLevel(
-      taken,
-      policy.budget.nodes,
-      cluster,
-      takesOut ? "under repair or out of service" : "under repair",
-    ) ?? overLevel([...nodesUnderRepair(open, true), ...own], fleetBudget.nodes, "the fleet", "under repair")
-  );
+  const state = takesOut ? "under repair or out of service" : "under repair";
+  const hold = overLevel(taken, policy.budget.nodes, cluster, state);
+  if (hold || nodesUnderRepair(open, true).length + own.length < fleetBudget.nodes) return hold;
+  // The incident's readers may be limited to its cluster, so the fleet's nodes go unnamed.
+  return {
+    waitsFor: `${fleetBudget.nodes} of ${fleetBudget.nodes} allowed nodes in the fleet are under repair`,
+  };
 };

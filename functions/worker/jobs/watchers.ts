@@ -42,12 +42,12 @@ export function pollHandler(shop: Workshop): EngineJob {
       if (!watcher) return null;
       try {
         await watcher.poll(contextFor(shop, watcher, signal));
-        await noteAnswer(shop, name);
+        await noteAnswer(shop, name, { cluster: watcher.cluster });
         return (await shop.store.now()) + watcher.everyMs;
       } catch (error) {
         const problem =
           error instanceof Failure ? `${sentence(error.message)} ${error.remedy}` : messageOf(error);
-        const failures = await noteProblem(shop, name, problem);
+        const failures = await noteProblem(shop, watcher, problem);
         if (failures === 1) shop.log.warn({ source: name, error: problem }, "source does not answer");
         return (
           (await shop.store.now()) + Math.min(backOffMs(failures), Math.max(watcher.everyMs, MINUTE / 2))

@@ -39,9 +39,7 @@ test("the fleet has a budget of its own", async () => {
     ["n1"],
   );
   await breakSlowly(self, ["n1"], "dev");
-  expect(await waiting(self)).toEqual([
-    "Waiting: 1 of 1 allowed nodes in the fleet are under repair (prod/n1).",
-  ]);
+  expect(await waiting(self)).toEqual(["Waiting: 1 of 1 allowed nodes in the fleet are under repair."]);
 });
 
 test("nodes that are down or cordoned count against taking out one more", async () => {
