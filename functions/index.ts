@@ -21,4 +21,4 @@ export { disproved, proved, unproved } from "../shared/domain/proof.ts";
 export { cordon, drain, runJob, uncordon } from "../shared/domain/steps/maintenance.ts";
 export { restartPod, setField } from "../shared/domain/steps/objects.ts";
 export { restartUnit } from "../shared/domain/steps/units.ts";
-export { tryPlaybook, tryProof } from "./worker/try-playbook.ts";
+export { tryPlaybook, tryProof } from "./worker/diagnosis/try-playbook.ts";

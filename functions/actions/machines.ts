@@ -1,6 +1,6 @@
 import { MACHINES } from "../../shared/clients/cluster-api/objects.ts";
 import { announce, findRivals } from "../../shared/clients/commands/guest.ts";
-import { otherVmsAt, powerOn, shutDownGuest, vmById } from "../../shared/clients/vcenter/inventory.ts";
+import { otherVmsAt, powerOn, shutDownGuest, vmById } from "../../shared/clients/vmware/vcenter-inventory.ts";
 import { absent } from "../../shared/domain/evidence.ts";
 import type { GuestAddress } from "../../shared/domain/facts/guests.ts";
 import { Node } from "../../shared/domain/facts/nodes.ts";

@@ -1,5 +1,5 @@
 import type { Hono } from "hono";
-import type { Runtime } from "../hosts/module.ts";
+import type { Runtime } from "../worker/runtime.ts";
 import { emptyApp, sharedState } from "./frame.ts";
 import { healthRoutes } from "./health-routes.ts";
 import { incidentRoutes } from "./incident-routes.ts";

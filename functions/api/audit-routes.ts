@@ -1,7 +1,7 @@
 import { Hono, type MiddlewareHandler } from "hono";
 import { z } from "zod";
 import { AuditReport, LedgerHead, SealedEntry, Sha256 } from "../../shared/domain/audit.ts";
-import type { Services } from "../hosts/module.ts";
+import type { Services } from "../worker/runtime.ts";
 import { allow } from "./access.ts";
 import { MAX_PAGE } from "./contract.ts";
 import { queryOf } from "./input.ts";

@@ -1,5 +1,5 @@
 import { type Context, Hono, type MiddlewareHandler } from "hono";
-import type { Services } from "../hosts/module.ts";
+import type { Services } from "../worker/runtime.ts";
 import type { Shared } from "./context.ts";
 import { openKeyring } from "./keyring.ts";
 import { Problem, problemResponse, toProblem } from "./problem.ts";

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Hono } from "hono";
 import { z } from "zod";
 import { SECOND } from "../../shared/domain/time.ts";
-import type { Services } from "../hosts/module.ts";
+import type { Services } from "../worker/runtime.ts";
 import { documented } from "./openapi.ts";
 import { Problem } from "./problem.ts";
 

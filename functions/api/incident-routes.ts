@@ -1,7 +1,7 @@
 import { type Context, Hono } from "hono";
 import { Incident } from "../../shared/domain/incident.ts";
 import { Bundle } from "../../shared/domain/overview.ts";
-import type { Runtime } from "../hosts/module.ts";
+import type { Runtime } from "../worker/runtime.ts";
 import { allow } from "./access.ts";
 import {
   Approval,
@@ -17,7 +17,7 @@ import { documented } from "./openapi.ts";
 import { exportIncident, findIncident, listIncidents } from "./queries.ts";
 
 export function incidentRoutes(runtime: Runtime): Hono {
-  const { store, desk } = runtime;
+  const { store, engineApi } = runtime;
   const routes = new Hono().basePath("/api/v1/incidents");
   const [viewer, operator, body] = [
     allow("viewer"),
@@ -42,7 +42,7 @@ export function incidentRoutes(runtime: Runtime): Hono {
       const { target, playbook } = jsonBody(c, OpenRequest);
       const kind = target.kind ?? (target.name === undefined ? "cluster" : "node");
       const request = { target: { ...target, kind }, playbook: playbook ?? undefined };
-      return c.json(Incident.parse(await desk.request(request, c.var.caller)));
+      return c.json(Incident.parse(await engineApi.request(request, c.var.caller)));
     },
   );
 
@@ -75,7 +75,9 @@ export function incidentRoutes(runtime: Runtime): Hono {
     body,
     async (c) => {
       const { id } = await named(c);
-      return c.json(Incident.parse(await desk.approve(id, jsonBody(c, Approval).planHash, c.var.caller)));
+      return c.json(
+        Incident.parse(await engineApi.approve(id, jsonBody(c, Approval).planHash, c.var.caller)),
+      );
     },
   );
 
@@ -86,7 +88,7 @@ export function incidentRoutes(runtime: Runtime): Hono {
     body,
     async (c) => {
       const { id } = await named(c);
-      return c.json(Incident.parse(await desk.reject(id, jsonBody(c, Rejection), c.var.caller)));
+      return c.json(Incident.parse(await engineApi.reject(id, jsonBody(c, Rejection), c.var.caller)));
     },
   );
 
@@ -97,7 +99,7 @@ export function incidentRoutes(runtime: Runtime): Hono {
     body,
     async (c) => {
       const { id } = await named(c);
-      return c.json(Incident.parse(await desk.undo(id, jsonBody(c, UndoRequest), c.var.caller)));
+      return c.json(Incident.parse(await engineApi.undo(id, jsonBody(c, UndoRequest), c.var.caller)));
     },
   );
 

@@ -8,8 +8,8 @@ import { resolvePolicy } from "../../shared/domain/policy.ts";
 import { secretsIn } from "../../shared/domain/redact.ts";
 import type { Signal } from "../../shared/domain/signal.ts";
 import type { Page, Store } from "../../shared/store/store.ts";
-import type { Runtime } from "../hosts/module.ts";
-import { redactBundle } from "../reports/redact-bundle.ts";
+import { redactBundle } from "../views/redact-bundle.ts";
+import type { Runtime } from "../worker/runtime.ts";
 import { visibleClusters } from "./access.ts";
 import { type IncidentQuery, MAX_PAGE, type PlaybookList, type SignalQuery } from "./contract.ts";
 
@@ -40,12 +40,12 @@ export async function findIncident(store: Store, actor: Actor, id: string): Prom
 }
 
 export async function exportIncident(
-  { store, desk, config }: Runtime,
+  { store, engineApi, config }: Runtime,
   actor: Actor,
   id: string,
 ): Promise<Bundle> {
   await findIncident(store, actor, id);
-  return redactBundle(await desk.bundle(id, actor), secretsIn(config));
+  return redactBundle(await engineApi.bundle(id, actor), secretsIn(config));
 }
 
 export function listPlaybooks(

@@ -2,7 +2,7 @@ import type { Context, MiddlewareHandler } from "hono";
 import { messageOf } from "../../shared/domain/failure.ts";
 import { clip } from "../../shared/domain/text.ts";
 import { SECOND } from "../../shared/domain/time.ts";
-import type { Services } from "../hosts/module.ts";
+import type { Services } from "../worker/runtime.ts";
 import { peerAddress, routeOf } from "./context.ts";
 import { toProblem } from "./problem.ts";
 

@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import { Overview, Pause } from "../../shared/domain/overview.ts";
-import type { Runtime } from "../hosts/module.ts";
+import type { Runtime } from "../worker/runtime.ts";
 import { allow, visibleClusters } from "./access.ts";
 import { PauseRequest, PlaybookList, ResumeRequest, SignalPage, SignalQuery } from "./contract.ts";
 import { boundedBody, jsonBody, queryOf, REQUEST_LIMIT } from "./input.ts";
@@ -9,7 +9,7 @@ import { listPlaybooks, listSignals } from "./queries.ts";
 
 const PlaybookQuery = SignalQuery.pick({ cluster: true });
 
-export function serviceRoutes({ config, store, desk, playbooks }: Runtime): Hono {
+export function serviceRoutes({ config, store, engineApi, playbooks }: Runtime): Hono {
   const routes = new Hono().basePath("/api/v1");
   const [viewer, operator, body] = [
     allow("viewer"),
@@ -28,7 +28,7 @@ export function serviceRoutes({ config, store, desk, playbooks }: Runtime): Hono
     "/status",
     documented({ summary: "Get sources, budgets, breakers, pauses and workarounds", response: Overview }),
     viewer,
-    async (c) => c.json(await desk.overview(c.var.caller)),
+    async (c) => c.json(await engineApi.overview(c.var.caller)),
   );
 
   routes.get(
@@ -48,7 +48,7 @@ export function serviceRoutes({ config, store, desk, playbooks }: Runtime): Hono
     body,
     async (c) => {
       const { for: forMs, ...options } = jsonBody(c, PauseRequest);
-      return c.json(await desk.pause({ ...options, forMs }, c.var.caller));
+      return c.json(await engineApi.pause({ ...options, forMs }, c.var.caller));
     },
   );
 
@@ -58,8 +58,8 @@ export function serviceRoutes({ config, store, desk, playbooks }: Runtime): Hono
     operator,
     body,
     async (c) => {
-      await desk.resume(jsonBody(c, ResumeRequest), c.var.caller);
-      return c.json(await desk.overview(c.var.caller));
+      await engineApi.resume(jsonBody(c, ResumeRequest), c.var.caller);
+      return c.json(await engineApi.overview(c.var.caller));
     },
   );
 

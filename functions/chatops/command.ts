@@ -2,7 +2,7 @@ import { parseArgs } from "node:util";
 import { Refusal } from "../../shared/domain/failure.ts";
 import { plainLine } from "../../shared/domain/text.ts";
 import { PositiveDuration } from "../../shared/domain/time.ts";
-import type { TargetRequest } from "../worker/desk.ts";
+import type { TargetRequest } from "../worker/engine-api.ts";
 import type { Decision } from "./message.ts";
 
 export type Command =

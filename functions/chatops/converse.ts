@@ -3,7 +3,7 @@ import { type Incident, isOpen, OPEN_STATUSES, Status } from "../../shared/domai
 import type { Actor } from "../../shared/domain/journal.ts";
 import { secretsIn } from "../../shared/domain/redact.ts";
 import { describeTarget } from "../../shared/domain/target.ts";
-import type { Runtime } from "../hosts/module.ts";
+import type { Runtime } from "../worker/runtime.ts";
 import { briefOf, scrubber } from "./brief.ts";
 import { type Command, HELP, parseCommand } from "./command.ts";
 import { describePause, incidentsMessage, statusMessage } from "./listings.ts";
@@ -42,7 +42,7 @@ function asOperator({ name, operator }: Speaker): Actor {
   );
 }
 
-export function conversation({ desk, store, fleet, config, log }: Runtime): Conversation {
+export function conversation({ engineApi, store, fleet, config, log }: Runtime): Conversation {
   const secrets = secretsIn(config);
   const scrub = scrubber(secrets);
   const show = (incident: Incident) => incidentMessage(briefOf(incident, secrets), config.publicUrl);
@@ -83,11 +83,11 @@ export function conversation({ desk, store, fleet, config, log }: Runtime): Conv
   async function decide({ verb, incidentId, planHash }: Decision, actor: Actor, reason?: string) {
     const plan = `plan ${shortHash(planHash)} of incident ${shortId(incidentId)}`;
     if (verb === "approve") {
-      const { approval } = await desk.approve(incidentId, planHash, actor);
+      const { approval } = await engineApi.approve(incidentId, planHash, actor);
       return say(scrub(`The ${plan} is approved by ${approval?.by ?? actor.name}.`));
     }
-    if (verb === "reject") await desk.reject(incidentId, { planHash, reason }, actor);
-    else await desk.undo(incidentId, { planHash }, actor);
+    if (verb === "reject") await engineApi.reject(incidentId, { planHash, reason }, actor);
+    else await engineApi.undo(incidentId, { planHash }, actor);
     return say(`The ${plan} is ${verb === "reject" ? "rejected" : "being undone"}.`);
   }
 
@@ -116,7 +116,10 @@ export function conversation({ desk, store, fleet, config, log }: Runtime): Conv
       case "help":
         return { preview: "kubemend's commands", parts: [{ heading: "Commands", lines: HELP, code: true }] };
       case "status":
-        return statusMessage(await desk.overview(await narrowed(asReader(speaker), command.cluster)), scrub);
+        return statusMessage(
+          await engineApi.overview(await narrowed(asReader(speaker), command.cluster)),
+          scrub,
+        );
       case "incidents": {
         const actor = await narrowed(asReader(speaker), command.cluster);
         if (command.id === undefined) return list(actor);
@@ -126,7 +129,7 @@ export function conversation({ desk, store, fleet, config, log }: Runtime): Conv
       case "diagnose":
       case "run": {
         const { verb, target, playbook } = command;
-        const incident = await desk.request(
+        const incident = await engineApi.request(
           { target, playbook, hold: verb === "diagnose" },
           asOperator(speaker),
         );
@@ -137,11 +140,13 @@ export function conversation({ desk, store, fleet, config, log }: Runtime): Conv
       }
       case "pause": {
         const { cluster, forMs, reason } = command;
-        return say(scrub(describePause(await desk.pause({ cluster, forMs, reason }, asOperator(speaker)))));
+        return say(
+          scrub(describePause(await engineApi.pause({ cluster, forMs, reason }, asOperator(speaker)))),
+        );
       }
       case "resume": {
         const actor = asOperator(speaker);
-        await desk.resume({ cluster: command.cluster }, actor);
+        await engineApi.resume({ cluster: command.cluster }, actor);
         return say(
           scrub(
             `Repairs in ${command.cluster ?? actor.clusters?.join(", ") ?? "every cluster"} are resumed.`,

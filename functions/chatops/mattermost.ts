@@ -1,5 +1,5 @@
 import { clip } from "../../shared/domain/text.ts";
-import { codeBlock, codeSpan } from "../reports/markdown.ts";
+import { codeBlock, codeSpan } from "../views/markdown.ts";
 import type { Message, Part } from "./message.ts";
 
 /** The limit of a post on old schemas. */

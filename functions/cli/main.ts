@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { finish } from "./declare.ts";
+import { finish } from "./commands/declare.ts";
 import { program } from "./program.ts";
 
 // A reader such as `head` may leave early. The command still cleans up, and gives its own exit code.

@@ -1,12 +1,12 @@
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { EXIT } from "../terminal/exit.ts";
 import { addAudit } from "./commands/audit.ts";
 import { addDemo } from "./commands/demo.ts";
 import { addDiagnosis, addSetUp } from "./commands/local.ts";
 import { addRemote } from "./commands/remote.ts";
 import { addStore } from "./commands/store.ts";
 import { addWait } from "./commands/wait.ts";
-import { EXIT } from "./exit.ts";
 
 export const program = new Command("kubemend")
   .description(`${manifest.description}.`)

@@ -15,8 +15,8 @@ import {
 import { boundedBody, formBody, queryOf, REQUEST_LIMIT } from "../api/input.ts";
 import { Problem, problemResponse, toProblem } from "../api/problem.ts";
 import { exportIncident, findIncident } from "../api/queries.ts";
-import type { Runtime } from "../hosts/module.ts";
-import { postMortem } from "../reports/post-mortem.ts";
+import { postMortem } from "../views/post-mortem.ts";
+import type { Runtime } from "../worker/runtime.ts";
 import { ASSETS } from "./assets/assets.ts";
 import { FormToken, SignIn } from "./forms.ts";
 import { strictHeaders } from "./headers.ts";
@@ -26,8 +26,8 @@ import { playbooksPage } from "./pages/playbooks.tsx";
 import { ProblemPage, SignInPage } from "./pages/sign-in.tsx";
 import { signalsPage } from "./pages/signals.tsx";
 import { statusPage } from "./pages/status.tsx";
-import { endSession, startSession } from "./session.ts";
-import { requireOwnOrigin, type Visitor, visitorFinder } from "./visitor.ts";
+import { endSession, startSession } from "./session/session.ts";
+import { requireOwnOrigin, type Visitor, visitorFinder } from "./session/visitor.ts";
 
 async function show(page: Child, status = 200): Promise<Response> {
   const headers = {
@@ -62,7 +62,7 @@ function requireFormToken(c: Context, { formToken }: Visitor): void {
 }
 
 export function consoleRoutes(runtime: Runtime): Hono {
-  const { config, desk, store } = runtime;
+  const { config, engineApi, store } = runtime;
   const routes = new Hono().onError(showProblem);
   const visitorOf = visitorFinder(runtime);
   const smallBody = boundedBody({ limit: REQUEST_LIMIT });
@@ -105,18 +105,20 @@ export function consoleRoutes(runtime: Runtime): Hono {
   const named = async (visitor: Visitor, c: Context) => (await findIncident(store, visitor, idOf(c))).id;
 
   action("/incidents/:id/approve", Approval, async ({ planHash }, visitor, c) =>
-    desk.approve(await named(visitor, c), planHash, visitor),
+    engineApi.approve(await named(visitor, c), planHash, visitor),
   );
   action("/incidents/:id/reject", Rejection, async (form, visitor, c) =>
-    desk.reject(await named(visitor, c), form, visitor),
+    engineApi.reject(await named(visitor, c), form, visitor),
   );
   action("/incidents/:id/undo", UndoRequest, async (form, visitor, c) =>
-    desk.undo(await named(visitor, c), form, visitor),
+    engineApi.undo(await named(visitor, c), form, visitor),
   );
   action("/status/pause", PauseRequest.strip(), ({ for: forMs, ...form }, visitor) =>
-    desk.pause({ ...form, forMs }, visitor),
+    engineApi.pause({ ...form, forMs }, visitor),
   );
-  action("/status/resume", PauseRequest.strip(), ({ cluster }, visitor) => desk.resume({ cluster }, visitor));
+  action("/status/resume", PauseRequest.strip(), ({ cluster }, visitor) =>
+    engineApi.resume({ cluster }, visitor),
+  );
 
   routes.get("/sign-in", strictHeaders, () => show(<SignInPage next="/" />));
 

@@ -3,17 +3,17 @@ import { Config } from "../../shared/config/schema.ts";
 import { Failure } from "../../shared/domain/failure.ts";
 import { count } from "../../shared/domain/text.ts";
 import { silentLog } from "../../shared/log.ts";
-import { EXIT, UsageError } from "../cli/exit.ts";
-import { interrupted } from "../cli/interrupt.ts";
-import { note, paint, print, printJson } from "../cli/output.ts";
 import { assemble } from "../hosts/assemble.ts";
-import type { Runtime } from "../hosts/module.ts";
+import { EXIT, UsageError } from "../terminal/exit.ts";
+import { interrupted } from "../terminal/interrupt.ts";
+import { note, paint, print, printJson } from "../terminal/output.ts";
+import type { Runtime } from "../worker/runtime.ts";
 import { introduce, narrate } from "./narrate.ts";
 import { play, signalsFor } from "./play.ts";
-import type { Scenario } from "./scenario.ts";
 import { calicoScenarios, vxlanStage } from "./scenarios/calico.ts";
 import { machineScenarios } from "./scenarios/machines.ts";
 import { readinessScenarios } from "./scenarios/readiness.ts";
+import type { Scenario } from "./scenarios/scenario.ts";
 import { fleetOf, type SimulatedCluster } from "./simulation/cluster.ts";
 
 interface Options {
@@ -92,7 +92,7 @@ export async function demo({ serve = false, listen, json }: Options, scenarios =
 
     if (forVisitor) {
       const stopping = interrupted();
-      await runtime.desk.accept(await signalsFor(runtime, forVisitor));
+      await runtime.engineApi.accept(await signalsFor(runtime, forVisitor));
       note(
         "\nThe console is at ",
         paint("bold", `${url}/`),

@@ -1,8 +1,8 @@
 import { listOf, sentence } from "../../shared/domain/text.ts";
-import { heading, paint, paragraph, print, type Span } from "../cli/output.ts";
-import { paintStatus } from "../cli/views/incident.ts";
+import { heading, paint, paragraph, print, type Span } from "../terminal/output.ts";
+import { paintStatus } from "../terminal/views/incident.ts";
 import type { Outcome } from "./play.ts";
-import type { Scenario } from "./scenario.ts";
+import type { Scenario } from "./scenarios/scenario.ts";
 
 /** A label, and then one or more lines under each other. */
 function row(label: string, ...lines: (Span | undefined)[]): void {

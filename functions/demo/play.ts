@@ -2,9 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Incident, isOpen } from "../../shared/domain/incident.ts";
 import type { NewSignal } from "../../shared/domain/signal.ts";
 import { iso, MINUTE } from "../../shared/domain/time.ts";
-import type { Runtime } from "../hosts/module.ts";
 import { signalsOf } from "../ingest/alertmanager.ts";
-import type { Scenario, Stage } from "./scenario.ts";
+import type { Runtime } from "../worker/runtime.ts";
+import type { Scenario, Stage } from "./scenarios/scenario.ts";
 
 const OPERATOR = { name: "demo", via: "the demo" };
 
@@ -32,12 +32,12 @@ export async function signalsFor(
     startsAt: iso(Date.now()),
   };
   const origin = { source: "alertmanager", sender: OPERATOR, homeCluster: cluster.name } as const;
-  await runtime.desk.heardFrom(origin.source);
+  await runtime.engineApi.heardFrom(origin.source);
   return [...signalsOf({ alerts: [alert], truncatedAlerts: 0 }, origin)].flat();
 }
 
 /** Waits until the cluster's incidents have closed, and approves what asks for it. The first opened comes first. */
-async function follow({ store, desk }: Runtime, cluster: string): Promise<Incident[]> {
+async function follow({ store, engineApi }: Runtime, cluster: string): Promise<Incident[]> {
   const deadline = Date.now() + PATIENCE_MS;
   for (;;) {
     const incidents = await store.findIncidents({ clusters: [cluster], merged: false });
@@ -45,7 +45,7 @@ async function follow({ store, desk }: Runtime, cluster: string): Promise<Incide
       return incidents.map((incident) => Incident.parse(incident)).reverse();
     }
     for (const { id, status, plan } of incidents) {
-      if (status === "awaiting-approval" && plan) await desk.approve(id, plan.hash, OPERATOR);
+      if (status === "awaiting-approval" && plan) await engineApi.approve(id, plan.hash, OPERATOR);
     }
     await sleep(25);
   }
@@ -76,7 +76,7 @@ export async function play(runtime: Runtime, scenario: Scenario, stage: Stage): 
   const signals = await signalsFor(runtime, stage);
   if (!stage.isBroken())
     return { signals, incident: undefined, writes: [], problems: ["The fault was not set up."] };
-  await runtime.desk.accept(signals);
+  await runtime.engineApi.accept(signals);
   const incidents = await follow(runtime, stage.clusters[0].name);
   const writes = stage.clusters.flatMap(({ kube }) => kube.writes);
   return { signals, incident: incidents[0], writes, problems: judge(scenario, stage, incidents, writes) };

@@ -6,10 +6,11 @@ import type { Fleet } from "../../shared/clients/cluster.ts";
 import type { Config } from "../../shared/config/schema.ts";
 import { jsonLog } from "../../shared/json-log.ts";
 import type { Log } from "../../shared/log.ts";
-import { openStore } from "../../shared/store/open.ts";
+import { openStore } from "../../shared/store/setup/open.ts";
 import type { Store } from "../../shared/store/store.ts";
-import { createEngine, type Engine } from "../worker/engine.ts";
-import type { Module, Runtime } from "./module.ts";
+import { createEngine, type Engine } from "../worker/engine/engine.ts";
+import type { Runtime } from "../worker/runtime.ts";
+import type { Module } from "./modules/module.ts";
 import { fleetOf, partsOf } from "./parts.ts";
 import { loadModules } from "./playbooks.ts";
 
@@ -46,7 +47,7 @@ export async function assemble(config: Config, overrides: Overrides = {}): Promi
       parts,
       queue: overrides.queue ?? (await openQueue(config.queue, log)),
     });
-    const runtime = { ...services, desk: engine.desk, playbooks: parts.playbooks };
+    const runtime = { ...services, engineApi: engine.api, playbooks: parts.playbooks };
     return {
       runtime,
       engine,

@@ -1,7 +1,8 @@
 import type { Fleet } from "../../shared/clients/cluster.ts";
-import { configuredFleet } from "../../shared/clients/fleet.ts";
+import { configuredFleet } from "../../shared/clients/fleet/fleet.ts";
 import type { Parts } from "../worker/parts.ts";
-import type { Module, Services } from "./module.ts";
+import type { Services } from "../worker/runtime.ts";
+import type { Module } from "./modules/module.ts";
 
 export function fleetOf(modules: readonly Module[], services: Pick<Services, "config" | "log">): Fleet {
   return modules.reduce(

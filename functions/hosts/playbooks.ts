@@ -1,7 +1,7 @@
 import type { Config } from "../../shared/config/schema.ts";
 import type { Playbook } from "../../shared/domain/playbook.ts";
-import type { Module } from "./module.ts";
-import { builtInModules } from "./modules.ts";
+import { builtInModules } from "./modules/built-in.ts";
+import type { Module } from "./modules/module.ts";
 
 const playbooksOf = (modules: readonly Module[]) => modules.flatMap(({ playbooks = [] }) => playbooks);
 

@@ -2,9 +2,9 @@ import { z } from "zod";
 import type { Config } from "../../shared/config/schema.ts";
 import { Failure, messageOf } from "../../shared/domain/failure.ts";
 import { listen } from "../api/listen.ts";
-import { policyOf } from "../worker/workshop.ts";
+import { policyOf } from "../worker/engine-services.ts";
+import type { Runtime } from "../worker/runtime.ts";
 import { assemble, type Overrides } from "./assemble.ts";
-import type { Runtime } from "./module.ts";
 
 export const ROLES = ["api", "worker", "watch"] as const;
 export type Role = (typeof ROLES)[number];

@@ -7,14 +7,14 @@ import { Receipt } from "../api/contract.ts";
 import { boundedBody, jsonBody } from "../api/input.ts";
 import { documented } from "../api/openapi.ts";
 import { orShed } from "../api/problem.ts";
-import type { Services } from "../hosts/module.ts";
-import type { Reception } from "../worker/reception.ts";
+import type { Services } from "../worker/runtime.ts";
+import type { SignalIntake } from "../worker/signal-intake.ts";
 import { AlertGroup, type Origin, signalsOf, WATCHDOGS } from "./alertmanager.ts";
 
 const NOTE_EVERY_MS = 10 * SECOND;
 
 interface Needs extends Pick<Services, "config" | "log"> {
-  desk: Reception;
+  engineApi: SignalIntake;
   fleet: { list(): Promise<Named[]>; get(name: string): Promise<Named | undefined> };
 }
 type Named = { name: string };
@@ -22,7 +22,7 @@ type Named = { name: string };
 const only = (names: readonly string[] | undefined) => (names?.length === 1 ? names[0] : undefined);
 
 /** Notes when each sender last spoke. The signals are on disk by then, so a failure here is only logged. */
-function attendance({ desk, fleet, config, log }: Needs) {
+function attendance({ engineApi, fleet, config, log }: Needs) {
   const notedAt = new Map<string, number>();
   const warn = (error: unknown) =>
     log.warn({ reason: messageOf(error) }, "Could not note that a source spoke");
@@ -30,11 +30,11 @@ function attendance({ desk, fleet, config, log }: Needs) {
     async delivered(source: string) {
       if (performance.now() - (notedAt.get(source) ?? -NOTE_EVERY_MS) < NOTE_EVERY_MS) return;
       notedAt.set(source, performance.now());
-      await desk.heardFrom(source).catch(warn);
+      await engineApi.heardFrom(source).catch(warn);
     },
     async watchdog(cluster: string) {
       if (!(await fleet.get(cluster).catch(warn))) return;
-      await desk
+      await engineApi
         .heardFrom(`watchdog/${cluster}`, { cluster, expectEveryMs: config.watchdogSilence })
         .catch(warn);
     },
@@ -44,7 +44,7 @@ function attendance({ desk, fleet, config, log }: Needs) {
 const isWatchdog = ({ name, status }: NewSignal) => status === "firing" && WATCHDOGS.has(name);
 
 export async function alertRoutes(runtime: Needs): Promise<Hono> {
-  const { config, desk, fleet } = runtime;
+  const { config, engineApi, fleet } = runtime;
   const clusters = config.clusters.length > 0 ? config.clusters : await fleet.list();
   const loneCluster = only(clusters.map(({ name }) => name));
   const note = attendance(runtime);
@@ -68,7 +68,7 @@ export async function alertRoutes(runtime: Needs): Promise<Hono> {
       const receipt = { stored: 0, repeated: 0 };
       const alive = new Set<string>();
       for (const signals of signalsOf(group, origin)) {
-        const { stored, repeated } = await orShed(desk.accept(signals));
+        const { stored, repeated } = await orShed(engineApi.accept(signals));
         receipt.stored += stored;
         receipt.repeated += repeated;
         for (const signal of signals) if (signal.cluster && isWatchdog(signal)) alive.add(signal.cluster);

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { readEvent } from "../../shared/clients/vcenter/events.ts";
-import { parseXml } from "../../shared/clients/xml.ts";
+import { readEvent } from "../../shared/clients/vmware/vcenter-events.ts";
+import { parseXml } from "../../shared/clients/vmware/xml.ts";
 import { hostOf } from "../../shared/config/vmware.ts";
 import { messageOf, Refusal } from "../../shared/domain/failure.ts";
 import type { NewSignal } from "../../shared/domain/signal.ts";

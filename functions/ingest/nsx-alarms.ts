@@ -1,4 +1,4 @@
-import { type Alarm, failsEdge } from "../../shared/clients/nsx.ts";
+import { type Alarm, failsEdge } from "../../shared/clients/vmware/nsx.ts";
 import type { NewSignal } from "../../shared/domain/signal.ts";
 import { iso } from "../../shared/domain/time.ts";
 import { boundedLabels, boundedText } from "./bounds.ts";

@@ -1,4 +1,4 @@
-import type { VcenterEvent } from "../../shared/clients/vcenter/events.ts";
+import type { VcenterEvent } from "../../shared/clients/vmware/vcenter-events.ts";
 import type { NewSignal } from "../../shared/domain/signal.ts";
 import { iso } from "../../shared/domain/time.ts";
 import { boundedLabels, boundedText } from "./bounds.ts";

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { Hono } from "hono";
 import { z } from "zod";
-import { Alarm } from "../../shared/clients/nsx.ts";
+import { Alarm } from "../../shared/clients/vmware/nsx.ts";
 import { messageOf } from "../../shared/domain/failure.ts";
 import type { NewSignal } from "../../shared/domain/signal.ts";
 import { SECOND } from "../../shared/domain/time.ts";
@@ -10,7 +10,7 @@ import { Receipt } from "../api/contract.ts";
 import { boundedBody, jsonBody } from "../api/input.ts";
 import { documented } from "../api/openapi.ts";
 import { orShed, Problem } from "../api/problem.ts";
-import type { Runtime } from "../hosts/module.ts";
+import type { Runtime } from "../worker/runtime.ts";
 import { CloudEvent, cloudEventsIn, signalOf } from "./cloudevents.ts";
 import { alarmSignal } from "./nsx-alarms.ts";
 
@@ -36,12 +36,12 @@ const unheeded = (): NewSignal => ({
     "A change notice only means that NSX should be read, and no NSX manager is polled. Add one under nsxManagers.",
 });
 
-export function vmwareRoutes({ config, desk, log }: Runtime): Hono {
+export function vmwareRoutes({ config, engineApi, log }: Runtime): Hono {
   let notedAt = Number.NEGATIVE_INFINITY;
   async function noteSender(): Promise<void> {
     if (performance.now() - notedAt < 10 * SECOND) return;
     notedAt = performance.now();
-    await desk
+    await engineApi
       .heardFrom("cloudevents")
       .catch((error: unknown) =>
         log.warn({ reason: messageOf(error) }, "Could not note that a source spoke"),
@@ -62,7 +62,7 @@ export function vmwareRoutes({ config, desk, log }: Runtime): Hono {
       async (c) => {
         const events = cloudEventsIn((name) => c.req.header(name), c.get("body").toString());
         const signals = await Promise.all(events.map((event) => signalOf(event, c.get("caller").clusters)));
-        const receipt = await orShed(desk.accept(signals));
+        const receipt = await orShed(engineApi.accept(signals));
         await noteSender();
         return c.json(receipt, 202);
       },
@@ -97,8 +97,9 @@ export function vmwareRoutes({ config, desk, log }: Runtime): Hono {
           : polled
             ? []
             : [unheeded()];
-        const receipt = signals.length > 0 ? await orShed(desk.accept(signals)) : { stored: 0, repeated: 0 };
-        await orShed(desk.pollNow("nsx/"));
+        const receipt =
+          signals.length > 0 ? await orShed(engineApi.accept(signals)) : { stored: 0, repeated: 0 };
+        await orShed(engineApi.pollNow("nsx/"));
         return c.json(receipt, 202);
       },
     );

@@ -1,8 +1,6 @@
 import { z } from "zod";
-import { Failure, messageOf } from "../../shared/domain/failure.ts";
 import type { Status, StoredIncident } from "../../shared/domain/incident.ts";
 import { ObjectRef } from "../../shared/domain/target.ts";
-import { sentence } from "../../shared/domain/text.ts";
 import { Timestamp } from "../../shared/domain/time.ts";
 import { Brief } from "../chatops/brief.ts";
 import type { IncidentChange } from "../worker/parts.ts";
@@ -42,23 +40,6 @@ export interface Route {
   merges?: boolean;
   /** Any error but `SlowDown` and `Undeliverable` keeps the notice, for another attempt. */
   send(notice: Notice, memory: Memory): Promise<void>;
-}
-
-/** The receiver said when to come back. */
-export class SlowDown extends Error {
-  readonly waitMs: number;
-
-  constructor(waitMs: number) {
-    super(`The receiver asks for a wait of ${waitMs} ms`);
-    this.waitMs = waitMs;
-  }
-}
-
-/** The receiver will never take this notice, and it must not block those behind it. */
-export class Undeliverable extends Error {}
-
-export function reasonOf(error: unknown): string {
-  return error instanceof Failure ? `${sentence(error.message)} ${error.remedy}` : messageOf(error);
 }
 
 export interface Filter {

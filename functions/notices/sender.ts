@@ -1,12 +1,14 @@
 import { Counter } from "prom-client";
+import { SlowDown, Undeliverable } from "../../shared/clients/post.ts";
+import { reasonOf } from "../../shared/domain/failure.ts";
 import { ENGINE } from "../../shared/domain/journal.ts";
 import { secretsIn } from "../../shared/domain/redact.ts";
 import { HOUR, MINUTE, SECOND } from "../../shared/domain/time.ts";
 import { scrubber } from "../chatops/brief.ts";
-import type { Services } from "../hosts/module.ts";
 import type { JobHandler } from "../worker/parts.ts";
+import type { Services } from "../worker/runtime.ts";
 import { holds, keyIn, memories, NOTICE_JOB, outbox, REMEMBERED } from "./records.ts";
-import { type Memory, type Notice, type Route, reasonOf, SlowDown, Undeliverable } from "./route.ts";
+import type { Memory, Notice, Route } from "./route.ts";
 
 const BATCH = 100;
 const LONGEST_HOLD_MS = 6 * HOUR;

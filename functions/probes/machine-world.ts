@@ -3,7 +3,7 @@ import { homeOf, type Workload } from "../../shared/clients/cluster-api/fleet.ts
 import { type Lister, listerOf, listMachines } from "../../shared/clients/cluster-api/inventory.ts";
 import { keyOf } from "../../shared/clients/cluster-api/objects.ts";
 import type { KubeReader } from "../../shared/clients/kube.ts";
-import type { Vmware } from "../../shared/clients/vmware.ts";
+import type { Vmware } from "../../shared/clients/vmware/clients.ts";
 import { type Absent, absent } from "../../shared/domain/evidence.ts";
 import { isNamed, type Machine, type MachineName } from "../../shared/domain/facts/machines.ts";
 import { Failure } from "../../shared/domain/failure.ts";

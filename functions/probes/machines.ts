@@ -3,7 +3,7 @@ import { listerOf } from "../../shared/clients/cluster-api/inventory.ts";
 import { MACHINES } from "../../shared/clients/cluster-api/objects.ts";
 import { readActivity, readBootstrapSources } from "../../shared/clients/cluster-api/owners.ts";
 import { readHeartbeats } from "../../shared/clients/kube/leases.ts";
-import { firstThatHas } from "../../shared/clients/vmware.ts";
+import { firstThatHas } from "../../shared/clients/vmware/clients.ts";
 import { absent } from "../../shared/domain/evidence.ts";
 import {
   bootstrapSources,

@@ -1,5 +1,6 @@
-import { type Alarm, failsEdge } from "../../shared/clients/nsx.ts";
-import { lastEventOf } from "../../shared/clients/vcenter/events.ts";
+import { firstThatHas, type Vcenter } from "../../shared/clients/vmware/clients.ts";
+import { type Alarm, failsEdge } from "../../shared/clients/vmware/nsx.ts";
+import { lastEventOf } from "../../shared/clients/vmware/vcenter-events.ts";
 import {
   allHosts,
   type Host,
@@ -8,8 +9,7 @@ import {
   vmByUuid,
   vmRef,
   vmsOnHost,
-} from "../../shared/clients/vcenter/inventory.ts";
-import { firstThatHas, type Vcenter } from "../../shared/clients/vmware.ts";
+} from "../../shared/clients/vmware/vcenter-inventory.ts";
 import { absent, type Fact } from "../../shared/domain/evidence.ts";
 import { machines } from "../../shared/domain/facts/machines.ts";
 import { addressOf, type Node, nodes } from "../../shared/domain/facts/nodes.ts";

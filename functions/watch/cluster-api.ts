@@ -13,9 +13,9 @@ import {
   type StoredMachine,
   WAITING_MACHINES,
 } from "../../shared/store/machine-records.ts";
-import type { Services } from "../hosts/module.ts";
 import { StaleArpSettings } from "../playbooks/machines/stale-arp-diagnosis.ts";
 import type { WatchContext, Watcher } from "../worker/parts.ts";
+import type { Services } from "../worker/runtime.ts";
 import { goneRecord, livingRecord, machineSignal, newsOf } from "./machine-lives.ts";
 import { followAll, type Mirror, mirror } from "./mirror.ts";
 

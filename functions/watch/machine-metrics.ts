@@ -1,7 +1,7 @@
 import { Gauge } from "prom-client";
 import { SECOND } from "../../shared/domain/time.ts";
 import { WAITING_MACHINES } from "../../shared/store/machine-records.ts";
-import type { Services } from "../hosts/module.ts";
+import type { Services } from "../worker/runtime.ts";
 
 /** Nothing scrapes a guest that has not joined. It is read from the store, so every replica says the same. */
 export function exportWaitingMachines({ config, store, metrics }: Services): void {

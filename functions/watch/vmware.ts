@@ -1,8 +1,8 @@
 import { once } from "node:events";
-import type { CloudDirector } from "../../shared/clients/cloud-director.ts";
-import type { Alarm, Nsx } from "../../shared/clients/nsx.ts";
-import { eventsSince, vcenterTime } from "../../shared/clients/vcenter/events.ts";
-import type { Vcenter, Vmware } from "../../shared/clients/vmware.ts";
+import type { Vcenter, Vmware } from "../../shared/clients/vmware/clients.ts";
+import type { CloudDirector } from "../../shared/clients/vmware/cloud-director.ts";
+import type { Alarm, Nsx } from "../../shared/clients/vmware/nsx.ts";
+import { eventsSince, vcenterTime } from "../../shared/clients/vmware/vcenter-events.ts";
 import { DAY, MINUTE, SECOND } from "../../shared/domain/time.ts";
 import {
   EVENT_CURSORS,

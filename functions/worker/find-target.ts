@@ -2,10 +2,10 @@ import type { Cluster } from "../../shared/clients/cluster.ts";
 import { Refusal } from "../../shared/domain/failure.ts";
 import { clusterTarget, type Target } from "../../shared/domain/target.ts";
 import { listOf, plainLine } from "../../shared/domain/text.ts";
-import type { TargetRequest } from "./desk.ts";
-import type { Workshop } from "./workshop.ts";
+import type { TargetRequest } from "./engine-api.ts";
+import type { EngineServices } from "./engine-services.ts";
 
-type Needs = Pick<Workshop, "fleet" | "parts">;
+type Needs = Pick<EngineServices, "fleet" | "parts">;
 
 /** `allowed` limits the choice, as a token's clusters do. */
 export async function findCluster(
@@ -34,18 +34,18 @@ export async function findCluster(
 }
 
 export async function findTarget(
-  shop: Needs,
+  services: Needs,
   request: TargetRequest,
   allowed?: readonly string[],
 ): Promise<Target> {
   const { kind, name } = request;
   const cluster = await findCluster(
-    shop,
+    services,
     request.cluster ?? (kind === "cluster" ? name : undefined),
     allowed,
   );
   if (kind === "cluster") return clusterTarget(cluster.name);
-  const finder = shop.parts.finders.find((candidate) => candidate.kind === kind);
+  const finder = services.parts.finders.find((candidate) => candidate.kind === kind);
   if (!name || !finder)
     throw new Refusal("invalid", name ? `A ${kind} cannot be looked up here.` : `Name the ${kind}.`);
   const target = await finder.find(cluster.name, name);

@@ -3,7 +3,7 @@ import type { SourceHealth } from "../../shared/domain/overview.ts";
 import { plainLine } from "../../shared/domain/text.ts";
 import { DAY, formatDuration, iso, MINUTE } from "../../shared/domain/time.ts";
 import type { RecordKind, StoreReader } from "../../shared/store/store.ts";
-import type { Workshop } from "./workshop.ts";
+import type { EngineServices } from "./engine-services.ts";
 
 const Source = z.object({
   heardAt: z.number().nullable(),
@@ -19,7 +19,7 @@ const REMEMBERED = { ttlMs: 7 * DAY };
 const OUTAGE_ALERT_MS = 5 * MINUTE;
 
 export async function noteAnswer(
-  { store }: Pick<Workshop, "store">,
+  { store }: Pick<EngineServices, "store">,
   name: string,
   expectation: Pick<Source, "cluster" | "expectEveryMs"> = {},
 ): Promise<void> {
@@ -28,7 +28,7 @@ export async function noteAnswer(
 
 /** Gives how many polls in a row have failed. */
 export async function noteProblem(
-  { store }: Workshop,
+  { store }: EngineServices,
   { name, cluster }: { name: string; cluster?: string },
   problem: string,
 ): Promise<number> {

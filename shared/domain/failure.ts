@@ -1,3 +1,4 @@
+import { sentence } from "./text.ts";
 export type FailureKind =
   /** No answer, a time-out or a 5xx. A retry may help, and a write may or may not have happened. */
   | "unavailable"
@@ -35,4 +36,9 @@ export class Refusal extends Error {
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
+}
+
+/** With its remedy, if it has one. */
+export function reasonOf(error: unknown): string {
+  return error instanceof Failure ? `${sentence(error.message)} ${error.remedy}` : messageOf(error);
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { AdviceParts } from "./advice.ts";
 import { Data } from "./json.ts";
 import { Subject } from "./target.ts";
 
@@ -43,6 +44,10 @@ export const Finding = Notes.extend({
   /** For a person to do: sentences and commands. */
   instructions: z.array(z.string()).optional(),
   permanentFix: z.string().optional(),
+  /** The two fields above as typed parts. Older findings, and those of users' playbooks, have only the text. */
+  advice: AdviceParts.optional(),
+  /** The section of the manual about this cause: a path in the package, with an anchor. */
+  docs: z.string().optional(),
 });
 export type Finding = z.infer<typeof Finding>;
 
@@ -90,7 +95,8 @@ export function expected(summary: string, notes?: Notes & { lookAgainInMs?: numb
 export function unsure(
   summary: string,
   remedy: string,
-  notes?: Notes & Pick<Finding, "lookAgainInMs" | "cause" | "subject" | "instructions" | "permanentFix">,
+  notes?: Notes &
+    Pick<Finding, "lookAgainInMs" | "cause" | "subject" | "instructions" | "permanentFix" | "advice">,
 ): NoFault {
   return { verdict: "unsure", summary, remedy, ...notes };
 }

@@ -3,7 +3,7 @@ import { RecordedFact } from "./evidence.ts";
 import { Finding } from "./finding.ts";
 import { Data } from "./json.ts";
 import { Plan } from "./plan.ts";
-import { Scene } from "./playbook.ts";
+import { DiagnosisInput } from "./playbook.ts";
 import { Proof } from "./proof.ts";
 import { Target } from "./target.ts";
 import { Timestamp } from "./time.ts";
@@ -87,7 +87,7 @@ export const StoredIncident = Incident.extend({
   /** A person asked only for the diagnosis, so even in `auto` mode its plan waits for approval or an alert. */
   held: z.boolean(),
   /** Of the diagnosis that made the findings. */
-  scene: Scene.nullable(),
+  scene: DiagnosisInput.nullable(),
   /** The UIDs of the nodes that the plan works on, by name. One that is re-created is another node. */
   nodeUids: z.record(z.string(), z.string()),
   /** How many diagnoses it has had. */
@@ -105,7 +105,7 @@ export function leadFinding({ findings: [first] }: Pick<Incident, "findings">): 
 
 /** Everything that went into one diagnosis. */
 export const CaseFile = z.object({
-  scene: Scene,
+  scene: DiagnosisInput,
   /** Each playbook's settings, as the config gave them. */
   settings: z.record(z.string(), Data),
   facts: z.array(RecordedFact),

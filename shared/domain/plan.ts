@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { AdviceParts } from "./advice.ts";
 import { Data } from "./json.ts";
 import { ObjectRef } from "./target.ts";
 
@@ -61,7 +62,7 @@ export const Plan = z.object({
 export type Plan = z.infer<typeof Plan>;
 
 /** What a playbook proposes for a fault. With no steps, the fault is escalated with the instructions. */
-export type Proposal = { permanentFix: string; instructions?: string[] } & (
+export type Proposal = { permanentFix: string; instructions?: string[]; advice?: AdviceParts } & (
   | { steps?: undefined }
   | (Pick<Plan, "steps" | "risk"> & Partial<Pick<Plan, "ends" | "cautions" | "once" | "reviewAfterMs">>)
 );

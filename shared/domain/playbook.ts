@@ -29,7 +29,7 @@ export function layersAbove(layer: Layer): Layer[] {
 }
 
 /** All that a diagnosis knows besides evidence. It is recorded, so a diagnosis replays exactly. */
-export const Scene = z.object({
+export const DiagnosisInput = z.object({
   cluster: z.string(),
   targets: z.array(Target),
   /** The few nodes to look at: targets, then those that the API shows as unwell, then healthy peers. */
@@ -51,9 +51,9 @@ export const Scene = z.object({
   /** Playbooks that a person asked for by name. */
   requested: z.array(z.string()),
 });
-export type Scene = z.infer<typeof Scene>;
+export type DiagnosisInput = z.infer<typeof DiagnosisInput>;
 
-export type Context<Settings> = Scene & { settings: Settings };
+export type Context<Settings> = DiagnosisInput & { settings: Settings };
 
 export type ProofContext<Settings> = Context<Settings> & {
   /** When the last step was applied, in epoch milliseconds. */
@@ -70,10 +70,25 @@ export interface Remedy<Settings, Detail> {
   proofTimeMs?(fault: Fault<Detail>, settings: Settings): number;
 }
 
+/** One entry of the catalogue. */
+export const Cause = z.object({
+  id: z.string(),
+  title: z.string(),
+  /** The least risk of its plans. `escalate` has no repair. */
+  risk: z.enum(["harmless", "safe", "approve", "escalate"]),
+  /** The names of the alerts that it answers. */
+  alerts: z.array(z.string()),
+  /** A path in the package, with an anchor. */
+  docs: z.string(),
+});
+export type Cause = z.infer<typeof Cause>;
+
 export interface Playbook<Settings = unknown, Detail = unknown> extends Remedy<Settings, Detail> {
   name: string;
   /** One line: the fault that it finds. */
   title: string;
+  /** Every cause that it can report. Users' playbooks list none. */
+  causes?: readonly Cause[];
   layer: Layer;
   /** Layers and playbooks whose faults, on the same nodes, follow from this one's. They wait for its repair. */
   explains?: readonly string[];
@@ -83,7 +98,7 @@ export interface Playbook<Settings = unknown, Detail = unknown> extends Remedy<S
   settings: z.ZodType<Settings>;
   detail: z.ZodType<Detail>;
   /** Makes an alert start a diagnosis although it is not about a node or the network. */
-  wants?(signal: Scene["signals"][number]): boolean;
+  wants?(signal: DiagnosisInput["signals"][number]): boolean;
   diagnose(context: Context<Settings>): Inquiry<Verdict<Detail> | Verdict<Detail>[]>;
   /** Replaces the second diagnosis before a delayed repair, for a fault that looking at it hides. */
   stillHolds?(fault: Fault<Detail>, context: Context<Settings>): Inquiry<boolean>;

@@ -1,13 +1,13 @@
 import type { Finding } from "./finding.ts";
 import type { Inquiry } from "./inquiry.ts";
 import type { Plan, Step } from "./plan.ts";
-import type { Scene } from "./playbook.ts";
+import type { DiagnosisInput } from "./playbook.ts";
 import type { Policy } from "./policy.ts";
 import type { Target } from "./target.ts";
 
 export interface StandDownContext {
   incidentId: string;
-  scene: Scene;
+  scene: DiagnosisInput;
   target: Target;
   finding: Finding;
   plan: Plan;

@@ -1,6 +1,5 @@
 import { CompiledQuery, type Kysely } from "kysely";
 import type { Dialect, TransactionKind } from "./dialects.ts";
-import { prepared } from "./prepared.ts";
 import type { Tables } from "./tables.ts";
 
 /** Where a query runs: inside a transaction, or by itself. */
@@ -17,12 +16,6 @@ export interface Database extends Session {
   unsynced: Session;
   transaction<T>(kind: TransactionKind, work: (session: Session) => Promise<T>): Promise<T>;
   close(): Promise<void>;
-}
-
-const readClock = prepared(({ db, dialect }) => db.selectNoFrom(dialect.now.as("now")));
-
-export async function now(session: Session): Promise<number> {
-  return Number((await readClock(session, {})).rows[0]?.now);
 }
 
 export type Value = string | number | null;

@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { type RawBuilder, sql } from "kysely";
 import { Job, jobKey } from "../domain/job.ts";
+import { now } from "./clock.ts";
 import { keyOf, wholeMs } from "./columns.ts";
-import { type Database, now, overRows, type Session } from "./database.ts";
+import { type Database, overRows, type Session } from "./database.ts";
 import { prepared } from "./prepared.ts";
 import type { Jobs, Lease } from "./store.ts";
 

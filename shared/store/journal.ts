@@ -4,8 +4,9 @@ import type { LedgerHead, SealedEntry } from "../domain/audit.ts";
 import type { JournalEntry, NewEntry } from "../domain/journal.ts";
 import { canonicalJson, digest } from "../domain/json.ts";
 import { iso } from "../domain/time.ts";
+import { now } from "./clock.ts";
 import { escapeText, unescapeText } from "./columns.ts";
-import { insertRows, now, type Session } from "./database.ts";
+import { insertRows, type Session } from "./database.ts";
 import { prepared } from "./prepared.ts";
 import type { Tables } from "./tables.ts";
 

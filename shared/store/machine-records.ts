@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Alarm } from "../clients/nsx.ts";
+import { Alarm } from "../clients/vmware/nsx.ts";
 import { MachineLife, VmIdentity } from "../domain/facts/machines.ts";
 import type { RecordKind } from "./store.ts";
 

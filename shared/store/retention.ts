@@ -4,8 +4,9 @@ import { PRUNED, type Tombstones } from "../domain/audit.ts";
 import { ENGINE, SYSTEM_CHAIN } from "../domain/journal.ts";
 import { count } from "../domain/text.ts";
 import { HOUR } from "../domain/time.ts";
+import { now } from "./clock.ts";
 import { addToCounters, ENGINE_SHARD, readCounter } from "./counters.ts";
-import { type Database, now, type Session } from "./database.ts";
+import type { Database, Session } from "./database.ts";
 import { appendJournal } from "./journal.ts";
 import type { Pruned, Retention } from "./store.ts";
 

@@ -1,4 +1,5 @@
-import { type Database, now, type Session } from "./database.ts";
+import { now } from "./clock.ts";
+import type { Database, Session } from "./database.ts";
 import {
   findIncidents,
   getCaseFile,

@@ -5,8 +5,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { incidentJob } from "../../shared/domain/job.ts";
 import { DAY, HOUR, iso } from "../../shared/domain/time.ts";
-import { backUp, move, restore } from "../../shared/store/copy.ts";
-import { openStore } from "../../shared/store/open.ts";
+import { backUp, move, restore } from "../../shared/store/setup/copy.ts";
+import { openStore } from "../../shared/store/setup/open.ts";
 import { placementOf, sampleIncident, sampleSignal, saveWithJournal } from "../support/store-samples.ts";
 
 const notes = { name: "notes", schema: z.string() };

@@ -1,6 +1,6 @@
 import { sql } from "kysely";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { openDatabase, openStore } from "../../shared/store/open.ts";
+import { openDatabase, openStore } from "../../shared/store/setup/open.ts";
 import { sampleSignal } from "../support/store-samples.ts";
 import { auditContract } from "./store-audit.suite.ts";
 import { incidentsContract } from "./store-incidents.suite.ts";

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { checkEverything } from "../../functions/hosts/checks/index.ts";
-import { connectCluster } from "../../shared/clients/fleet.ts";
+import { connectCluster } from "../../shared/clients/fleet/fleet.ts";
 import { ECHO_PORT, MissingProgram } from "../../shared/clients/node-shell.ts";
 import { ClusterConfig } from "../../shared/config/cluster.ts";
 import { Config } from "../../shared/config/schema.ts";

@@ -9,7 +9,7 @@ import { checkCertificate } from "../../functions/hosts/checks/certificate.ts";
 import { checkStorage } from "../../functions/hosts/checks/storage.ts";
 import { checkVmware } from "../../functions/hosts/checks/vmware.ts";
 import { Config } from "../../shared/config/schema.ts";
-import { openStore } from "../../shared/store/open.ts";
+import { openStore } from "../../shared/store/setup/open.ts";
 import { cloudDirectorStandIn } from "../stand-ins/cloud-director.ts";
 import { nsxStandIn } from "../stand-ins/nsx.ts";
 import { vcenterStandIn } from "../stand-ins/vcenter.ts";

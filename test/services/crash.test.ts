@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Config } from "../../shared/config/schema.ts";
-import { openStore } from "../../shared/store/open.ts";
+import { openStore } from "../../shared/store/setup/open.ts";
 import { bareEngine } from "../support/engine/bare-engine.ts";
 import { bundleScript } from "../support/engine/bundle.ts";
 import { alertAbout } from "../support/engine/switches.ts";

@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { WebSocketServer } from "ws";
-import { connectCluster } from "../../shared/clients/fleet.ts";
+import { connectCluster } from "../../shared/clients/fleet/fleet.ts";
 import { createApi } from "../../shared/clients/kube/api.ts";
 import { endpointSource } from "../../shared/clients/kube/endpoint.ts";
 import { exec } from "../../shared/clients/kube/exec.ts";

@@ -13,7 +13,7 @@ import {
   listNeighbours,
   listRoutes,
 } from "../../shared/clients/commands/ip.ts";
-import { connectCluster } from "../../shared/clients/fleet.ts";
+import { connectCluster } from "../../shared/clients/fleet/fleet.ts";
 import { MissingProgram } from "../../shared/clients/node-shell.ts";
 import { ClusterConfig } from "../../shared/config/cluster.ts";
 import { accepts, freePort, startProgram } from "./servers/program.ts";

@@ -1,7 +1,7 @@
 import { afterAll, expect, onTestFinished, test, vi } from "vitest";
 import { incidentJob } from "../../shared/domain/job.ts";
 import { HOUR } from "../../shared/domain/time.ts";
-import { openStore } from "../../shared/store/open.ts";
+import { openStore } from "../../shared/store/setup/open.ts";
 import { storeContract } from "../contract/store.suite.ts";
 import { placementOf, sampleIncident, sampleSignal, saveWithJournal } from "../support/store-samples.ts";
 import { startPostgres } from "./servers/postgres.ts";

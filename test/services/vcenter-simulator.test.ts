@@ -8,7 +8,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { eventsSince, lastEventOf, vcenterTime } from "../../shared/clients/vcenter/events.ts";
+import { vmwareClients } from "../../shared/clients/vmware/clients.ts";
+import { eventsSince, lastEventOf, vcenterTime } from "../../shared/clients/vmware/vcenter-events.ts";
 import {
   allHosts,
   powerOn,
@@ -18,8 +19,7 @@ import {
   vmByUuid,
   vmRef,
   vmsOnHost,
-} from "../../shared/clients/vcenter/inventory.ts";
-import { vmwareClients } from "../../shared/clients/vmware.ts";
+} from "../../shared/clients/vmware/vcenter-inventory.ts";
 import { Config } from "../../shared/config/schema.ts";
 import { aboutVm, rig, vsphereEvent } from "../unit/machines/rig.ts";
 

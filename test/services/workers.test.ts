@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { OPEN_STATUSES } from "../../shared/domain/incident.ts";
-import { openStore } from "../../shared/store/open.ts";
+import { openStore } from "../../shared/store/setup/open.ts";
 import { bundleScript } from "../support/engine/bundle.ts";
 import { alertAbout } from "../support/engine/switches.ts";
 import { createWorld, serveWorld } from "../support/engine/world.ts";

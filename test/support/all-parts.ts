@@ -2,7 +2,7 @@ import { Registry } from "prom-client";
 import { fleetOf } from "../../functions/demo/simulation/cluster.ts";
 import { Config } from "../../shared/config/schema.ts";
 import { silentLog } from "../../shared/log.ts";
-import { openStore } from "../../shared/store/open.ts";
+import { openStore } from "../../shared/store/setup/open.ts";
 
 const modules = Object.values(
   import.meta.glob("../../functions/hosts/modules/*.ts", { eager: true }),

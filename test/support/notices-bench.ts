@@ -11,7 +11,7 @@ import { noticesModule } from "../../functions/hosts/modules/notices.ts";
 import { outbox } from "../../functions/notices/records.ts";
 import { Config } from "../../shared/config/schema.ts";
 import { silentLog } from "../../shared/log.ts";
-import { openStore } from "../../shared/store/open.ts";
+import { openStore } from "../../shared/store/setup/open.ts";
 import { sampleSignal } from "./store-samples.ts";
 
 export const OPERATOR = { name: "on-call", via: "api" };
@@ -47,7 +47,7 @@ export async function noticesBench(keys, { nodes = 3, store: given = undefined }
   }
   onTestFinished(stop);
 
-  const { desk } = assembly.runtime;
+  const { engineApi } = assembly.runtime;
   let alerts = 0;
   const alertAbout = (node, cluster = "prod", change = {}) =>
     sampleSignal(`alert-${++alerts}`, { cluster, labels: { alertname: "PodsCannotTalk", node }, ...change });
@@ -62,7 +62,7 @@ export async function noticesBench(keys, { nodes = 3, store: given = undefined }
     prod,
     staging,
     store,
-    desk,
+    engineApi,
     logged,
     stop,
     alertAbout,
@@ -72,7 +72,7 @@ export async function noticesBench(keys, { nodes = 3, store: given = undefined }
     /** Turns VXLAN off, alerts about it, and gives the incident once it has the status. */
     async breakVxlan(status = "awaiting-approval", cluster = prod) {
       cluster.setVxlanEnabled(false);
-      await desk.accept([alertAbout("n1", cluster.name)]);
+      await engineApi.accept([alertAbout("n1", cluster.name)]);
       return incidentIn(status, cluster.name);
     },
     unsent: async () => (await store.records.list(outbox)).length,

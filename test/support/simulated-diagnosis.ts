@@ -2,15 +2,15 @@ import type { SimulatedCluster } from "../../functions/demo/simulation/cluster.t
 import { conclude } from "../../functions/worker/diagnosis/claims.ts";
 import { contextFor, examine } from "../../functions/worker/diagnosis/examine.ts";
 import { Gatherer } from "../../functions/worker/diagnosis/gatherer.ts";
-import { proofOf } from "../../functions/worker/repair/proof.ts";
-import type { Answer } from "../../functions/worker/try-playbook.ts";
-import type { Scene } from "../../shared/domain/playbook.ts";
+import { proofOf } from "../../functions/worker/diagnosis/proof.ts";
+import type { Answer } from "../../functions/worker/diagnosis/try-playbook.ts";
+import type { DiagnosisInput } from "../../shared/domain/playbook.ts";
 import { clusterTarget } from "../../shared/domain/target.ts";
 
 export interface Circumstances {
   /** Evidence that replaces what the probes would find. Later answers win. */
   answers?: Answer[];
-  scene?: Partial<Scene>;
+  scene?: Partial<DiagnosisInput>;
   /** By playbook name. */
   settings?: Record<string, unknown>;
 }
@@ -43,7 +43,7 @@ export function workbench(
   given: Circumstances = {},
 ) {
   const { answers = [], settings = {} } = given;
-  const sceneAt = (now = Date.now()): Scene => ({
+  const sceneAt = (now = Date.now()): DiagnosisInput => ({
     cluster: cluster.name,
     targets: [clusterTarget(cluster.name)],
     nodes: [...cluster.network.hosts.keys()].slice(0, 3),

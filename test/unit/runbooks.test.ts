@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { loadPlaybooks } from "../../functions/hosts/playbooks.ts";
 import { readYamlRunbook } from "../../functions/hosts/runbooks/yaml.ts";
-import { tryPlaybook, tryProof } from "../../functions/worker/try-playbook.ts";
+import { tryPlaybook, tryProof } from "../../functions/worker/diagnosis/try-playbook.ts";
 import { failed, present } from "../../shared/domain/evidence.ts";
 import { nodes } from "../../shared/domain/facts/nodes.ts";
 import { units } from "../../shared/domain/facts/units.ts";

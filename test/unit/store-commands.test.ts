@@ -9,7 +9,7 @@ import { serve } from "../../functions/hosts/server.ts";
 import { listPauses } from "../../functions/worker/pauses.ts";
 import { loadConfig } from "../../shared/config/load.ts";
 import { silentLog } from "../../shared/log.ts";
-import { openStore } from "../../shared/store/open.ts";
+import { openStore } from "../../shared/store/setup/open.ts";
 import { sampleIncident, saveWithJournal } from "../support/store-samples.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "kubemend-commands-"));

@@ -1,7 +1,7 @@
 import Sqlite from "better-sqlite3";
 import { expect, test, vi } from "vitest";
 import { OPEN_STATUSES } from "../../shared/domain/incident.ts";
-import { openStore } from "../../shared/store/open.ts";
+import { openStore } from "../../shared/store/setup/open.ts";
 import { placementOf, sampleSignal } from "../support/store-samples.ts";
 
 const page = { limit: 50 };

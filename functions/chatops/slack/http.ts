@@ -7,7 +7,7 @@ import { MINUTE, SECOND } from "../../../shared/domain/time.ts";
 import { boundedBody } from "../../api/input.ts";
 import { documented } from "../../api/openapi.ts";
 import { orShed, Problem } from "../../api/problem.ts";
-import type { Runtime } from "../../hosts/module.ts";
+import type { Runtime } from "../../worker/runtime.ts";
 import {
   ACKNOWLEDGE_WITHIN_MS,
   Interaction,

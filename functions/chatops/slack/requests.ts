@@ -1,11 +1,11 @@
 import { z } from "zod";
+import { poster } from "../../../shared/clients/post.ts";
 import type { SlackConfig } from "../../../shared/config/notices.ts";
 import { messageOf } from "../../../shared/domain/failure.ts";
 import type { Actor } from "../../../shared/domain/journal.ts";
 import { MINUTE } from "../../../shared/domain/time.ts";
 import type { RecordKind } from "../../../shared/store/store.ts";
-import type { Runtime } from "../../hosts/module.ts";
-import { poster } from "../../notices/post.ts";
+import type { Runtime } from "../../worker/runtime.ts";
 import { conversation, type Speaker } from "../converse.ts";
 import { Decision, type Message, say } from "../message.ts";
 import { type SlackContent, toSlack } from "./blocks.ts";

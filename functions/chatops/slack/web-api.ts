@@ -8,12 +8,12 @@ import {
 } from "@slack/web-api";
 import { z } from "zod";
 import { type Outbound, outbound } from "../../../shared/clients/outbound.ts";
+import { SlowDown, Undeliverable } from "../../../shared/clients/post.ts";
 import type { SlackConfig } from "../../../shared/config/notices.ts";
 import { Failure, messageOf } from "../../../shared/domain/failure.ts";
 import type { Secret } from "../../../shared/domain/secret.ts";
 import { plainLine } from "../../../shared/domain/text.ts";
 import { SECOND } from "../../../shared/domain/time.ts";
-import { SlowDown, Undeliverable } from "../../notices/route.ts";
 import type { SlackContent } from "./blocks.ts";
 
 const Posted = z.object({ channel: z.string(), ts: z.string() });

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { configOption, finish, serverOptions } from "../declare.ts";
+import { configOption, finish, serverOptions } from "./declare.ts";
 
-const audit = () => import("../audit.ts");
+const audit = () => import("../handlers/audit.ts");
 
 export function addAudit(program: Command): void {
   const group = program

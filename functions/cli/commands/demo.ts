@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { finish, jsonOption } from "../declare.ts";
+import { finish, jsonOption } from "./declare.ts";
 
 export function addDemo(program: Command): void {
   program

@@ -1,5 +1,5 @@
 import { Argument, type Command, Option } from "commander";
-import { configOption, finish, jsonOption, kubeconfigOptions } from "../declare.ts";
+import { configOption, finish, jsonOption, kubeconfigOptions } from "./declare.ts";
 
 const VERBOSE = ["-v, --verbose", "give the reason for everything that was ruled out"] as const;
 
@@ -19,14 +19,14 @@ export function addDiagnosis(program: Command): void {
     .option(...VERBOSE)
     .addOption(configOption())
     .addOption(jsonOption())
-    .action((options) => finish(import("../diagnose.ts").then(({ diagnose }) => diagnose(options))));
+    .action((options) => finish(import("../handlers/diagnose.ts").then(({ diagnose }) => diagnose(options))));
 
   program
     .command("serve")
     .description("run the service; drains on SIGTERM")
     .option("--roles <roles>", "what this process does", "api,worker,watch")
     .addOption(configOption())
-    .action((options) => finish(import("../serve.ts").then(({ serve }) => serve(options))));
+    .action((options) => finish(import("../handlers/serve.ts").then(({ serve }) => serve(options))));
 
   program
     .command("replay")
@@ -35,7 +35,9 @@ export function addDiagnosis(program: Command): void {
     .option(...VERBOSE)
     .addOption(configOption())
     .addOption(jsonOption())
-    .action((file, options) => finish(import("../replay.ts").then(({ replay }) => replay(file, options))));
+    .action((file, options) =>
+      finish(import("../handlers/replay.ts").then(({ replay }) => replay(file, options))),
+    );
 }
 
 export function addSetUp(program: Command): void {
@@ -49,14 +51,14 @@ export function addSetUp(program: Command): void {
     .addOption(jsonOption())
     .action((file, flags) => {
       const options = { ...flags, config: file ?? flags.config };
-      return finish(import("../check-config.ts").then(({ checkConfig }) => checkConfig(options)));
+      return finish(import("../handlers/check-config.ts").then(({ checkConfig }) => checkConfig(options)));
     });
 
   config
     .command("schema")
     .description("print the config's JSON Schema")
     .addOption(jsonOption().hideHelp())
-    .action(() => finish(import("../check-config.ts").then(({ printSchema }) => printSchema())));
+    .action(() => finish(import("../handlers/check-config.ts").then(({ printSchema }) => printSchema())));
 
   program
     .command("playbooks")
@@ -64,7 +66,9 @@ export function addSetUp(program: Command): void {
     .option("--cluster <name>", "as set for this cluster")
     .addOption(configOption())
     .addOption(jsonOption())
-    .action((options) => finish(import("../playbooks.ts").then(({ playbooks }) => playbooks(options))));
+    .action((options) =>
+      finish(import("../handlers/playbooks.ts").then(({ playbooks }) => playbooks(options))),
+    );
 
   program
     .command("token")
@@ -73,6 +77,6 @@ export function addSetUp(program: Command): void {
     .addArgument(new Argument("[role]").choices(["sender", "viewer", "operator"]).default("operator"))
     .addOption(jsonOption())
     .action((role, options) =>
-      finish(import("../token.ts").then(({ printToken }) => printToken(role, options))),
+      finish(import("../handlers/token.ts").then(({ printToken }) => printToken(role, options))),
     );
 }

@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
-import { finish, serverOptions } from "../declare.ts";
+import { finish, serverOptions } from "./declare.ts";
 
-const incidents = () => import("../incidents.ts");
-const status = () => import("../status.ts");
+const incidents = () => import("../handlers/incidents.ts");
+const status = () => import("../handlers/status.ts");
 
 function listOptions(command: Command): Command {
   return serverOptions(command)
@@ -45,7 +45,7 @@ function addDecisions(program: Command): void {
       .option("--plan <hash>", "only if this is still the plan")
       .option("-y, --yes", "do not ask, even on a terminal")
       .action((id, options) =>
-        finish(import("../decide.ts").then(({ decide }) => decide(decision, id, options))),
+        finish(import("../handlers/decide.ts").then(({ decide }) => decide(decision, id, options))),
       );
     if (decision === "reject") command.option("--reason <text>", "for the journal");
     else command.option("--wait", "follow the incident to its end");
@@ -72,7 +72,9 @@ export function addRemote(program: Command): void {
     .option("--cluster <name>", "needed when there are several")
     .option("--wait", "go on following while it awaits approval or is deferred")
     .option("-v, --verbose", "give the reason for everything that was ruled out")
-    .action((playbook, options) => finish(import("../run.ts").then(({ run }) => run(playbook, options))));
+    .action((playbook, options) =>
+      finish(import("../handlers/run.ts").then(({ run }) => run(playbook, options))),
+    );
 
   addDecisions(program);
 

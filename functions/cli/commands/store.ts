@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { configOption, finish, jsonOption } from "../declare.ts";
+import { configOption, finish, jsonOption } from "./declare.ts";
 
 const COMMANDS = [
   ["backup", "copy the store, which may be in use, to a new file"],
@@ -15,6 +15,8 @@ export function addStore(program: Command): void {
       .description(description)
       .addOption(configOption())
       .addOption(jsonOption())
-      .action((file, options) => finish(import("../store.ts").then((run) => run[name](file, options))));
+      .action((file, options) =>
+        finish(import("../handlers/store.ts").then((run) => run[name](file, options))),
+      );
   }
 }

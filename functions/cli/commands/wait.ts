@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { configOption, finish, jsonOption, kubeconfigOptions } from "../declare.ts";
+import { configOption, finish, jsonOption, kubeconfigOptions } from "./declare.ts";
 
 const GOALS = `
 What it waits for:

@@ -2,14 +2,14 @@ import type { Finding } from "../../../shared/domain/finding.ts";
 import { type Incident, leadFinding } from "../../../shared/domain/incident.ts";
 import { plainLine } from "../../../shared/domain/text.ts";
 import { findIncident } from "../../api/queries.ts";
-import type { Runtime } from "../../hosts/module.ts";
-import { digestFindings } from "../../reports/digest.ts";
+import { digestFindings } from "../../views/digest.ts";
+import type { Runtime } from "../../worker/runtime.ts";
 import { Copyable, Sentences, STATUS_WORDS, StatusBadge, targetName, When } from "../parts/bits.tsx";
 import { AlsoSeen, CauseFacts, Gaps, Measurements, RuledOut } from "../parts/evidence.tsx";
 import { Card, Layout, Live } from "../parts/layout.tsx";
 import { Decision, PlanCard } from "../parts/plan.tsx";
 import { Timeline } from "../parts/timeline.tsx";
-import type { Visitor } from "../visitor.ts";
+import type { Visitor } from "../session/visitor.ts";
 
 /** So that the plan still starts on a phone's first screen. The rest is further down. */
 const KEY_EVIDENCE = 2;

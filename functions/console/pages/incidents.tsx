@@ -2,12 +2,12 @@ import { leadFinding, Status } from "../../../shared/domain/incident.ts";
 import { HOUR } from "../../../shared/domain/time.ts";
 import type { IncidentQuery } from "../../api/contract.ts";
 import { listIncidents } from "../../api/queries.ts";
-import type { Runtime } from "../../hosts/module.ts";
+import type { Runtime } from "../../worker/runtime.ts";
 import { allOr, Choice, Pager, STATUS_WORDS } from "../parts/bits.tsx";
 import { Holds } from "../parts/holds.tsx";
 import { IncidentList } from "../parts/incident-list.tsx";
 import { Layout, Live } from "../parts/layout.tsx";
-import type { Visitor } from "../visitor.ts";
+import type { Visitor } from "../session/visitor.ts";
 
 const MOST_URGENT = 20;
 const STATUSES = [
@@ -35,7 +35,7 @@ export async function incidentsPage(runtime: Runtime, visitor: Visitor, query: I
   const narrowed = Boolean(query.status || query.cluster || query.playbook || query.cursor);
   const [page, overview, urgent] = await Promise.all([
     listIncidents(runtime.store, visitor, { merged: false, ...query }),
-    runtime.desk.overview(visitor),
+    runtime.engineApi.overview(visitor),
     narrowed ? [] : waitingForPeople(runtime, visitor),
   ]);
   const rest = page.items.filter(({ id }) => !urgent.some((other) => other.id === id));

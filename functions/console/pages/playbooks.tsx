@@ -1,11 +1,11 @@
 import { plainLine } from "../../../shared/domain/text.ts";
 import { DAY, formatDuration } from "../../../shared/domain/time.ts";
 import { listPlaybooks } from "../../api/queries.ts";
-import type { Runtime } from "../../hosts/module.ts";
+import type { Runtime } from "../../worker/runtime.ts";
 import { Table, When } from "../parts/bits.tsx";
 import { Card, Layout } from "../parts/layout.tsx";
-import { playbookStatistics } from "../statistics.ts";
-import type { Visitor } from "../visitor.ts";
+import type { Visitor } from "../session/visitor.ts";
+import { playbookStatistics } from "./statistics.ts";
 
 const DAYS = 30;
 const MOST_INCIDENTS = 2000;

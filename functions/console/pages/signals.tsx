@@ -3,10 +3,10 @@ import type { Signal } from "../../../shared/domain/signal.ts";
 import { count, plainLine } from "../../../shared/domain/text.ts";
 import type { SignalQuery } from "../../api/contract.ts";
 import { listSignals } from "../../api/queries.ts";
-import type { Runtime } from "../../hosts/module.ts";
+import type { Runtime } from "../../worker/runtime.ts";
 import { Choice, Pager, StatusBadge, targetName, When } from "../parts/bits.tsx";
 import { Layout, Live } from "../parts/layout.tsx";
-import type { Visitor } from "../visitor.ts";
+import type { Visitor } from "../session/visitor.ts";
 
 const OUTCOMES = [
   ["", "All"],

@@ -1,11 +1,11 @@
 import type { Overview } from "../../../shared/domain/overview.ts";
 import { count, listOf, plainLine } from "../../../shared/domain/text.ts";
-import type { Runtime } from "../../hosts/module.ts";
-import { headline } from "../../reports/wording.ts";
+import { headline } from "../../views/wording.ts";
+import type { Runtime } from "../../worker/runtime.ts";
 import { ActionForm, allOr, Badge, Choice, Facts, targetName, When } from "../parts/bits.tsx";
 import { Holds } from "../parts/holds.tsx";
 import { Card, Layout, Live } from "../parts/layout.tsx";
-import type { Visitor } from "../visitor.ts";
+import type { Visitor } from "../session/visitor.ts";
 
 const DURATIONS = [
   ["1h", "1 hour"],
@@ -147,8 +147,8 @@ function PauseForm({ overview, visitor }: { overview: Overview; visitor: Visitor
   );
 }
 
-export async function statusPage({ desk }: Runtime, visitor: Visitor) {
-  const overview = await desk.overview(visitor);
+export async function statusPage({ engineApi }: Runtime, visitor: Visitor) {
+  const overview = await engineApi.overview(visitor);
   const operator = visitor.role === "operator" ? visitor : undefined;
   return (
     <Layout title="Status" visitor={visitor} section="Status" refresh={5}>

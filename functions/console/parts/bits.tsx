@@ -2,9 +2,9 @@ import type { Child, PropsWithChildren } from "hono/jsx";
 import type { Incident, Status } from "../../../shared/domain/incident.ts";
 import type { Target } from "../../../shared/domain/target.ts";
 import { plainBlock, plainLine } from "../../../shared/domain/text.ts";
-import { passagesOf } from "../../reports/passages.ts";
-import { relativeTime } from "../../reports/wording.ts";
-import type { Visitor } from "../visitor.ts";
+import { passagesOf } from "../../views/passages.ts";
+import { relativeTime } from "../../views/wording.ts";
+import type { Visitor } from "../session/visitor.ts";
 
 export const STATUS_WORDS: Record<Status, { label: string; tone: string }> = {
   diagnosing: { label: "Diagnosing", tone: "busy" },

@@ -1,7 +1,7 @@
 import type { Finding } from "../../../shared/domain/finding.ts";
 import { describeSubject } from "../../../shared/domain/target.ts";
 import { listOf, plainLine } from "../../../shared/domain/text.ts";
-import { type Cleared, type Digest, type Grid, reachabilityGrids } from "../../reports/digest.ts";
+import { type Cleared, type Digest, type Grid, reachabilityGrids } from "../../views/digest.ts";
 import { Copyable, Facts, Sentences, Table, When } from "./bits.tsx";
 import { Card } from "./layout.tsx";
 

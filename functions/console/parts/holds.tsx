@@ -1,6 +1,6 @@
 import type { Overview } from "../../../shared/domain/overview.ts";
 import { plainLine, sentence } from "../../../shared/domain/text.ts";
-import type { Visitor } from "../visitor.ts";
+import type { Visitor } from "../session/visitor.ts";
 import { ActionForm, When } from "./bits.tsx";
 
 /** What stops repairs, or is wrong with kubemend itself. With an `operator`, the buttons that end a hold. */

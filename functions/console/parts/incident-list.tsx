@@ -1,6 +1,6 @@
 import { type Incident, leadFinding } from "../../../shared/domain/incident.ts";
 import { count, plainLine } from "../../../shared/domain/text.ts";
-import { headline } from "../../reports/wording.ts";
+import { headline } from "../../views/wording.ts";
 import { StatusBadge, targetName, When } from "./bits.tsx";
 
 export function IncidentList({ incidents }: { incidents: readonly Incident[] }) {

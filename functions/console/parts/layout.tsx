@@ -1,7 +1,7 @@
 import type { PropsWithChildren } from "hono/jsx";
 import { plainLine } from "../../../shared/domain/text.ts";
 import { ASSETS } from "../assets/assets.ts";
-import type { Visitor } from "../visitor.ts";
+import type { Visitor } from "../session/visitor.ts";
 
 const SECTIONS = { Incidents: "/", Signals: "/signals", Status: "/status", Playbooks: "/playbooks" };
 

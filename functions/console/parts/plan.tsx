@@ -1,8 +1,8 @@
 import { type Incident, isOpen } from "../../../shared/domain/incident.ts";
 import type { Plan, Step } from "../../../shared/domain/plan.ts";
 import { plainLine } from "../../../shared/domain/text.ts";
-import { planReach, shortHash } from "../../reports/wording.ts";
-import type { Visitor } from "../visitor.ts";
+import { planReach, shortHash } from "../../views/wording.ts";
+import type { Visitor } from "../session/visitor.ts";
 import { ActionForm } from "./bits.tsx";
 import { Card } from "./layout.tsx";
 

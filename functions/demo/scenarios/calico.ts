@@ -1,5 +1,5 @@
-import type { Scenario, Stage } from "../scenario.ts";
 import { simulateCluster } from "../simulation/simulate.ts";
+import type { Scenario, Stage } from "./scenario.ts";
 
 /** An installer's second run has dropped `vxlanEnabled`, on a Calico that takes that as off. */
 export function vxlanStage(name: string, config?: object): Stage {

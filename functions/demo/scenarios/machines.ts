@@ -1,10 +1,10 @@
 import type { NewSignal } from "../../../shared/domain/signal.ts";
 import { MINUTE } from "../../../shared/domain/time.ts";
-import type { Runtime } from "../../hosts/module.ts";
 import { clusterApiWatcher } from "../../watch/cluster-api.ts";
-import type { Scenario } from "../scenario.ts";
+import type { Runtime } from "../../worker/runtime.ts";
 import { SimulatedMachines } from "../simulation/machines.ts";
 import { simulateCluster } from "../simulation/simulate.ts";
+import type { Scenario } from "./scenario.ts";
 
 const address = "198.18.0.50";
 

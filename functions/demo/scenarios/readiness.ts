@@ -1,6 +1,6 @@
-import type { Scenario } from "../scenario.ts";
 import { putHostFiles, startedWith, strandCalicoNode } from "../simulation/install.ts";
 import { simulateCluster } from "../simulation/simulate.ts";
+import type { Scenario } from "./scenario.ts";
 
 const notReady = { alert: { alertname: "KubeNodeNotReady", node: "n2" }, summary: "n2 is not ready" };
 

@@ -1,6 +1,6 @@
 import { type ClusterOptions, SimulatedCluster } from "./cluster.ts";
-import { simulateNetwork } from "./extensions/network.ts";
-import { simulateReadiness } from "./extensions/readiness.ts";
+import { simulateNetwork } from "./network-commands.ts";
+import { simulateReadiness } from "./readiness.ts";
 
 /** Each adds the objects and command answers that its playbooks expect of a healthy cluster. */
 const EXTENSIONS = [simulateReadiness, simulateNetwork];

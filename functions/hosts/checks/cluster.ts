@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Cluster } from "../../../shared/clients/cluster.ts";
 import { hostClock } from "../../../shared/clients/commands/install.ts";
 import { script } from "../../../shared/clients/commands/script.ts";
-import { connectCluster } from "../../../shared/clients/fleet.ts";
+import { connectCluster } from "../../../shared/clients/fleet/fleet.ts";
 import { type Api, createApi } from "../../../shared/clients/kube/api.ts";
 import { decodeJson } from "../../../shared/clients/kube/decode.ts";
 import { endpointSource } from "../../../shared/clients/kube/endpoint.ts";

@@ -1,6 +1,6 @@
 import { withWorkloadClusters } from "../../../shared/clients/cluster-api/fleet.ts";
 import { kubeconfigSecret } from "../../../shared/clients/cluster-api/kubeconfig-secret.ts";
-import { configuredFleet } from "../../../shared/clients/fleet.ts";
+import { configuredFleet } from "../../../shared/clients/fleet/fleet.ts";
 import type { Config } from "../../../shared/config/schema.ts";
 import type { Check } from "../../../shared/domain/check.ts";
 import { silentLog } from "../../../shared/log.ts";

@@ -9,8 +9,8 @@ import { type Check, check } from "../../../shared/domain/check.ts";
 import { Failure } from "../../../shared/domain/failure.ts";
 import { count } from "../../../shared/domain/text.ts";
 import { silentLog } from "../../../shared/log.ts";
-import { usableVersion } from "../../../shared/store/migrate.ts";
-import { sqlitePath } from "../../../shared/store/open.ts";
+import { usableVersion } from "../../../shared/store/setup/migrate.ts";
+import { sqlitePath } from "../../../shared/store/setup/open.ts";
 
 const Complaint = z.object({ queue: z.string(), reason: z.string() });
 

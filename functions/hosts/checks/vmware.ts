@@ -1,5 +1,5 @@
-import { vcenterTime } from "../../../shared/clients/vcenter/events.ts";
-import { vmwareClients } from "../../../shared/clients/vmware.ts";
+import { vmwareClients } from "../../../shared/clients/vmware/clients.ts";
+import { vcenterTime } from "../../../shared/clients/vmware/vcenter-events.ts";
 import type { Config } from "../../../shared/config/schema.ts";
 import { type Check, check } from "../../../shared/domain/check.ts";
 import { count } from "../../../shared/domain/text.ts";

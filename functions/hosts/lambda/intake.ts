@@ -1,10 +1,10 @@
 import { sqsSender } from "../../../queues/sqs-sender.ts";
 import { jsonLog } from "../../../shared/json-log.ts";
-import { openStore } from "../../../shared/store/open.ts";
+import { openStore } from "../../../shared/store/setup/open.ts";
 import { emptyApp, sharedState } from "../../api/frame.ts";
 import { alertRoutes } from "../../ingest/alert-routes.ts";
-import { Dispatcher } from "../../worker/jobs/dispatcher.ts";
-import { createReception } from "../../worker/reception.ts";
+import { Dispatcher } from "../../worker/dispatcher.ts";
+import { createSignalIntake } from "../../worker/signal-intake.ts";
 import type { Host } from "./answer.ts";
 import { lambdaConfig } from "./config.ts";
 import { kept } from "./kept.ts";
@@ -22,7 +22,7 @@ export async function startIntake(
   const { clusters } = config;
   const log = jsonLog(config.log);
   const dispatcher = new Dispatcher(sqsSender(config.queue, log), log);
-  const desk = createReception({ store: await openStore(config.store.url?.reveal()), dispatcher });
+  const engineApi = createSignalIntake({ store: await openStore(config.store.url?.reveal()), dispatcher });
   const fleet = {
     list: async () => clusters,
     get: async (name: string) =>
@@ -31,6 +31,6 @@ export async function startIntake(
   };
   const app = emptyApp({ config, log })
     .use(await sharedState({ config, log }))
-    .route("/", await alertRoutes({ config, log, desk, fleet }));
+    .route("/", await alertRoutes({ config, log, engineApi, fleet }));
   return { app, settled: () => dispatcher.settled() };
 }

@@ -7,7 +7,7 @@ import { felixAgentsProbe } from "../../probes/felix-agents.ts";
 import { ipipProbes } from "../../probes/ipip.ts";
 import { nodeNetworkProbes } from "../../probes/node-network.ts";
 import { workloadProbes } from "../../probes/workloads.ts";
-import type { Module } from "../module.ts";
+import type { Module } from "./module.ts";
 
 export const calicoModule: Module = {
   playbooks: [calicoVxlan, calicoIpip],

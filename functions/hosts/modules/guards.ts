@@ -7,7 +7,7 @@ import { handsOffStandDown } from "../../playbooks/stand-downs/hands-off.ts";
 import { kuredStandDown, systemUpgradeStandDown } from "../../playbooks/stand-downs/upgrades.ts";
 import { windowStandDown } from "../../playbooks/stand-downs/window.ts";
 import { objectFieldProbe } from "../../probes/object-field.ts";
-import type { Module } from "../module.ts";
+import type { Module } from "./module.ts";
 
 export const guardsModule: Module = {
   // The first reason is the one shown, so an upgrade is named before the cordon that it caused.

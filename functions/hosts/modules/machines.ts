@@ -1,9 +1,8 @@
 import type { Cluster } from "../../../shared/clients/cluster.ts";
 import { withWorkloadClusters } from "../../../shared/clients/cluster-api/fleet.ts";
-import { vmwareClients } from "../../../shared/clients/vmware.ts";
+import { vmwareClients } from "../../../shared/clients/vmware/clients.ts";
 import { machineActions } from "../../actions/machines.ts";
 import { machineFinder, watchedLocator } from "../../ingest/machine-targets.ts";
-import { nsxLocator, vcenterLocator } from "../../ingest/vmware-locators.ts";
 import { bootstrapTokenExpired } from "../../playbooks/machines/bootstrap-token-expired.ts";
 import { infrastructureLost } from "../../playbooks/machines/infrastructure-lost.ts";
 import { machineJoin } from "../../playbooks/machines/machine-join.ts";
@@ -17,8 +16,10 @@ import { clusterApiWatcher } from "../../watch/cluster-api.ts";
 import { exportWaitingMachines } from "../../watch/machine-metrics.ts";
 import { nodeWatcher } from "../../watch/nodes.ts";
 import { vmwareWatchers } from "../../watch/vmware.ts";
+import { nsxLocator, vcenterLocator } from "../../watch/vmware-locators.ts";
 import type { Watcher } from "../../worker/parts.ts";
-import type { Module, Services } from "../module.ts";
+import type { Services } from "../../worker/runtime.ts";
+import type { Module } from "./module.ts";
 
 /** A watcher holds its cluster's watches, so it lasts as long as that cluster's connection. */
 function clusterWatchers(services: Services): () => Promise<Watcher[]> {

@@ -5,7 +5,7 @@ import { kernelProbes } from "../../probes/kernel.ts";
 import { serviceProbes } from "../../probes/services.ts";
 import { settingProbes } from "../../probes/settings.ts";
 import { trafficProbes } from "../../probes/traffic.ts";
-import type { Module } from "../module.ts";
+import type { Module } from "./module.ts";
 
 export const networkModule: Module = {
   playbooks: networkPlaybooks,

@@ -10,7 +10,7 @@ import { runtimeStopped } from "../../playbooks/node/runtime-stopped.ts";
 import { certificateRequestsProbe } from "../../probes/certificate-requests.ts";
 import { kubeletApiProbes } from "../../probes/kubelet-api.ts";
 import { nodeHealthProbes } from "../../probes/node-health.ts";
-import type { Module } from "../module.ts";
+import type { Module } from "./module.ts";
 
 export const nodesModule: Module = {
   playbooks: [

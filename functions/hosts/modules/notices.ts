@@ -1,9 +1,9 @@
 import { Hono } from "hono";
 import { secretsIn } from "../../../shared/domain/redact.ts";
 import { outboxObserver } from "../../notices/observer.ts";
-import { routing } from "../../notices/routing.ts";
+import { routing } from "../../notices/routes/routing.ts";
 import { outboxSender } from "../../notices/sender.ts";
-import type { Module } from "../module.ts";
+import type { Module } from "./module.ts";
 
 export const noticesModule: Module = {
   parts(services) {

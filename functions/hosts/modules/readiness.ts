@@ -5,7 +5,7 @@ import { kubeVipDown } from "../../playbooks/kube-vip-down.ts";
 import { installProbes } from "../../probes/install.ts";
 import { leaseProbe } from "../../probes/leases.ts";
 import { manifestProbe } from "../../probes/manifest.ts";
-import type { Module } from "../module.ts";
+import type { Module } from "./module.ts";
 
 export const readinessModule: Module = {
   playbooks: [calicoInstall, cniAbsent, cniAgent, kubeVipDown],

@@ -1,6 +1,7 @@
 import { Gauge } from "prom-client";
-import { retentionJob } from "../../worker/retention.ts";
-import type { Module, Services } from "../module.ts";
+import { retentionJob } from "../../worker/engine/retention.ts";
+import type { Services } from "../../worker/runtime.ts";
+import type { Module } from "./module.ts";
 
 /** Prometheus then keeps the head outside the store, which is what shows a tail that is cut off later. */
 function exportHead({ store, metrics }: Services): void {

@@ -1,10 +1,11 @@
+import type { Post } from "../../../shared/clients/post.ts";
+import { SlowDown } from "../../../shared/clients/post.ts";
 import type { IncomingRoute } from "../../../shared/config/notices.ts";
 import { SECOND } from "../../../shared/domain/time.ts";
 import { toMattermost } from "../../chatops/mattermost.ts";
 import { incidentMessage, type Message } from "../../chatops/message.ts";
 import { toTeams } from "../../chatops/teams.ts";
-import type { Post } from "../post.ts";
-import { concernsPeople, faultIsGone, hasMoved, type Notice, type Route, SlowDown } from "../route.ts";
+import { concernsPeople, faultIsGone, hasMoved, type Notice, type Route } from "../route.ts";
 
 const FORMATS = { mattermost: toMattermost, teams: toTeams };
 

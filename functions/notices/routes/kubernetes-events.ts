@@ -1,11 +1,12 @@
 import { z } from "zod";
 import type { Cluster, Fleet } from "../../../shared/clients/cluster.ts";
+import { Undeliverable } from "../../../shared/clients/post.ts";
 import { absent } from "../../../shared/domain/evidence.ts";
-import { Failure } from "../../../shared/domain/failure.ts";
+import { Failure, reasonOf } from "../../../shared/domain/failure.ts";
 import { digest } from "../../../shared/domain/json.ts";
 import type { ObjectRef } from "../../../shared/domain/target.ts";
 import { changedBy } from "../observer.ts";
-import { type Notice, type Route, reasonOf, Undeliverable } from "../route.ts";
+import type { Notice, Route } from "../route.ts";
 
 const PREFIX = "events:";
 const Identity = z.object({ metadata: z.object({ uid: z.string() }) });

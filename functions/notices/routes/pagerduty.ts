@@ -1,9 +1,9 @@
 import { z } from "zod";
+import type { Post } from "../../../shared/clients/post.ts";
 import type { PagerDutyRoute } from "../../../shared/config/notices.ts";
 import { describeTarget } from "../../../shared/domain/target.ts";
 import { clip } from "../../../shared/domain/text.ts";
 import { consoleLink } from "../../chatops/message.ts";
-import type { Post } from "../post.ts";
 import { covers, faultIsGone, hasMoved, isNews, type Notice, type Route } from "../route.ts";
 
 const REASONS = {

@@ -1,8 +1,8 @@
 import { createHmac } from "node:crypto";
+import type { Post } from "../../../shared/clients/post.ts";
 import type { WebhookRoute } from "../../../shared/config/notices.ts";
 import type { Secret } from "../../../shared/domain/secret.ts";
 import { consoleLink } from "../../chatops/message.ts";
-import type { Post } from "../post.ts";
 import { covers, faultIsGone, hasMoved, isNews, type Route } from "../route.ts";
 
 function signature(key: Secret, content: string): string {

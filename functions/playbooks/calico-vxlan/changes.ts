@@ -3,12 +3,12 @@ import { calicoRef, type FelixConfiguration, felixContainer } from "../../../sha
 import type { FelixProfile, FelixVariable } from "../../../shared/domain/facts/felix-agents.ts";
 import { lastChange, type Metadata } from "../../../shared/domain/facts/metadata.ts";
 import { type DaemonSet, daemonSetRef, selectorOf } from "../../../shared/domain/facts/workloads.ts";
-import { variableFor } from "../../../shared/domain/felix-setting.ts";
-import { Owner, ownerOf } from "../../../shared/domain/ownership.ts";
 import { Step } from "../../../shared/domain/plan.ts";
 import { createObject, setField } from "../../../shared/domain/steps/objects.ts";
 import { describeSubject, ObjectRef } from "../../../shared/domain/target.ts";
 import { shellWord } from "../../../shared/domain/text.ts";
+import { variableFor } from "../cni/felix-setting.ts";
+import { Owner, ownerOf } from "../lib/ownership.ts";
 import { SETTING, type Switch } from "./switch.ts";
 
 /** How to turn the switch on in one place. */

@@ -4,7 +4,7 @@ import { felixAgents } from "../../../shared/domain/facts/felix-agents.ts";
 import type { DaemonSet } from "../../../shared/domain/facts/workloads.ts";
 import { fault, healthy, unsure, type Verdict } from "../../../shared/domain/finding.ts";
 import { all, type Inquiry, orElse, read, readList } from "../../../shared/domain/inquiry.ts";
-import { type Scene, unsureFor } from "../../../shared/domain/playbook.ts";
+import { type DiagnosisInput, unsureFor } from "../../../shared/domain/playbook.ts";
 import { describeSubject } from "../../../shared/domain/target.ts";
 import { listOf, sentence } from "../../../shared/domain/text.ts";
 import { SECOND } from "../../../shared/domain/time.ts";
@@ -40,7 +40,7 @@ export interface Suspicion {
 /** Looks at a few of the nodes that the API points to, and works out what would turn their switch on. */
 export function* confirm(
   { pools, set, switches, suspects, blocks }: Suspicion,
-  scene: Scene,
+  scene: DiagnosisInput,
 ): Inquiry<Verdict<Detail>> {
   const [configs, agents] = yield* all([readList(felixConfigurations()), read(felixAgents())]);
   const install: Install = {

@@ -18,14 +18,14 @@ import {
   type Verdict,
 } from "../../../shared/domain/finding.ts";
 import { all, type Inquiry, read, readList } from "../../../shared/domain/inquiry.ts";
-import type { Scene } from "../../../shared/domain/playbook.ts";
+import type { DiagnosisInput } from "../../../shared/domain/playbook.ts";
 import { count } from "../../../shared/domain/text.ts";
 import { blocksIn } from "./blocks.ts";
 import { confirm, type Suspicion } from "./confirm.ts";
 import type { Detail } from "./detail.ts";
 import { describeReasons, reasonFor, vxlanSwitches } from "./switch.ts";
 
-function* withPoolsInEtcd(scene: Scene): Inquiry<NoFault> {
+function* withPoolsInEtcd(scene: DiagnosisInput): Inquiry<NoFault> {
   const blind = "Calico keeps its pools and settings in etcd, where kubemend cannot read them";
   if (!scene.thorough || scene.nodes.length < 2) return skipped(blind);
   const paths = yield* podTraffic(scene.nodes);
@@ -36,7 +36,7 @@ function* withPoolsInEtcd(scene: Scene): Inquiry<NoFault> {
   return unsure(`${blind}, and some pods on different nodes cannot reach each other`, remedy, { paths });
 }
 
-export function* diagnose(scene: Scene): Inquiry<Verdict<Detail>> {
+export function* diagnose(scene: DiagnosisInput): Inquiry<Verdict<Detail>> {
   const [allPools, sets] = yield* all([read(ipPools()), readList(daemonSets())]);
   const set = calicoNodeSet(sets);
   if (set && isCanal(set)) return notApplicable("This is Canal, whose overlay is Flannel's");

@@ -6,7 +6,7 @@ import { daemonSets, isRolledOut } from "../../../shared/domain/facts/workloads.
 import type { Fault } from "../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, readList } from "../../../shared/domain/inquiry.ts";
 import { routeFinder } from "../../../shared/domain/ipv4.ts";
-import type { Scene } from "../../../shared/domain/playbook.ts";
+import type { DiagnosisInput } from "../../../shared/domain/playbook.ts";
 import { disproved, type Proof, proved, unproved } from "../../../shared/domain/proof.ts";
 import { count, listOf } from "../../../shared/domain/text.ts";
 import { MINUTE, SECOND } from "../../../shared/domain/time.ts";
@@ -59,7 +59,7 @@ function* flawOn(
 }
 
 /** The setting on every node; then the device, the routes and pod traffic on a few. */
-export function* proveRepair({ detail }: Fault<Detail>, scene: Scene): Inquiry<Proof> {
+export function* proveRepair({ detail }: Fault<Detail>, scene: DiagnosisInput): Inquiry<Proof> {
   const rollout = rollsPods(detail) ? yield* unfinishedRollout() : undefined;
   if (rollout) return rollout;
 

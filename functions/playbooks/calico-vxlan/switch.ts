@@ -1,6 +1,6 @@
-import { type FelixSetting, felixSetting } from "../../../shared/domain/felix-setting.ts";
 import type { Inquiry } from "../../../shared/domain/inquiry.ts";
 import { listOf } from "../../../shared/domain/text.ts";
+import { type FelixSetting, felixSetting } from "../cni/felix-setting.ts";
 
 export const DEVICE = "vxlan.calico";
 export const SETTING = "VXLANEnabled";

@@ -3,14 +3,14 @@ import { links, routes } from "../../../shared/domain/facts/network.ts";
 import { isReady } from "../../../shared/domain/facts/nodes.ts";
 import { all, attempt, type Inquiry, need } from "../../../shared/domain/inquiry.ts";
 import { routeFinder } from "../../../shared/domain/ipv4.ts";
-import type { Scene } from "../../../shared/domain/playbook.ts";
+import type { DiagnosisInput } from "../../../shared/domain/playbook.ts";
 import type { Block } from "./blocks.ts";
 import { byReason, DEVICE, type Switch } from "./switch.ts";
 
 const MOST_PROBED = 3;
 
 /** One node for each reason first, so that each change has a witness. Nodes of the sample have probe pods already. */
-export function witnessesAmong(suspects: Switch[], scene: Scene): Switch[] {
+export function witnessesAmong(suspects: Switch[], scene: DiagnosisInput): Switch[] {
   const rank = ({ node, ready, name }: Switch) =>
     (isReady(node) && ready ? 0 : 2) + (scene.nodes.includes(name) ? 0 : 1);
   const ranked = suspects.toSorted((a, b) => rank(a) - rank(b));

@@ -15,7 +15,12 @@ import {
   type Verdict,
 } from "../../../shared/domain/finding.ts";
 import { all, attempt, type Inquiry } from "../../../shared/domain/inquiry.ts";
-import { definePlaybook, layersAbove, type Scene, unsureFor } from "../../../shared/domain/playbook.ts";
+import {
+  type DiagnosisInput,
+  definePlaybook,
+  layersAbove,
+  unsureFor,
+} from "../../../shared/domain/playbook.ts";
 import { count, listOf } from "../../../shared/domain/text.ts";
 import { iso, MINUTE, SECOND } from "../../../shared/domain/time.ts";
 
@@ -89,7 +94,12 @@ function edgeVerdict(
 
 const isSilent = (node: Node) => conditionOf(node, "Ready")?.status === "Unknown";
 
-function* diagnose({ now, targets, signals, requested }: Scene): Inquiry<Verdict<null> | Verdict<null>[]> {
+function* diagnose({
+  now,
+  targets,
+  signals,
+  requested,
+}: DiagnosisInput): Inquiry<Verdict<null> | Verdict<null>[]> {
   const listed = yield* attempt(nodes());
   if (listed.state !== "present") return skipped("The nodes cannot be listed");
   const notReady = new Set(

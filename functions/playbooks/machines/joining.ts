@@ -2,7 +2,7 @@ import { absent } from "../../../shared/domain/evidence.ts";
 import { isNamed, type Machine, type MachineName, machines } from "../../../shared/domain/facts/machines.ts";
 import { type NoFault, unsure, type Verdict } from "../../../shared/domain/finding.ts";
 import { all, type Inquiry, orElse, read } from "../../../shared/domain/inquiry.ts";
-import { type Scene, unsureFor } from "../../../shared/domain/playbook.ts";
+import { type DiagnosisInput, unsureFor } from "../../../shared/domain/playbook.ts";
 import { MINUTE, PositiveDuration, SECOND } from "../../../shared/domain/time.ts";
 
 /** How long after its creation a Machine is looked at again and again, before a person is asked. */
@@ -30,7 +30,7 @@ export function* standingOf(name: MachineName, uid?: string): Inquiry<Standing> 
 
 /** One verdict for each Machine that the diagnosis is about. */
 export function* forEachMachine<Detail>(
-  { targets }: Scene,
+  { targets }: DiagnosisInput,
   examine: (standing: Standing, name: MachineName) => Inquiry<Verdict<Detail>>,
 ): Inquiry<Verdict<Detail>[]> {
   function* look(name: MachineName, uid?: string): Inquiry<Verdict<Detail>> {

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { networkPolicies } from "../../../shared/domain/facts/services.ts";
 import { fault, healthy, type NoFault, skipped, type Verdict } from "../../../shared/domain/finding.ts";
 import { all, type Inquiry, orElse, readList } from "../../../shared/domain/inquiry.ts";
-import { definePlaybook, type Scene, unsureFor } from "../../../shared/domain/playbook.ts";
+import { type DiagnosisInput, definePlaybook, unsureFor } from "../../../shared/domain/playbook.ts";
 import { listOf } from "../../../shared/domain/text.ts";
 import { subjectFor } from "./subjects.ts";
 import { allFail, asPaths, isPodLeg, type Leg, readingAfter, send } from "./survey/legs.ts";
@@ -83,7 +83,7 @@ function hintsFor(legs: Leg[]): string[] {
 }
 
 function* brokenTraffic(
-  scene: Scene,
+  scene: DiagnosisInput,
   found: Survey,
   legs: Leg[],
   warnings: string[],

@@ -1,10 +1,10 @@
 import { type Node, nodeRef } from "../../../shared/domain/facts/nodes.ts";
-import type { Scene } from "../../../shared/domain/playbook.ts";
+import type { DiagnosisInput } from "../../../shared/domain/playbook.ts";
 import type { Subject } from "../../../shared/domain/target.ts";
 
 /** The Node, when a cause sits on one; else the cluster. */
 export function subjectFor(
-  { cluster }: Scene,
+  { cluster }: DiagnosisInput,
   known: readonly Node[],
   [name, ...others]: readonly string[],
 ): Subject {

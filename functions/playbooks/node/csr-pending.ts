@@ -19,7 +19,7 @@ import { type Patient, patients } from "./symptoms.ts";
 const MOST_UNSAMPLED = 3;
 
 const Settings = z.strictObject({ grace: Duration.prefault("1m") });
-type Scene = Context<z.infer<typeof Settings>>;
+type DiagnosisInput = Context<z.infer<typeof Settings>>;
 
 const Detail = z.object({ name: z.string(), uid: z.string(), serving: z.boolean(), approvable: z.boolean() });
 type Detail = z.infer<typeof Detail>;
@@ -60,7 +60,11 @@ function* harmOf({ node, serving }: Wait, patient: Patient | undefined): Inquiry
   return `The kubelet on ${node} has no serving certificate: logs and exec fail with "tls: internal error".`;
 }
 
-function* examine(wait: Wait, everyone: Patient[], { now, settings }: Scene): Inquiry<Verdict<Detail>> {
+function* examine(
+  wait: Wait,
+  everyone: Patient[],
+  { now, settings }: DiagnosisInput,
+): Inquiry<Verdict<Detail>> {
   const { node, serving, since, newest } = wait;
   const patient = everyone.find(({ name }) => name === node);
   const unsigned = newest.state === "unsigned";

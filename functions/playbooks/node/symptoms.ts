@@ -2,7 +2,7 @@ import { heartbeats, KUBELET_SILENCE_MS, NODE_LEASES } from "../../../shared/dom
 import { conditionOf, type Node, nodes } from "../../../shared/domain/facts/nodes.ts";
 import { healthy, type Verdict } from "../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse, readList } from "../../../shared/domain/inquiry.ts";
-import { forEach, type Scene } from "../../../shared/domain/playbook.ts";
+import { type DiagnosisInput, forEach } from "../../../shared/domain/playbook.ts";
 import { formatDuration } from "../../../shared/domain/time.ts";
 
 /** Nodes with a symptom that are examined although the scene's sample leaves them out. */
@@ -48,7 +48,7 @@ interface Examination<Detail> {
 
 /** Examines a few of the nodes that have a symptom, and leaves the others alone. */
 export function* examineSick<Detail>(
-  scene: Scene,
+  scene: DiagnosisInput,
   { hasSymptom, otherwise, examine }: Examination<Detail>,
 ): Inquiry<Verdict<Detail>[]> {
   const sick = new Map((yield* patients()).filter(hasSymptom).map((patient) => [patient.name, patient]));

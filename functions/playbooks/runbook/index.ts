@@ -3,7 +3,12 @@ import { nodeRef, nodes } from "../../../shared/domain/facts/nodes.ts";
 import { fault, healthy, notApplicable, skipped, type Verdict } from "../../../shared/domain/finding.ts";
 import { all, type Inquiry, need } from "../../../shared/domain/inquiry.ts";
 import { Step } from "../../../shared/domain/plan.ts";
-import { definePlaybook, forEach, type Playbook, type Scene } from "../../../shared/domain/playbook.ts";
+import {
+  type DiagnosisInput,
+  definePlaybook,
+  forEach,
+  type Playbook,
+} from "../../../shared/domain/playbook.ts";
 import { disproved, proved, unproved } from "../../../shared/domain/proof.ts";
 import { evaluate, podMeets, podsOnNode } from "./conditions.ts";
 import type { Runbook } from "./schema.ts";
@@ -14,14 +19,14 @@ type Detail = z.infer<typeof Detail>;
 
 const MOST_NODES = 5;
 
-function matches({ alert }: Runbook, { name, labels }: Scene["signals"][number]): boolean {
+function matches({ alert }: Runbook, { name, labels }: DiagnosisInput["signals"][number]): boolean {
   return (
     name === alert.name && Object.entries(alert.labels).every(([label, value]) => labels[label] === value)
   );
 }
 
 /** The nodes that the alerts or a person named. Where they name none, those whose pods meet a precondition. */
-function* nodesToExamine(runbook: Runbook, scene: Scene): Inquiry<string[] | undefined> {
+function* nodesToExamine(runbook: Runbook, scene: DiagnosisInput): Inquiry<string[] | undefined> {
   const alerts = scene.signals.filter((signal) => matches(runbook, signal));
   const askedFor = scene.requested.includes(runbook.name) ? scene.targets : [];
   const named = [

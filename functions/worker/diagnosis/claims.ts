@@ -2,7 +2,7 @@ import { messageOf } from "../../../shared/domain/failure.ts";
 import type { Fault, Finding } from "../../../shared/domain/finding.ts";
 import { digest } from "../../../shared/domain/json.ts";
 import { Plan } from "../../../shared/domain/plan.ts";
-import type { Context, Playbook, Remedy, Scene } from "../../../shared/domain/playbook.ts";
+import type { Context, DiagnosisInput, Playbook, Remedy } from "../../../shared/domain/playbook.ts";
 import type { Subject } from "../../../shared/domain/target.ts";
 import { contextFor, type Settings } from "./examine.ts";
 
@@ -14,7 +14,7 @@ export interface Claim {
 }
 
 export interface Diagnosis {
-  scene: Scene;
+  scene: DiagnosisInput;
   findings: Finding[];
   claims: Claim[];
 }
@@ -37,8 +37,13 @@ export function drawPlan(
   context: Context<unknown>,
 ): Omit<Claim, "key"> {
   try {
-    const { instructions, ...proposal } = remedy.plan(faultOf(playbook, found), context);
-    const finding = { ...found, permanentFix: proposal.permanentFix, ...(instructions && { instructions }) };
+    const { instructions, advice, ...proposal } = remedy.plan(faultOf(playbook, found), context);
+    const finding = {
+      ...found,
+      permanentFix: proposal.permanentFix,
+      ...(instructions && { instructions }),
+      ...(advice && { advice }),
+    };
     if (!proposal.steps?.length) return { finding, plan: null };
     if (!remedy.verify) throw new Error("it has steps, and no verify to prove them");
 
@@ -59,7 +64,7 @@ function widen(first: Finding, twin: Finding): Finding {
 /** Folds findings that share a cause and a subject into one, and plans each repair. */
 export function conclude(
   playbooks: readonly Playbook[],
-  scene: Scene,
+  scene: DiagnosisInput,
   settings: Settings,
   found: readonly Finding[],
 ): Diagnosis {

@@ -2,7 +2,7 @@ import type { Fact } from "../../../shared/domain/evidence.ts";
 import { nodes, nodeTarget } from "../../../shared/domain/facts/nodes.ts";
 import type { CaseFile } from "../../../shared/domain/incident.ts";
 import { attempt } from "../../../shared/domain/inquiry.ts";
-import type { Playbook, Scene } from "../../../shared/domain/playbook.ts";
+import type { DiagnosisInput, Playbook } from "../../../shared/domain/playbook.ts";
 import type { Policy } from "../../../shared/domain/policy.ts";
 import { type Reach, reachOf, type Target } from "../../../shared/domain/target.ts";
 import { conclude, type Diagnosis } from "./claims.ts";
@@ -10,7 +10,7 @@ import { examine, type Settings } from "./examine.ts";
 import type { Gatherer } from "./gatherer.ts";
 import { type Leads, sampleNodes } from "./sample.ts";
 
-export interface Question extends Omit<Scene, "nodes"> {
+export interface Question extends Omit<DiagnosisInput, "nodes"> {
   leads?: Omit<Leads, "targets">;
 }
 
@@ -34,11 +34,11 @@ export function settingsFor(playbooks: readonly Playbook[], policy: Policy): Set
   return Object.fromEntries(playbooks.map(({ name }) => [name, policy.playbook(name).settings]));
 }
 
-export async function diagnoseScene(
+export async function diagnoseInput(
   gatherer: Gatherer,
   playbooks: readonly Playbook[],
   policy: Policy,
-  scene: Scene,
+  scene: DiagnosisInput,
 ): Promise<RecordedDiagnosis> {
   const settings = settingsFor(playbooks, policy);
   const isCheap = (fact: Fact) => gatherer.costOf(fact) === "api";
@@ -61,11 +61,11 @@ export async function diagnose(
   const named = targets.filter(({ kind, address }) => kind === "node" && !address).map(({ name }) => name);
   const listed = reachOfAll(targets) === "cluster" ? await gatherer.answer(attempt(nodes())) : undefined;
   if (listed?.state !== "present")
-    return diagnoseScene(gatherer, enabled, policy, { ...question, nodes: named });
+    return diagnoseInput(gatherer, enabled, policy, { ...question, nodes: named });
 
   const sample = sampleNodes(listed.value, { hinted: [], known: [], ...leads, targets: named }, now);
   const everyNode = new Map(listed.value.map((node) => [node.metadata.name, nodeTarget(cluster, node)]));
   const passedOver = leads?.hinted.filter((name) => !sample.includes(name));
-  const diagnosis = await diagnoseScene(gatherer, enabled, policy, { ...question, nodes: sample });
+  const diagnosis = await diagnoseInput(gatherer, enabled, policy, { ...question, nodes: sample });
   return { ...diagnosis, everyNode, passedOver };
 }

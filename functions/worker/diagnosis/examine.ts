@@ -4,9 +4,9 @@ import { Finding, skipped, unsure, type Verdict } from "../../../shared/domain/f
 import { type Inquiry, type Known, orElse } from "../../../shared/domain/inquiry.ts";
 import {
   type Context,
+  type DiagnosisInput,
   LAYERS,
   type Playbook,
-  type Scene,
   unsureFor,
 } from "../../../shared/domain/playbook.ts";
 import { canExplain, causeOf } from "./explain.ts";
@@ -14,12 +14,15 @@ import { canExplain, causeOf } from "./explain.ts";
 /** Each playbook's settings, as the config gives them. */
 export type Settings = Record<string, unknown>;
 
-export function contextFor(playbook: Playbook, scene: Scene, settings: Settings): Context<unknown> {
+export function contextFor(playbook: Playbook, scene: DiagnosisInput, settings: Settings): Context<unknown> {
   return { ...scene, settings: playbook.settings.parse(settings[playbook.name] ?? {}) };
 }
 
-function* findingsOf(playbook: Playbook, scene: Scene, settings: Settings): Inquiry<Finding[]> {
-  const named = (verdict: Verdict<unknown>) => Finding.parse({ ...verdict, playbook: playbook.name });
+function* findingsOf(playbook: Playbook, scene: DiagnosisInput, settings: Settings): Inquiry<Finding[]> {
+  const named = (verdict: Verdict<unknown>) => {
+    const docs = playbook.causes?.find(({ id }) => id === verdict.cause)?.docs;
+    return Finding.parse({ ...verdict, playbook: playbook.name, ...(docs && { docs }) });
+  };
   try {
     const verdicts = yield* orElse(playbook.diagnose(contextFor(playbook, scene, settings)), unsureFor);
     return [verdicts].flat().map(named);
@@ -66,7 +69,7 @@ function overtakenBy(run: Run, runs: Run[]): Playbook | undefined {
  */
 export function* examine(
   playbooks: readonly Playbook[],
-  scene: Scene,
+  scene: DiagnosisInput,
   settings: Settings,
   isCheap: (fact: Fact) => boolean,
 ): Inquiry<Finding[]> {

@@ -6,7 +6,7 @@ import type { Policy } from "../../../shared/domain/policy.ts";
 import { listOf } from "../../../shared/domain/text.ts";
 import { formatDuration, iso, MINUTE } from "../../../shared/domain/time.ts";
 import type { RecordKind, StoreReader } from "../../../shared/store/store.ts";
-import { type Change, entry } from "../change.ts";
+import { type Change, entry } from "../incidents/change.ts";
 import { type Guard, inCluster } from "./guard.ts";
 import { firstNodeOf, type PastRepair } from "./history.ts";
 

@@ -42,7 +42,7 @@ function overLevel(taken: string[], limit: number, where: string, state: string)
   };
 }
 
-export const levelGuard: Guard = ({ incident, plan, step, policy, fleetBudget, census, open }) => {
+export const levelGuard: Guard = ({ incident, plan, step, policy, fleetBudget, availability, open }) => {
   const { node } = step;
   if (node === undefined || plan.risk === "harmless" || nodesHeldBy(incident).includes(node))
     return undefined;
@@ -50,12 +50,13 @@ export const levelGuard: Guard = ({ incident, plan, step, policy, fleetBudget, c
   // This incident's last node is let go with this step, unless it was taken out of service.
   const kept = plan.steps.filter(({ disruptive }) => disruptive).map((earlier) => earlier.node);
   const own = nodesHeldBy(incident).filter(
-    (held) => kept.includes(held) && census?.outOfService.includes(held),
+    (held) => kept.includes(held) && availability?.outOfService.includes(held),
   );
   const here = [...nodesUnderRepair(inCluster(open, cluster)), ...own];
   // Nodes that are down count only against taking out one more. Otherwise a dead node would block its own repair.
-  const takesOut = step.disruptive === true && census !== undefined && !census.outOfService.includes(node);
-  const taken = [...new Set(takesOut ? [...here, ...census.outOfService] : here)];
+  const takesOut =
+    step.disruptive === true && availability !== undefined && !availability.outOfService.includes(node);
+  const taken = [...new Set(takesOut ? [...here, ...availability.outOfService] : here)];
   const state = takesOut ? "under repair or out of service" : "under repair";
   const hold = overLevel(taken, policy.budget.nodes, cluster, state);
   if (hold || nodesUnderRepair(open, true).length + own.length < fleetBudget.nodes) return hold;

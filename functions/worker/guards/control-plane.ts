@@ -1,8 +1,8 @@
 import { type Guard, inCluster, nodesHeldBy } from "./guard.ts";
 
-export const controlPlaneGuard: Guard = ({ incident, step: { node, disruptive }, census, open }) => {
-  if (node === undefined || !census?.controlPlane.includes(node)) return undefined;
-  const { controlPlane, notReady } = census;
+export const controlPlaneGuard: Guard = ({ incident, step: { node, disruptive }, availability, open }) => {
+  if (node === undefined || !availability?.controlPlane.includes(node)) return undefined;
+  const { controlPlane, notReady } = availability;
   const busy = inCluster(open, incident.target.cluster)
     .flatMap(nodesHeldBy)
     .find((held) => controlPlane.includes(held));

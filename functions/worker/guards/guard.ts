@@ -1,9 +1,9 @@
 import { mayBeInPlace, type StoredIncident } from "../../../shared/domain/incident.ts";
 import type { Plan, Step } from "../../../shared/domain/plan.ts";
 import type { Budget, Policy } from "../../../shared/domain/policy.ts";
-import type { Change } from "../change.ts";
-import type { Census } from "./census.ts";
+import type { Change } from "../incidents/change.ts";
 import type { PastRepair } from "./history.ts";
+import type { NodeAvailability } from "./node-availability.ts";
 
 /** Why the next step may not run. */
 export type Hold = { waitsFor: string; retryInMs?: number } | { escalate: string };
@@ -16,7 +16,7 @@ export interface GuardInput {
   policy: Policy;
   fleetBudget: Budget;
   /** Undefined when the step names no node, or before the cluster has been read. */
-  census: Census | undefined;
+  availability: NodeAvailability | undefined;
   /** Every other open incident in the fleet. */
   open: StoredIncident[];
   /** Other repairs begun lately, in the whole fleet. */

@@ -3,7 +3,7 @@ import type { StoredIncident } from "../../../shared/domain/incident.ts";
 import type { Policy } from "../../../shared/domain/policy.ts";
 import { HOUR } from "../../../shared/domain/time.ts";
 import type { RecordKind, StoreReader } from "../../../shared/store/store.ts";
-import type { Change } from "../change.ts";
+import type { Change } from "../incidents/change.ts";
 
 const PastRepair = z.object({
   incidentId: z.string(),

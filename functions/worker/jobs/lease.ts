@@ -3,7 +3,7 @@ import { Failure } from "../../../shared/domain/failure.ts";
 import type { Job } from "../../../shared/domain/job.ts";
 import { MINUTE } from "../../../shared/domain/time.ts";
 import type { Lease } from "../../../shared/store/store.ts";
-import type { Workshop } from "../workshop.ts";
+import type { EngineServices } from "../engine-services.ts";
 
 export const LOCK = "lock";
 
@@ -20,7 +20,7 @@ export interface HeldLease {
   release(nextAt: number | null, failed?: boolean): Promise<number | null>;
 }
 
-type Needs = Pick<Workshop, "store" | "config">;
+type Needs = Pick<EngineServices, "store" | "config">;
 
 /** Renews the lease until it is released. */
 export function keep({ store, config }: Needs, lease: Lease): HeldLease {
@@ -42,24 +42,24 @@ export function keep({ store, config }: Needs, lease: Lease): HeldLease {
 }
 
 /** Creates a job and leases it at once. If this process dies, the job falls due. */
-export async function tryHold(shop: Needs, job: Job): Promise<HeldLease | undefined> {
-  await shop.store.jobs.ensure(job);
-  const claimed = await shop.store.jobs.claim(job, shop.config.worker.lease);
-  return "token" in claimed ? keep(shop, claimed) : undefined;
+export async function tryHold(services: Needs, job: Job): Promise<HeldLease | undefined> {
+  await services.store.jobs.ensure(job);
+  const claimed = await services.store.jobs.claim(job, services.config.worker.lease);
+  return "token" in claimed ? keep(services, claimed) : undefined;
 }
 
-export async function hold(shop: Needs, job: Job): Promise<HeldLease> {
+export async function hold(services: Needs, job: Job): Promise<HeldLease> {
   const giveUpAt = performance.now() + 2 * MINUTE;
   while (performance.now() < giveUpAt) {
-    const held = await tryHold(shop, job);
+    const held = await tryHold(services, job);
     if (held) return held;
     await sleep(200);
   }
   throw new Failure("unavailable", `Another worker has held ${job.id} for two minutes`, "Diagnose again.");
 }
 
-export async function exclusively<T>(shop: Needs, name: string, work: () => Promise<T>): Promise<T> {
-  const held = await hold(shop, { kind: LOCK, id: name });
+export async function exclusively<T>(services: Needs, name: string, work: () => Promise<T>): Promise<T> {
+  const held = await hold(services, { kind: LOCK, id: name });
   try {
     return await work();
   } finally {

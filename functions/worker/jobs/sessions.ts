@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import type { Cluster } from "../../../shared/clients/cluster.ts";
 import type { NodeSession } from "../../../shared/clients/node-shell.ts";
 import { messageOf } from "../../../shared/domain/failure.ts";
+import type { EngineServices } from "../engine-services.ts";
 import type { JobHandler } from "../parts.ts";
-import type { Workshop } from "../workshop.ts";
 import { type HeldLease, hold } from "./lease.ts";
 
 const CLEAN_UP = "clean-up";
@@ -12,11 +12,11 @@ export const newSessionId = (): string => randomBytes(5).toString("hex");
 
 /** The node sessions of one piece of work, so a diagnosis, its repair and its proof share their pods. */
 export class Sessions {
-  readonly #shop: Workshop;
+  readonly #services: EngineServices;
   readonly #open = new Map<string, { session: NodeSession; cleanUp(): Promise<HeldLease> | undefined }>();
 
-  constructor(shop: Workshop) {
-    this.#shop = shop;
+  constructor(services: EngineServices) {
+    this.#services = services;
   }
 
   of(cluster: Cluster): NodeSession {
@@ -29,7 +29,7 @@ export class Sessions {
       id,
       // The clean-up job is held for as long as the pods live, so it runs only if this process dies.
       beforeFirstPod: async () => {
-        cleanUp ??= hold(this.#shop, { kind: CLEAN_UP, id: `${id}/${cluster.name}` });
+        cleanUp ??= hold(this.#services, { kind: CLEAN_UP, id: `${id}/${cluster.name}` });
         await cleanUp;
       },
     });
@@ -44,7 +44,10 @@ export class Sessions {
       const leftOver = await session.close().then(
         () => false,
         (error: unknown) => {
-          this.#shop.log.warn({ error: messageOf(error) }, "probe pods may be left; their removal is queued");
+          this.#services.log.warn(
+            { error: messageOf(error) },
+            "probe pods may be left; their removal is queued",
+          );
           return true;
         },
       );
@@ -56,7 +59,7 @@ export class Sessions {
   }
 }
 
-export function cleanUpHandler({ fleet }: Workshop): JobHandler {
+export function cleanUpHandler({ fleet }: EngineServices): JobHandler {
   return {
     kind: CLEAN_UP,
     async run(id) {

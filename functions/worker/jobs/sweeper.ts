@@ -1,6 +1,6 @@
 import { jobKey } from "../../../shared/domain/job.ts";
 import { SECOND } from "../../../shared/domain/time.ts";
-import type { Workshop } from "../workshop.ts";
+import type { EngineServices } from "../engine-services.ts";
 import type { EngineJob } from "./work.ts";
 
 const RESEND_MS = 10 * SECOND;
@@ -8,7 +8,7 @@ const ENSURE_MS = 15 * SECOND;
 const BATCH = 1000;
 
 /** Queues whatever the store says is due, which makes a lost message harmless. */
-export function createSweeper({ store, dispatcher }: Workshop, handlers: readonly EngineJob[]) {
+export function createSweeper({ store, dispatcher }: EngineServices, handlers: readonly EngineJob[]) {
   let sentAt = new Map<string, number>();
   let ensuredAt = Number.NEGATIVE_INFINITY;
 

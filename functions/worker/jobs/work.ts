@@ -2,7 +2,7 @@ import type { Cluster } from "../../../shared/clients/cluster.ts";
 import type { Job } from "../../../shared/domain/job.ts";
 import type { Lease } from "../../../shared/store/store.ts";
 import { Gatherer } from "../diagnosis/gatherer.ts";
-import type { Workshop } from "../workshop.ts";
+import type { EngineServices } from "../engine-services.ts";
 import { exclusively } from "./lease.ts";
 import type { Sessions } from "./sessions.ts";
 
@@ -27,15 +27,15 @@ export interface EngineJob {
 }
 
 /** A fresh look at the cluster. */
-export function gathererFor(shop: Workshop, work: Work, cluster: Cluster): Gatherer {
+export function gathererFor(services: EngineServices, work: Work, cluster: Cluster): Gatherer {
   return new Gatherer({
-    probes: shop.parts.probes,
+    probes: services.parts.probes,
     context: { cluster, kube: cluster.kube, nodes: work.sessions.of(cluster) },
-    alone: (experiment) => exclusively(shop, `the experiment in ${cluster.name}`, experiment),
+    alone: (experiment) => exclusively(services, `the experiment in ${cluster.name}`, experiment),
     signal: work.signal,
     onProbe({ kind, label }, { state }, tookMs) {
-      shop.metrics.probes.inc({ fact: kind, state });
-      shop.log.debug({ cluster: cluster.name, fact: label, state, tookMs: Math.round(tookMs) }, "probed");
+      services.metrics.probes.inc({ fact: kind, state });
+      services.log.debug({ cluster: cluster.name, fact: label, state, tookMs: Math.round(tookMs) }, "probed");
     },
   });
 }

@@ -3,17 +3,15 @@ import type { Repair } from "../../../shared/domain/incident.ts";
 import type { Step } from "../../../shared/domain/plan.ts";
 import { sentence } from "../../../shared/domain/text.ts";
 import { NotYet, type Observation } from "../action.ts";
-import { type Change, entry } from "../change.ts";
-import { gate } from "../gate.ts";
-import type { Census } from "../guards/census.ts";
 import type { Hold } from "../guards/guard.ts";
 import { checkGuards } from "../guards/guards.ts";
 import { noteRepair } from "../guards/history.ts";
+import type { NodeAvailability } from "../guards/node-availability.ts";
 import { surveyCluster } from "../guards/stand-downs.ts";
+import { type Change, entry } from "../incidents/change.ts";
+import { gate } from "../incidents/gate.ts";
 import { gathererFor } from "../jobs/work.ts";
 import { confirm, diagnoseAgain, needsConfirming } from "./confirm.ts";
-import { observeStep } from "./observe.ts";
-import { explain, retryLater } from "./setback.ts";
 import {
   actionContext,
   actionNamed,
@@ -22,9 +20,11 @@ import {
   deferral,
   finish,
   progressOf,
-  type Ticket,
+  type RepairContext,
   withStep,
-} from "./ticket.ts";
+} from "./context.ts";
+import { observeStep } from "./observe.ts";
+import { explain, retryLater } from "./setback.ts";
 import { beginUndo } from "./undo.ts";
 
 /** A value that differs at every look is being fought over. */
@@ -39,25 +39,25 @@ const hasWritten = ({ steps }: Repair) => steps.some(({ state }) => state === "d
 
 /** Asks the store's guards. With `pass`, what it writes is in the same transaction as their answer. */
 async function cleared(
-  ticket: Ticket,
+  repairContext: RepairContext,
   { step }: Next,
-  census: Census | undefined,
-  pass?: (change: Change, incident: Ticket["incident"]) => Promise<unknown>,
+  availability: NodeAvailability | undefined,
+  pass?: (change: Change, incident: RepairContext["incident"]) => Promise<unknown>,
 ): Promise<boolean> {
-  const { shop, plan, policy } = ticket;
-  const hold = await amend(ticket, async (change, incident): Promise<Hold | undefined> => {
-    const found = await checkGuards(shop.config, { change, incident, plan, step, policy, census });
+  const { services, plan, policy } = repairContext;
+  const hold = await amend(repairContext, async (change, incident): Promise<Hold | undefined> => {
+    const found = await checkGuards(services.config, { change, incident, plan, step, policy, availability });
     if (!found) await pass?.(change, incident);
     else if ("waitsFor" in found)
       await change.save(incident, ...deferral(incident, change.now, found.waitsFor, found.retryInMs));
     return found;
   });
-  if (hold && "escalate" in hold) await finish(ticket, "escalated", hold.escalate);
+  if (hold && "escalate" in hold) await finish(repairContext, "escalated", hold.escalate);
   return hold === undefined;
 }
 
-async function survey(ticket: Ticket, { index }: Next) {
-  const { shop, work, cluster, incident, finding, plan, policy, scene } = ticket;
+async function survey(repairContext: RepairContext, { index }: Next) {
+  const { services, work, cluster, incident, finding, plan, policy, scene } = repairContext;
   const remaining = plan.steps.slice(index);
   const nodes = [...new Set(remaining.flatMap(({ node }) => node ?? []))];
   const done = plan.steps.filter((_, at) => incident.repair?.steps[at]?.state === "done");
@@ -72,71 +72,87 @@ async function survey(ticket: Ticket, { index }: Next) {
     nodes,
     policy,
   };
-  return gathererFor(shop, work, cluster).answer(surveyCluster(shop.parts.standDowns, context));
+  return gathererFor(services, work, cluster).answer(surveyCluster(services.parts.standDowns, context));
 }
 
-async function observe(ticket: Ticket, { index, step }: Next): Promise<Observation | undefined> {
+async function observe(
+  repairContext: RepairContext,
+  { index, step }: Next,
+): Promise<Observation | undefined> {
   try {
-    return await observeStep(ticket, index, step);
+    return await observeStep(repairContext, index, step);
   } catch (error) {
-    const { repair } = ticket.incident;
+    const { repair } = repairContext.incident;
     const reason = `Could not check before "${step.summary}". ${explain(error)}`;
     if (repair) {
-      if (!(await retryLater(ticket, repair, error)))
-        await finish(ticket, "escalated", reason, { failed: true });
+      if (!(await retryLater(repairContext, repair, error)))
+        await finish(repairContext, "escalated", reason, { failed: true });
     } else if (error instanceof Failure && error.kind === "unavailable") {
-      await commit(ticket, ...deferral(ticket.incident, ticket.scene.now, explain(error)));
-    } else await finish(ticket, "escalated", `${reason} Nothing was changed.`);
+      await commit(
+        repairContext,
+        ...deferral(repairContext.incident, repairContext.scene.now, explain(error)),
+      );
+    } else await finish(repairContext, "escalated", `${reason} Nothing was changed.`);
     return undefined;
   }
 }
 
-async function noteOutcome(ticket: Ticket, next: Next, outcome: Repair["steps"][number], summary: string) {
-  const repair = { ...withStep(progressOf(ticket), next.index, outcome), setbacks: 0 };
-  await commit(ticket, { status: "repairing", repair, wakeAt: null }, [
+async function noteOutcome(
+  repairContext: RepairContext,
+  next: Next,
+  outcome: Repair["steps"][number],
+  summary: string,
+) {
+  const repair = { ...withStep(progressOf(repairContext), next.index, outcome), setbacks: 0 };
+  await commit(repairContext, { status: "repairing", repair, wakeAt: null }, [
     entry("step-done", summary, { ...next, found: outcome.state === "found" }),
   ]);
 }
 
-async function onDrift(ticket: Ticket, reason: string): Promise<void> {
-  const { incident } = ticket;
-  if (hasWritten(progressOf(ticket)))
-    return beginUndo(ticket, `The repair was stopped half-way. ${sentence(reason)}`);
+async function onDrift(repairContext: RepairContext, reason: string): Promise<void> {
+  const { incident } = repairContext;
+  if (hasWritten(progressOf(repairContext)))
+    return beginUndo(repairContext, `The repair was stopped half-way. ${sentence(reason)}`);
   if (incident.reviewOf === null && incident.looks < MOST_LOOKS_AFTER_DRIFT)
-    return diagnoseAgain(ticket, sentence(reason));
-  return finish(ticket, "escalated", `${sentence(reason)} Nothing was changed.`);
+    return diagnoseAgain(repairContext, sentence(reason));
+  return finish(repairContext, "escalated", `${sentence(reason)} Nothing was changed.`);
 }
 
-async function onApplyError(ticket: Ticket, next: Next, error: unknown): Promise<void> {
+async function onApplyError(repairContext: RepairContext, next: Next, error: unknown): Promise<void> {
   const { index, step } = next;
-  const repair = progressOf(ticket);
+  const repair = progressOf(repairContext);
   const notBegun = withStep(repair, index, { state: "pending" });
   if (error instanceof NotYet) {
     const [patch, entries] = deferral(
-      ticket.incident,
-      await ticket.shop.store.now(),
+      repairContext.incident,
+      await repairContext.services.store.now(),
       error.message,
       error.retryInMs,
     );
     // It may have done part of its work, so it keeps its place in the budgets.
-    const partly = actionNamed(ticket.shop, step.action).repeat !== "at-most-once";
-    return commit(ticket, { ...patch, repair: partly ? repair : notBegun }, entries);
+    const partly = actionNamed(repairContext.services, step.action).repeat !== "at-most-once";
+    return commit(repairContext, { ...patch, repair: partly ? repair : notBegun }, entries);
   }
 
-  ticket.shop.metrics.steps.inc({ action: step.action, result: "failed" });
+  repairContext.services.metrics.steps.inc({ action: step.action, result: "failed" });
   // Only a plain refusal shows that nothing was written.
   const after = error instanceof Failure && error.kind !== "unavailable" ? notBegun : repair;
   const reason = `"${step.summary}" failed. ${explain(error)}`;
-  await commit(ticket, { repair: after }, [entry("step-failed", reason, next)]);
-  if (!(await retryLater(ticket, after, error))) await beginUndo(ticket, reason);
+  await commit(repairContext, { repair: after }, [entry("step-failed", reason, next)]);
+  if (!(await retryLater(repairContext, after, error))) await beginUndo(repairContext, reason);
 }
 
 /** Intent, act, outcome. */
-async function write(ticket: Ticket, next: Next, version: string, census: Census | undefined): Promise<void> {
-  const { shop, work, policy } = ticket;
+async function write(
+  repairContext: RepairContext,
+  next: Next,
+  version: string,
+  availability: NodeAvailability | undefined,
+): Promise<void> {
+  const { services, work, policy } = repairContext;
   const { index, step } = next;
-  const repair = withStep(progressOf(ticket), index, { state: "started" });
-  const intend = async (change: Change, incident: Ticket["incident"]) => {
+  const repair = withStep(progressOf(repairContext), index, { state: "started" });
+  const intend = async (change: Change, incident: RepairContext["incident"]) => {
     // A step that is looked in on again and again, as a drain is, has its intent on record.
     if (incident.repair?.steps[index]?.state === "started") return;
     const patch = { status: "repairing", summary: sentence(step.summary), repair, wakeAt: null } as const;
@@ -146,59 +162,59 @@ async function write(ticket: Ticket, next: Next, version: string, census: Census
       policy,
     );
   };
-  if (!(await cleared(ticket, next, census, intend))) return;
+  if (!(await cleared(repairContext, next, availability, intend))) return;
 
   work.signal.throwIfAborted();
-  const outcome = await actionNamed(shop, step.action)
-    .apply(step.input, { ...actionContext(ticket, index), version })
+  const outcome = await actionNamed(services, step.action)
+    .apply(step.input, { ...actionContext(repairContext, index), version })
     .then(
       (receipt) => ({ receipt }),
       (error: unknown) => ({ error }),
     );
-  if ("error" in outcome) return onApplyError(ticket, next, outcome.error);
-  shop.metrics.steps.inc({ action: step.action, result: "applied" });
-  return noteOutcome(ticket, next, { state: "done", receipt: outcome.receipt }, step.summary);
+  if ("error" in outcome) return onApplyError(repairContext, next, outcome.error);
+  services.metrics.steps.inc({ action: step.action, result: "applied" });
+  return noteOutcome(repairContext, next, { state: "done", receipt: outcome.receipt }, step.summary);
 }
 
 /** Settles a step whose intent was written and whose outcome was not. False if it is to be run again. */
-async function resolveDoubt(ticket: Ticket, next: Next): Promise<boolean> {
+async function resolveDoubt(repairContext: RepairContext, next: Next): Promise<boolean> {
   const { step } = next;
-  const seen = await observe(ticket, next);
-  if (seen?.state === "applied") await noteOutcome(ticket, next, { state: "done" }, step.summary);
-  else if (seen && actionNamed(ticket.shop, step.action).repeat === "at-most-once") {
+  const seen = await observe(repairContext, next);
+  if (seen?.state === "applied") await noteOutcome(repairContext, next, { state: "done" }, step.summary);
+  else if (seen && actionNamed(repairContext.services, step.action).repeat === "at-most-once") {
     const summary = `"${step.summary}" was begun, and whether it happened is unknown. It is not safe to repeat: check by hand.`;
-    await finish(ticket, "escalated", summary, { failed: true });
+    await finish(repairContext, "escalated", summary, { failed: true });
   } else if (seen) return false;
   return true;
 }
 
 /** Takes the repair one step further, if everything still allows it. */
-export async function applyNext(ticket: Ticket): Promise<void> {
-  const { incident, plan, policy, scene } = ticket;
-  const repair = progressOf(ticket);
+export async function applyNext(repairContext: RepairContext): Promise<void> {
+  const { incident, plan, policy, scene } = repairContext;
+  const repair = progressOf(repairContext);
   const index = repair.steps.findIndex(({ state }) => state === "pending" || state === "started");
   const step = plan.steps[index];
   if (!step) {
     const summary = "Proving the repair.";
     const patch = { status: "verifying", summary, repair: { ...repair, appliedAt: scene.now } } as const;
-    return commit(ticket, patch, [entry("verifying", summary)]);
+    return commit(repairContext, patch, [entry("verifying", summary)]);
   }
 
   const next = { index, step };
-  if (repair.steps[index]?.state === "started" && (await resolveDoubt(ticket, next))) return;
+  if (repair.steps[index]?.state === "started" && (await resolveDoubt(repairContext, next))) return;
   const gated = gate(incident, plan, policy, scene.now);
-  if (gated) return commit(ticket, ...gated);
+  if (gated) return commit(repairContext, ...gated);
   // The store's guards come first, so that a repair that has to wait costs the cluster nothing.
-  if (!(await cleared(ticket, next, undefined))) return;
-  const { waitsFor, census } = await survey(ticket, next);
-  if (waitsFor) return commit(ticket, ...deferral(ticket.incident, scene.now, waitsFor));
-  if (needsConfirming(ticket) && !(await confirm(ticket))) return;
+  if (!(await cleared(repairContext, next, undefined))) return;
+  const { waitsFor, availability } = await survey(repairContext, next);
+  if (waitsFor) return commit(repairContext, ...deferral(repairContext.incident, scene.now, waitsFor));
+  if (needsConfirming(repairContext) && !(await confirm(repairContext))) return;
 
-  const seen = await observe(ticket, next);
-  if (seen?.state === "pending") await write(ticket, next, seen.version, census);
-  if (seen?.state === "drifted") await onDrift(ticket, seen.reason);
+  const seen = await observe(repairContext, next);
+  if (seen?.state === "pending") await write(repairContext, next, seen.version, availability);
+  if (seen?.state === "drifted") await onDrift(repairContext, seen.reason);
   if (seen?.state === "applied") {
     const state = repair.steps[index]?.state === "started" ? "done" : "found";
-    await noteOutcome(ticket, next, { state }, `Already so: ${step.summary}`);
+    await noteOutcome(repairContext, next, { state }, `Already so: ${step.summary}`);
   }
 }

@@ -1,48 +1,52 @@
 import { orElse } from "../../../shared/domain/inquiry.ts";
 import { SECOND } from "../../../shared/domain/time.ts";
-import { entry } from "../change.ts";
 import { faultOf } from "../diagnosis/claims.ts";
-import { diagnoseScene } from "../diagnosis/diagnose.ts";
+import { diagnoseInput } from "../diagnosis/diagnose.ts";
+import { entry } from "../incidents/change.ts";
 import { gathererFor } from "../jobs/work.ts";
-import { commit, deferral, playbookContext, type Ticket } from "./ticket.ts";
+import { commit, deferral, playbookContext, type RepairContext } from "./context.ts";
 
 /** A diagnosis this recent needs no second one before its repair. Each step still observes before it writes. */
 const FRESH_MS = 30 * SECOND;
 
-export function needsConfirming({ incident: { repair, reviewOf, confirmedAt }, scene }: Ticket): boolean {
+export function needsConfirming({
+  incident: { repair, reviewOf, confirmedAt },
+  scene,
+}: RepairContext): boolean {
   return !repair && reviewOf === null && (confirmedAt === null || scene.now - confirmedAt > FRESH_MS);
 }
 
 /** Drops the plan, and with it any approval. A new diagnosis says what is true now. */
-export async function diagnoseAgain(ticket: Ticket, reason: string): Promise<void> {
+export async function diagnoseAgain(repairContext: RepairContext, reason: string): Promise<void> {
   const summary = `${reason} Nothing was changed, and it is being diagnosed again.`;
-  const type = ticket.incident.approval ? "approval-void" : "reopened";
-  await commit(ticket, { status: "diagnosing", summary, plan: null, approval: null, repair: null }, [
+  const type = repairContext.incident.approval ? "approval-void" : "reopened";
+  await commit(repairContext, { status: "diagnosing", summary, plan: null, approval: null, repair: null }, [
     entry(type, summary),
   ]);
 }
 
 /** True, false, or the outage that keeps it from telling. */
-async function stillHolds(ticket: Ticket): Promise<boolean | string> {
-  const { shop, work, cluster, playbook, policy, scene, finding, incident, plan } = ticket;
-  const gatherer = gathererFor(shop, work, cluster);
+async function stillHolds(repairContext: RepairContext): Promise<boolean | string> {
+  const { services, work, cluster, playbook, policy, scene, finding, incident, plan } = repairContext;
+  const gatherer = gathererFor(services, work, cluster);
   if (playbook.stillHolds) {
-    const check = playbook.stillHolds(faultOf(playbook, finding), playbookContext(ticket));
+    const check = playbook.stillHolds(faultOf(playbook, finding), playbookContext(repairContext));
     return gatherer.answer(orElse(check, ({ transient, reason }) => (transient ? reason : false)));
   }
-  const { claims, findings } = await diagnoseScene(gatherer, [playbook], policy, scene);
+  const { claims, findings } = await diagnoseInput(gatherer, [playbook], policy, scene);
   if (claims.some((claim) => claim.key === incident.causeKey && claim.plan?.hash === plan.hash)) return true;
   return findings.find(({ transient }) => transient)?.summary ?? false;
 }
 
 /** A plan that has waited runs only if the evidence still calls for that very plan. */
-export async function confirm(ticket: Ticket): Promise<boolean> {
-  const holds = await stillHolds(ticket);
-  if (holds === false) await diagnoseAgain(ticket, "The evidence has changed since the plan was made.");
+export async function confirm(repairContext: RepairContext): Promise<boolean> {
+  const holds = await stillHolds(repairContext);
+  if (holds === false)
+    await diagnoseAgain(repairContext, "The evidence has changed since the plan was made.");
   if (typeof holds === "string") {
     await commit(
-      ticket,
-      ...deferral(ticket.incident, ticket.scene.now, `the fault cannot be confirmed. ${holds}`),
+      repairContext,
+      ...deferral(repairContext.incident, repairContext.scene.now, `the fault cannot be confirmed. ${holds}`),
     );
   }
   return holds === true;

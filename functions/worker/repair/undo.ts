@@ -1,9 +1,7 @@
 import { mayBeInPlace, type Repair } from "../../../shared/domain/incident.ts";
 import { sentence } from "../../../shared/domain/text.ts";
-import { entry } from "../change.ts";
 import { pauseGuard } from "../guards/pause.ts";
-import { observeStep } from "./observe.ts";
-import { explain, retryLater } from "./setback.ts";
+import { entry } from "../incidents/change.ts";
 import {
   actionContext,
   actionNamed,
@@ -12,20 +10,22 @@ import {
   deferral,
   finish,
   progressOf,
-  type Ticket,
+  type RepairContext,
   withStep,
-} from "./ticket.ts";
+} from "./context.ts";
+import { observeStep } from "./observe.ts";
+import { explain, retryLater } from "./setback.ts";
 
 /** Turns a repair back. It escalates afterwards, unless it was a review, whose workaround then holds again. */
-export async function beginUndo(ticket: Ticket, reason: string): Promise<void> {
-  const ends = ticket.incident.reviewOf === null ? "escalated" : "undone";
-  const repair = { ...progressOf(ticket), setbacks: 0, undo: { reason, ends } } as const;
-  await commit(ticket, { status: "repairing", summary: `Undoing. ${reason}`, repair, wakeAt: null }, [
+export async function beginUndo(repairContext: RepairContext, reason: string): Promise<void> {
+  const ends = repairContext.incident.reviewOf === null ? "escalated" : "undone";
+  const repair = { ...progressOf(repairContext), setbacks: 0, undo: { reason, ends } } as const;
+  await commit(repairContext, { status: "repairing", summary: `Undoing. ${reason}`, repair, wakeAt: null }, [
     entry("undo-requested", reason),
   ]);
 }
 
-function aftermath({ plan }: Ticket, { steps }: Repair): string {
+function aftermath({ plan }: RepairContext, { steps }: Repair): string {
   const stays = plan.steps.filter((_, index) => mayBeInPlace(steps[index]));
   const undone = steps.some(({ state }) => state === "undone") ? "The earlier state is back." : "";
   if (stays.length === 0) return undone || "Nothing was changed.";
@@ -33,30 +33,34 @@ function aftermath({ plan }: Ticket, { steps }: Repair): string {
 }
 
 /** Takes back the latest step that is still in place, or ends the incident when there is none. */
-export async function undoNext(ticket: Ticket, undo: NonNullable<Repair["undo"]>): Promise<void> {
-  const { shop, work, plan } = ticket;
-  const repair = progressOf(ticket);
+export async function undoNext(
+  repairContext: RepairContext,
+  undo: NonNullable<Repair["undo"]>,
+): Promise<void> {
+  const { services, work, plan } = repairContext;
+  const repair = progressOf(repairContext);
   const failed = undo.ends === "escalated";
   const index = repair.steps.findLastIndex(
     (progress, at) => mayBeInPlace(progress) && plan.steps[at]?.undoable,
   );
   const step = plan.steps[index];
-  if (!step) return finish(ticket, undo.ends, `${undo.reason} ${aftermath(ticket, repair)}`, { failed });
+  if (!step)
+    return finish(repairContext, undo.ends, `${undo.reason} ${aftermath(repairContext, repair)}`, { failed });
 
   const stop = (why: string) =>
-    finish(ticket, "escalated", `${undo.reason} "${step.summary}" was not undone. ${why}`, { failed });
+    finish(repairContext, "escalated", `${undo.reason} "${step.summary}" was not undone. ${why}`, { failed });
   const mark = (state: "undoing" | "undone") => withStep(repair, index, { ...repair.steps[index], state });
   const setback = async (error: unknown) => {
-    if (!(await retryLater(ticket, progressOf(ticket), error))) await stop(explain(error));
+    if (!(await retryLater(repairContext, progressOf(repairContext), error))) await stop(explain(error));
   };
-  const action = actionNamed(shop, step.action);
-  const seen = await observeStep(ticket, index, step).catch(setback);
+  const action = actionNamed(services, step.action);
+  const seen = await observeStep(repairContext, index, step).catch(setback);
   if (!seen) return;
   if (seen.state === "drifted") return stop(sentence(seen.reason));
 
   if (seen.state === "applied") {
     // A pause stops what kubemend undoes by itself, but not what a person asks for, nor the return of a workaround.
-    const paused = await amend(ticket, async (change, incident) => {
+    const paused = await amend(repairContext, async (change, incident) => {
       const hold = failed ? await pauseGuard({ change, incident }) : undefined;
       if (hold) await change.save(incident, ...deferral(incident, change.now, hold.waitsFor, hold.retryInMs));
       else {
@@ -68,12 +72,12 @@ export async function undoNext(ticket: Ticket, undo: NonNullable<Repair["undo"]>
     if (paused) return;
     work.signal.throwIfAborted();
     try {
-      await action.undo?.(step.input, { ...actionContext(ticket, index), version: seen.version });
+      await action.undo?.(step.input, { ...actionContext(repairContext, index), version: seen.version });
     } catch (error) {
       return setback(error);
     }
-    shop.metrics.steps.inc({ action: step.action, result: "undone" });
+    services.metrics.steps.inc({ action: step.action, result: "undone" });
   }
   const patch = { repair: { ...mark("undone"), setbacks: 0 }, wakeAt: null };
-  return commit(ticket, patch, [entry("undo-done", step.summary, { index, step })]);
+  return commit(repairContext, patch, [entry("undo-done", step.summary, { index, step })]);
 }

@@ -2,13 +2,13 @@ import { Incident } from "../../../shared/domain/incident.ts";
 import type { Proof } from "../../../shared/domain/proof.ts";
 import { sentence } from "../../../shared/domain/text.ts";
 import { formatDuration, iso, MINUTE, SECOND } from "../../../shared/domain/time.ts";
-import { diagnoseJob, entry } from "../change.ts";
 import { faultOf } from "../diagnosis/claims.ts";
+import { proofOf } from "../diagnosis/proof.ts";
+import { diagnoseJob, entry } from "../incidents/change.ts";
+import { requestLook } from "../incidents/patrol.ts";
 import { gathererFor } from "../jobs/work.ts";
-import { requestLook } from "../patrol.ts";
 import { pauseOn } from "../pauses.ts";
-import { proofOf } from "./proof.ts";
-import { amend, commit, finish, playbookContext, progressOf, type Ticket } from "./ticket.ts";
+import { amend, commit, finish, playbookContext, progressOf, type RepairContext } from "./context.ts";
 import { beginUndo } from "./undo.ts";
 
 const DEFAULT_PROOF_MS = 2 * MINUTE;
@@ -16,62 +16,79 @@ const BLIND_RETRY_MS = 6 * SECOND;
 /** A review that nobody came back to for this long has gone unwatched. */
 const INTERRUPTED_MS = MINUTE;
 
-async function interruption({ shop, incident, scene }: Ticket): Promise<string | undefined> {
-  if (await pauseOn(shop.store, incident.target.cluster)) return "repairs were paused";
+async function interruption({ services, incident, scene }: RepairContext): Promise<string | undefined> {
+  if (await pauseOn(services.store, incident.target.cluster)) return "repairs were paused";
   const dueAt = Date.parse(incident.wakeAt ?? incident.updatedAt);
   return scene.now - dueAt > INTERRUPTED_MS ? "kubemend was not running" : undefined;
 }
 
-async function succeed(ticket: Ticket, proofSummary: string): Promise<void> {
-  const { work, incident, finding, plan, playbook, scene } = ticket;
+async function succeed(repairContext: RepairContext, proofSummary: string): Promise<void> {
+  const { work, incident, finding, plan, playbook, scene } = repairContext;
   // What this fault explained may have a cause of its own as well.
   if (
     plan.ends !== "escalated" &&
     incident.findings.some(({ explainedBy }) => explainedBy === playbook.name)
   ) {
     const look = { thorough: scene.thorough, nodes: scene.nodes };
-    const ask = () => amend(ticket, (change) => requestLook(change, scene.cluster, look));
+    const ask = () => amend(repairContext, (change) => requestLook(change, scene.cluster, look));
     await work.runInPlace(diagnoseJob(scene.cluster), ask);
   }
   const proved = sentence(proofSummary);
-  if (plan.ends === "repaired") return finish(ticket, "repaired", proved);
+  if (plan.ends === "repaired") return finish(repairContext, "repaired", proved);
   if (plan.ends === "escalated")
-    return finish(ticket, "escalated", `${proved} The rest needs a person: ${sentence(finding.summary)}`);
+    return finish(
+      repairContext,
+      "escalated",
+      `${proved} The rest needs a person: ${sentence(finding.summary)}`,
+    );
   const wakeAt =
     playbook.retire && plan.reviewAfterMs !== undefined ? iso(scene.now + plan.reviewAfterMs) : null;
-  return finish(ticket, "mitigated", `${proved} The cause remains.`, { wakeAt });
+  return finish(repairContext, "mitigated", `${proved} The cause remains.`, { wakeAt });
 }
 
-async function record(ticket: Ticket, proof: Proof, failingSince: number | undefined, wakeAt: number | null) {
-  const { incident } = ticket;
+async function record(
+  repairContext: RepairContext,
+  proof: Proof,
+  failingSince: number | undefined,
+  wakeAt: number | null,
+) {
+  const { incident } = repairContext;
   const shown = Incident.shape.proof.parse(proof);
-  const repair = { ...progressOf(ticket), memo: proof.memo, failingSince };
+  const repair = { ...progressOf(repairContext), memo: proof.memo, failingSince };
   const summary = `${proof.result === "passed" ? "Proved" : "Not proved yet"}: ${sentence(proof.summary)}`;
   const news = wakeAt === null || incident.proof?.result !== proof.result;
   const patch = { proof: shown, repair, summary, wakeAt: wakeAt === null ? null : iso(wakeAt) };
-  await commit(ticket, patch, news ? [entry("proof", `${proof.result}: ${proof.summary}`, shown)] : []);
+  await commit(
+    repairContext,
+    patch,
+    news ? [entry("proof", `${proof.result}: ${proof.summary}`, shown)] : [],
+  );
 }
 
 /** One attempt at the proof. A failure undoes and escalates. Not knowing never undoes a repair. */
-export async function verifyOnce(ticket: Ticket): Promise<void> {
-  const { shop, work, cluster, incident, playbook, finding, policy } = ticket;
-  if (incident.proof?.result === "passed") return succeed(ticket, incident.proof.summary);
+export async function verifyOnce(repairContext: RepairContext): Promise<void> {
+  const { services, work, cluster, incident, playbook, finding, policy } = repairContext;
+  if (incident.proof?.result === "passed") return succeed(repairContext, incident.proof.summary);
   const review = incident.reviewOf !== null;
-  const interrupted = review && (await interruption(ticket));
+  const interrupted = review && (await interruption(repairContext));
   if (interrupted)
-    return beginUndo(ticket, `The test without the workaround was cut short, because ${interrupted}.`);
+    return beginUndo(repairContext, `The test without the workaround was cut short, because ${interrupted}.`);
 
   const remedy = (review && playbook.retire) || playbook;
-  const { memo, failingSince: earlierFailure, appliedAt = ticket.scene.now } = progressOf(ticket);
-  const context = { ...playbookContext(ticket), appliedAt, memo };
-  const gatherer = gathererFor(shop, work, cluster);
+  const {
+    memo,
+    failingSince: earlierFailure,
+    appliedAt = repairContext.scene.now,
+  } = progressOf(repairContext);
+  const context = { ...playbookContext(repairContext), appliedAt, memo };
+  const gatherer = gathererFor(services, work, cluster);
   const proof = await gatherer.answer(proofOf(playbook, remedy, finding, context));
   const blind =
     proof.result === "unknown" && gatherer.record().some(({ evidence }) => evidence.state === "failed");
   // A session remembers a node that it could not reach, so the next attempt needs a new one.
   if (blind || proof.newPods) await work.sessions.close();
 
-  const now = await shop.store.now();
+  const now = await services.store.now();
   const allowedMs = remedy.proofTimeMs?.(faultOf(playbook, finding), context.settings) ?? DEFAULT_PROOF_MS;
   const tookMs = now - appliedAt;
   const failingSince = proof.result === "failed" ? (earlierFailure ?? now) : undefined;
@@ -85,12 +102,12 @@ export async function verifyOnce(ticket: Ticket): Promise<void> {
     proof.retryInMs ?? (stillBlind ? BLIND_RETRY_MS : Math.min(Math.max(tookMs / 8, SECOND / 4), 5 * SECOND));
   const settled =
     proof.result === "passed" || failedForGood || (outOfTime && (review || proof.result === "unknown"));
-  await record(ticket, proof, failingSince, settled ? null : now + retryInMs);
+  await record(repairContext, proof, failingSince, settled ? null : now + retryInMs);
   if (!settled || proof.result === "passed") return;
 
   const why = sentence(proof.summary);
-  if (review) return beginUndo(ticket, `The workaround may still be needed. ${why}`);
-  if (failedForGood) return beginUndo(ticket, `The repair did not work. ${why}`);
+  if (review) return beginUndo(repairContext, `The workaround may still be needed. ${why}`);
+  if (failedForGood) return beginUndo(repairContext, `The repair did not work. ${why}`);
   const summary = `The repair was made, and could not be proved within ${formatDuration(tookMs)}. It is still in place. ${why}`;
-  return finish(ticket, "escalated", summary);
+  return finish(repairContext, "escalated", summary);
 }

@@ -5,7 +5,7 @@ import { messageOf } from "../../domain/failure.ts";
 import { SECOND } from "../../domain/time.ts";
 import type { Log } from "../../log.ts";
 import type { Cluster, Fleet } from "../cluster.ts";
-import { connectCluster } from "../fleet.ts";
+import { connectCluster } from "../fleet/fleet.ts";
 import { listerOf } from "./inventory.ts";
 import { kubeconfigSecret } from "./kubeconfig-secret.ts";
 import { CAPI, CLUSTERS, keyOf } from "./objects.ts";

@@ -2,7 +2,7 @@ import { copyFileSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { v7 as timeOrderedId } from "uuid";
-import { openStore } from "../../../shared/store/open.ts";
+import { openStore } from "../../../shared/store/setup/open.ts";
 import { run } from "../../lab/harness/process.ts";
 import { startKubemend } from "../../services/servers/kubemend.ts";
 import { placementOf, sampleEntry, sampleIncident, sampleSignal } from "../../support/store-samples.ts";

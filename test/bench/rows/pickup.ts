@@ -6,7 +6,7 @@ import { Queue, Worker } from "bullmq";
 import { z } from "zod";
 import { fleetOf } from "../../../functions/demo/simulation/cluster.ts";
 import { simulateCluster } from "../../../functions/demo/simulation/simulate.ts";
-import { builtInModules } from "../../../functions/hosts/modules.ts";
+import { builtInModules } from "../../../functions/hosts/modules/built-in.ts";
 import { serve } from "../../../functions/hosts/server.ts";
 import { Config } from "../../../shared/config/schema.ts";
 import { healthy } from "../../../shared/domain/finding.ts";
@@ -59,13 +59,13 @@ async function kubemendSampler(using) {
   });
   const modules = [{ playbooks: [first] }, ...builtInModules];
   const fleet = fleetOf(simulateCluster({ name: "prod" }));
-  const { desk, store } = (await using(serve(config, ["worker"], { modules, fleet, log: silentLog })))
+  const { engineApi, store } = (await using(serve(config, ["worker"], { modules, fleet, log: silentLog })))
     .runtime;
 
   let serial = 0;
   return async () => {
     const started = watch.next();
-    await desk.accept([sampleSignal(serial++, { labels: { node: "n2" } })]);
+    await engineApi.accept([sampleSignal(serial++, { labels: { node: "n2" } })]);
     const storedAt = performance.now();
     const delay = (await started) - storedAt;
     while ((await store.findIncidents({ statuses: ["diagnosing"] }, 1)).length > 0) await sleep(5);

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { openQueue } from "../../../queues/open.ts";
 import { Config } from "../../../shared/config/schema.ts";
 import { silentLog } from "../../../shared/log.ts";
-import { openStore } from "../../../shared/store/open.ts";
+import { openStore } from "../../../shared/store/setup/open.ts";
 import { startPostgres } from "../../services/servers/postgres.ts";
 import { startProgram } from "../../services/servers/program.ts";
 import { startRedis } from "../../services/servers/redis.ts";

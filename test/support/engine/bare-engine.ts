@@ -1,5 +1,5 @@
 import { Registry } from "prom-client";
-import { createEngine } from "../../../functions/worker/engine.ts";
+import { createEngine } from "../../../functions/worker/engine/engine.ts";
 import { silentLog } from "../../../shared/log.ts";
 import { switchesOver } from "./switches.ts";
 

@@ -1,7 +1,7 @@
 // Runs the engine until it is at rest, or kills itself at the given boundary. A boundary lies just before and
 // just after every commit to the store and every call that changes the world.
 import { Config } from "../../../shared/config/schema.ts";
-import { openStore } from "../../../shared/store/open.ts";
+import { openStore } from "../../../shared/store/setup/open.ts";
 import { bareEngine } from "./bare-engine.ts";
 import { remoteWorld } from "./world.ts";
 

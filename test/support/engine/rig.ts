@@ -1,7 +1,7 @@
 import { expect, onTestFinished } from "vitest";
 import { Config } from "../../../shared/config/schema.ts";
 import { silentLog } from "../../../shared/log.ts";
-import { openStore } from "../../../shared/store/open.ts";
+import { openStore } from "../../../shared/store/setup/open.ts";
 import { bareEngine } from "./bare-engine.ts";
 import { alertAbout } from "./switches.ts";
 import { createWorld } from "./world.ts";
@@ -32,8 +32,8 @@ export async function rig({ world: shape, parts = {}, failingJobs = false, ...se
     config,
     newEngine,
     engine: newEngine(),
-    get desk() {
-      return self.engine.desk;
+    get engineApi() {
+      return self.engine.api;
     },
     due: async () => (await store.jobs.due(await store.now(), 100)).map(({ job }) => job),
     async settle() {
@@ -55,7 +55,7 @@ export async function rig({ world: shape, parts = {}, failingJobs = false, ...se
       }
     },
     async alert(nodes, options) {
-      await self.desk.accept([nodes].flat().map((node) => alertAbout(node, options)));
+      await self.engineApi.accept([nodes].flat().map((node) => alertAbout(node, options)));
       await self.settle();
     },
     /** Oldest first, without those that were merged. */
@@ -64,7 +64,7 @@ export async function rig({ world: shape, parts = {}, failingJobs = false, ...se
     latest: async () => (await self.incidents()).at(-1),
     journal: async ({ id }) => (await store.journal(id)).map(({ type }) => type),
     async approve(incident) {
-      await self.desk.approve(incident.id, incident.plan.hash, operator);
+      await self.engineApi.approve(incident.id, incident.plan.hash, operator);
       await self.settle();
     },
   };

@@ -2,7 +2,7 @@
 import { openQueue } from "../../../queues/open.ts";
 import { Config } from "../../../shared/config/schema.ts";
 import { silentLog } from "../../../shared/log.ts";
-import { openStore } from "../../../shared/store/open.ts";
+import { openStore } from "../../../shared/store/setup/open.ts";
 import { bareEngine } from "./bare-engine.ts";
 import { remoteWorld } from "./world.ts";
 

@@ -24,7 +24,7 @@ test("a stop-gap waits for approval in auto mode, and is not repeated once Helm 
   await engine.startWorker();
   const incidents = () => runtime.store.findIncidents({ merged: false });
   const alert = async (alertname) =>
-    runtime.desk.accept(
+    runtime.engineApi.accept(
       await signalsFor(runtime, {
         clusters: [cluster],
         trigger: { alert: { alertname, node: "n1" }, summary: "" },
@@ -35,7 +35,7 @@ test("a stop-gap waits for approval in auto mode, and is not repeated once Helm 
   await expect.poll(incidents).toMatchObject([{ status: "awaiting-approval" }]);
   expect(cluster.kube.writes).toEqual([]);
   const [{ id, plan }] = await incidents();
-  await runtime.desk.approve(id, plan.hash, { name: "operator", via: "test" });
+  await runtime.engineApi.approve(id, plan.hash, { name: "operator", via: "test" });
   await expect.poll(incidents).toMatchObject([{ status: "mitigated" }]);
   expect(cluster.network.podTrafficFlows()).toBe(true);
 

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { postMortem } from "../../../functions/reports/post-mortem.ts";
-import { redactBundle } from "../../../functions/reports/redact-bundle.ts";
-import { replay } from "../../../functions/worker/replay.ts";
+import { postMortem } from "../../../functions/views/post-mortem.ts";
+import { redactBundle } from "../../../functions/views/redact-bundle.ts";
+import { replay } from "../../../functions/worker/diagnosis/replay.ts";
 import { redactData, redactText, secretsIn } from "../../../shared/domain/redact.ts";
 import { noticesBench, OPERATOR } from "../../support/notices-bench.ts";
 
@@ -62,17 +62,19 @@ describe("redaction", () => {
 });
 
 test("an exported incident has no secrets, still replays, and reads as a post-mortem", async () => {
-  const { prod, desk, runtime, alertAbout, incidentIn } = await noticesBench({});
+  const { prod, engineApi, runtime, alertAbout, incidentIn } = await noticesBench({});
   const ownToken = runtime.config.tokens[0].token.reveal();
   prod.objects.edit("nodes", "n1", { metadata: { annotations: { "backup.test/token": VALUE } } });
   prod.setVxlanEnabled(false);
   const labels = { alertname: "PodsCannotTalk", node: "n1", db_password: VALUE, note: `saw ${ownToken}` };
-  await desk.accept([alertAbout("n1", "prod", { labels, summary: `scrape https://u:${VALUE}@n1 failed` })]);
+  await engineApi.accept([
+    alertAbout("n1", "prod", { labels, summary: `scrape https://u:${VALUE}@n1 failed` }),
+  ]);
   const { id, plan } = await incidentIn("awaiting-approval");
-  await desk.approve(id, plan.hash, OPERATOR);
+  await engineApi.approve(id, plan.hash, OPERATOR);
   await incidentIn("repaired");
 
-  const stored = await desk.bundle(id, OPERATOR);
+  const stored = await engineApi.bundle(id, OPERATOR);
   const exported = redactBundle(stored, secretsIn(runtime.config));
   const document = postMortem(exported);
   for (const secret of [VALUE, ownToken]) {

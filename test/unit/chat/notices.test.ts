@@ -29,7 +29,7 @@ describe("a stand-in PagerDuty", () => {
     receiver.accepted().map((e) => `${e.event_action} ${e.dedup_key.split("/")[2]}`);
 
   test("is paged for an approval left waiting, until someone decides", async () => {
-    const { receiver, desk, breakVxlan, incidentIn, skip, allSent } = await setUp("pagerduty");
+    const { receiver, engineApi, breakVxlan, incidentIn, skip, allSent } = await setUp("pagerduty");
     const { id, plan } = await breakVxlan();
     await skip(5 * MINUTE);
     expect(receiver.requests).toEqual([]);
@@ -42,16 +42,16 @@ describe("a stand-in PagerDuty", () => {
       },
     ]);
 
-    await desk.approve(id, plan.hash, OPERATOR);
+    await engineApi.approve(id, plan.hash, OPERATOR);
     await incidentIn("repaired");
     await allSent();
     expect(eventsAt(receiver)).toEqual(["trigger awaiting-approval", "resolve awaiting-approval"]);
   });
 
   test("hears nothing of an approval that came in time", async () => {
-    const { receiver, desk, breakVxlan, incidentIn, skip, unsent } = await setUp("pagerduty");
+    const { receiver, engineApi, breakVxlan, incidentIn, skip, unsent } = await setUp("pagerduty");
     const { id, plan } = await breakVxlan();
-    await desk.approve(id, plan.hash, OPERATOR);
+    await engineApi.approve(id, plan.hash, OPERATOR);
     await incidentIn("repaired");
     await skip(11 * MINUTE);
     await expect.poll(unsent).toBe(0);
@@ -60,7 +60,10 @@ describe("a stand-in PagerDuty", () => {
 
   test("is paged at once for an escalation, through a 500, and resolved when the fault has gone", async () => {
     const answers = [{ status: 500 }];
-    const { receiver, prod, desk, breakVxlan, allSent } = await setUp("pagerduty", { mode: "auto", answers });
+    const { receiver, prod, engineApi, breakVxlan, allSent } = await setUp("pagerduty", {
+      mode: "auto",
+      answers,
+    });
     refuse(prod, "patch", "denied");
     await breakVxlan("escalated");
     await allSent();
@@ -68,7 +71,7 @@ describe("a stand-in PagerDuty", () => {
     expect(receiver.requests[0].json).toEqual(receiver.requests[1].json);
 
     prod.setVxlanEnabled(true);
-    await desk.request({ target: { cluster: "prod", kind: "cluster" } }, OPERATOR);
+    await engineApi.request({ target: { cluster: "prod", kind: "cluster" } }, OPERATOR);
     await expect.poll(() => eventsAt(receiver)).toEqual(["trigger escalated", "resolve escalated"]);
   });
 
@@ -147,9 +150,9 @@ describe("a webhook", () => {
 
 describe("incoming webhooks, on stand-ins", () => {
   test("Mattermost is told how to approve, and then how it ended", async () => {
-    const { receiver, desk, breakVxlan, incidentIn, allSent } = await setUp("mattermost");
+    const { receiver, engineApi, breakVxlan, incidentIn, allSent } = await setUp("mattermost");
     const { id, plan } = await breakVxlan();
-    await desk.approve(id, plan.hash, OPERATOR);
+    await engineApi.approve(id, plan.hash, OPERATOR);
     await incidentIn("repaired");
     await allSent();
     expect(receiver.accepted()).toEqual([
@@ -179,9 +182,11 @@ describe("Kubernetes Events", () => {
     cluster.objects.all("events").filter(({ source }) => source?.component === "kubemend");
 
   test("name the incident on the object that was changed, and again when that is undone", async () => {
-    const { prod, desk, breakVxlan, incidentIn, allSent } = await noticesBench({ policy: { mode: "auto" } });
+    const { prod, engineApi, breakVxlan, incidentIn, allSent } = await noticesBench({
+      policy: { mode: "auto" },
+    });
     const { id } = await breakVxlan("repaired");
-    await desk.undo(id, {}, OPERATOR);
+    await engineApi.undo(id, {}, OPERATOR);
     await incidentIn("undone");
     await allSent();
     const { uid } = prod.objects.find("felixconfigurations", "default").metadata;

@@ -5,7 +5,7 @@ import { toMattermost } from "../../../functions/chatops/mattermost.ts";
 import { detailsMessage, incidentMessage } from "../../../functions/chatops/message.ts";
 import { toSlack } from "../../../functions/chatops/slack/blocks.ts";
 import { toTeams } from "../../../functions/chatops/teams.ts";
-import { postMortem } from "../../../functions/reports/post-mortem.ts";
+import { postMortem } from "../../../functions/views/post-mortem.ts";
 import { buttonsOf, liveTokensIn, violationIn, visibleText } from "../../stand-ins/slack-limits.ts";
 import { sampleIncident, sampleSignal } from "../../support/store-samples.ts";
 

@@ -146,16 +146,16 @@ describe("refusals, each with its reason", () => {
   });
 
   test("a replayed request acts once, on whichever replica it lands", async () => {
-    const { slack, app, desk, store } = await setUp();
+    const { slack, app, engineApi, store } = await setUp();
     const replica = await noticesBench({ chat: { slack: { ...slack.httpConfig, operators } } }, { store });
     const pause = slack.signed(slack.command("pause", ANYWHERE));
     expect((await app.request(...pause)).status).toBe(200);
-    await expect.poll(async () => (await desk.overview(OPERATOR)).pauses).toHaveLength(1);
-    await desk.resume({}, OPERATOR);
+    await expect.poll(async () => (await engineApi.overview(OPERATOR)).pauses).toHaveLength(1);
+    await engineApi.resume({}, OPERATOR);
 
     const replayed = await replica.app.request(...pause);
     expect(await replayed.json()).toMatchObject({ status: 401, detail: expect.stringContaining("replay") });
-    expect((await desk.overview(OPERATOR)).pauses).toEqual([]);
+    expect((await engineApi.overview(OPERATOR)).pauses).toEqual([]);
   });
 
   test("a signed payload of the wrong shape gets 400, and the certificate check 200", async () => {
@@ -218,13 +218,15 @@ describe("/kubemend", () => {
   });
 
   test("pause and resume keep within an operator's clusters", async () => {
-    const { desk, type } = await setUp();
+    const { engineApi, type } = await setUp();
     expect(await type("pause --for 2h --reason upgrade", STAGING_ONLY)).toContain("staging are paused");
     await type("pause --cluster prod", STAGING_ONLY);
-    expect((await desk.overview(OPERATOR)).pauses).toMatchObject([{ cluster: "staging", by: STAGING_ONLY }]);
+    expect((await engineApi.overview(OPERATOR)).pauses).toMatchObject([
+      { cluster: "staging", by: STAGING_ONLY },
+    ]);
     expect(await type("status")).toContain("upgrade");
     expect(await type("resume", STAGING_ONLY)).not.toContain("every cluster");
-    expect((await desk.overview(OPERATOR)).pauses).toEqual([]);
+    expect((await engineApi.overview(OPERATOR)).pauses).toEqual([]);
   });
 
   test("with viewers listed, nobody else may read", async () => {
@@ -251,12 +253,14 @@ describe("/kubemend", () => {
 
 describe("the channel", () => {
   test("gets one message for a storm, and none for an alert that came to nothing", async () => {
-    const { slack, prod, desk, alertAbout, incidentIn, shown, allSent } = await setUp({ nodes: 200 });
-    await desk.accept([alertAbout("n1", "staging")]);
+    const { slack, prod, engineApi, alertAbout, incidentIn, shown, allSent } = await setUp({ nodes: 200 });
+    await engineApi.accept([alertAbout("n1", "staging")]);
     await incidentIn("no-action", "staging");
 
     prod.setVxlanEnabled(false);
-    await Promise.all(Array.from({ length: 200 }, (_, index) => desk.accept([alertAbout(`n${index + 1}`)])));
+    await Promise.all(
+      Array.from({ length: 200 }, (_, index) => engineApi.accept([alertAbout(`n${index + 1}`)])),
+    );
     await shown("Approval needed");
     await expect.poll(async () => (await incidentIn("awaiting-approval")).signalCount).toBe(200);
     await allSent();
@@ -292,11 +296,11 @@ describe("the channel", () => {
   });
 
   test("is left alone for as long as Retry-After says, whatever happens meanwhile", async () => {
-    const { slack, desk, runtime, breakVxlan, incidentIn, shown, skip } = await setUp();
+    const { slack, engineApi, runtime, breakVxlan, incidentIn, shown, skip } = await setUp();
     slack.troubleNextCall({ retryAfter: 600 });
     const { id, plan } = await breakVxlan();
     await expect.poll(() => runtime.metrics.metrics()).toContain('result="held"} 1');
-    await desk.approve(id, plan.hash, OPERATOR);
+    await engineApi.approve(id, plan.hash, OPERATOR);
     await incidentIn("repaired");
     expect(slack.calls).toHaveLength(1);
 
@@ -305,11 +309,11 @@ describe("the channel", () => {
   });
 
   test("gets a new message when the old one was deleted", async () => {
-    const { slack, desk, announced, shown, allSent } = await setUp();
+    const { slack, engineApi, announced, shown, allSent } = await setUp();
     const { incident, message } = await announced();
     await allSent();
     slack.deleteMessage(message);
-    await desk.reject(incident.id, {}, OPERATOR);
+    await engineApi.reject(incident.id, {}, OPERATOR);
     expect((await shown("Rejected")).ts).not.toBe(message.ts);
   });
 
@@ -339,7 +343,7 @@ test("Socket Mode comes back after a drop while Slack is down", async () => {
 });
 
 test("Socket Mode follows a refresh, and acts once on an envelope that comes twice", async () => {
-  const { slack, type, ask, desk } = await setUp({ transport: "socketConfig" });
+  const { slack, type, ask, engineApi } = await setUp({ transport: "socketConfig" });
   await expect.poll(slack.sockets).toEqual({ open: 1, ever: 1 });
   slack.dropSockets("refresh_requested");
   await expect.poll(slack.sockets).toEqual({ open: 1, ever: 2 });
@@ -348,11 +352,11 @@ test("Socket Mode follows a refresh, and acts once on an envelope that comes twi
   await ask(pause);
   await type("resume");
   await slack.overSocket(pause);
-  expect((await desk.overview(OPERATOR)).pauses).toEqual([]);
+  expect((await engineApi.overview(OPERATOR)).pauses).toEqual([]);
 });
 
 test("alerts that trickle in while the evidence cannot be read give one message", async () => {
-  const { slack, prod, store, desk, alertAbout, allSent } = await setUp({ nodes: 8 });
+  const { slack, prod, store, engineApi, alertAbout, allSent } = await setUp({ nodes: 8 });
   prod.kube.before.push(({ plural }) => {
     if (plural === "ippools") throw new Failure("denied", "Cannot list ippools", "Grant it.");
   });
@@ -362,7 +366,7 @@ test("alerts that trickle in while the evidence cannot be read give one message"
       0,
     );
   for (let node = 1; node <= 8; node++) {
-    await desk.accept([alertAbout(`n${node}`)]);
+    await engineApi.accept([alertAbout(`n${node}`)]);
     await expect.poll(placed, { interval: 10 }).toBe(node);
   }
   await allSent();

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { afterAll, afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
-import { configuredFleet, connectCluster } from "../../../shared/clients/fleet.ts";
+import { configuredFleet, connectCluster } from "../../../shared/clients/fleet/fleet.ts";
 import { ClusterConfig } from "../../../shared/config/cluster.ts";
 import { absent } from "../../../shared/domain/evidence.ts";
 import { kubeconfigFor, startApiServer } from "../../stand-ins/api-server.ts";

@@ -12,8 +12,8 @@ async function awaitingApproval(settings = {}, name = "main") {
 }
 
 test("nothing changes until the plan is approved, and only by its own hash", async () => {
-  const { world, desk, incident, pass, approve, latest, store } = await awaitingApproval();
-  await expect(desk.approve(incident.id, "0".repeat(64), operator)).rejects.toMatchObject({
+  const { world, engineApi, incident, pass, approve, latest, store } = await awaitingApproval();
+  await expect(engineApi.approve(incident.id, "0".repeat(64), operator)).rejects.toMatchObject({
     kind: "conflict",
   });
   await pass(10 * MINUTE);
@@ -84,8 +84,8 @@ test("a node that was re-created under its name does not inherit the approval", 
 });
 
 test("an approval that has waited too long expires", async () => {
-  const { world, desk, incident, approve, pass, latest } = await awaitingApproval();
-  await desk.pause({ forMs: 2 * HOUR }, operator);
+  const { world, engineApi, incident, approve, pass, latest } = await awaitingApproval();
+  await engineApi.pause({ forMs: 2 * HOUR }, operator);
   await approve(incident);
   await pass(3 * HOUR, HOUR);
   expect(await latest()).toMatchObject({
@@ -96,8 +96,8 @@ test("an approval that has waited too long expires", async () => {
 });
 
 test("a rejection holds until the plan changes", async () => {
-  const { world, desk, incident, alert, incidents } = await awaitingApproval();
-  await desk.reject(incident.id, { reason: "not now" }, operator);
+  const { world, engineApi, incident, alert, incidents } = await awaitingApproval();
+  await engineApi.reject(incident.id, { reason: "not now" }, operator);
   await alert("n2");
   expect(await incidents()).toMatchObject([{ outcome: "rejected", signalCount: 2 }]);
 
@@ -107,26 +107,26 @@ test("a rejection holds until the plan changes", async () => {
 });
 
 test("undo restores the earlier state, and auto mode does not redo the repair unless a person asks", async () => {
-  const { world, alert, desk, latest, settle, statuses } = await rig(auto());
+  const { world, alert, engineApi, latest, settle, statuses } = await rig(auto());
   world.set("main", "off");
   await alert("n1");
-  await desk.undo((await latest()).id, {}, operator);
+  await engineApi.undo((await latest()).id, {}, operator);
   await settle();
   await alert("n2");
   expect(await statuses()).toEqual(["undone"]);
   expect(world.writes).toEqual(["prod/main=on", "prod/main=off"]);
 
-  await desk.request({ target: { kind: "cluster" }, playbook: "main-switch" }, operator);
+  await engineApi.request({ target: { kind: "cluster" }, playbook: "main-switch" }, operator);
   await settle();
   expect(await statuses()).toEqual(["undone", "repaired"]);
 });
 
 test("undo refuses when someone has since changed the field", async () => {
-  const { world, alert, desk, latest } = await rig(auto());
+  const { world, alert, engineApi, latest } = await rig(auto());
   world.set("main", "off");
   await alert("n1");
   world.set("main", "dimmed");
-  await expect(desk.undo((await latest()).id, {}, operator)).rejects.toThrow(
+  await expect(engineApi.undo((await latest()).id, {}, operator)).rejects.toThrow(
     "Someone has turned main dimmed",
   );
   expect(await latest()).toMatchObject({ status: "repaired" });
@@ -134,22 +134,22 @@ test("undo refuses when someone has since changed the field", async () => {
 });
 
 test("someone scoped to another cluster can neither see nor decide", async () => {
-  const { desk, incident } = await awaitingApproval({ world: { clusters: ["prod", "dev"] } });
+  const { engineApi, incident } = await awaitingApproval({ world: { clusters: ["prod", "dev"] } });
   const outsider = { ...operator, clusters: ["dev"] };
-  await expect(desk.approve(incident.id, incident.plan.hash, outsider)).rejects.toMatchObject({
+  await expect(engineApi.approve(incident.id, incident.plan.hash, outsider)).rejects.toMatchObject({
     kind: "not-found",
   });
-  await expect(desk.pause({ cluster: "prod" }, outsider)).rejects.toMatchObject({ kind: "forbidden" });
-  expect(await desk.pause({}, outsider)).toMatchObject({ cluster: "dev" });
-  expect((await desk.overview(outsider)).clusters).toMatchObject([{ name: "dev" }]);
+  await expect(engineApi.pause({ cluster: "prod" }, outsider)).rejects.toMatchObject({ kind: "forbidden" });
+  expect(await engineApi.pause({}, outsider)).toMatchObject({ cluster: "dev" });
+  expect((await engineApi.overview(outsider)).clusters).toMatchObject([{ name: "dev" }]);
 });
 
 test("a mistyped playbook or cluster is refused with the way out", async () => {
-  const { desk } = await rig();
+  const { engineApi } = await rig();
   await expect(
-    desk.request({ target: { kind: "cluster" }, playbook: "main-swich" }, operator),
+    engineApi.request({ target: { kind: "cluster" }, playbook: "main-swich" }, operator),
   ).rejects.toThrow("Did you mean main-switch?");
-  await expect(desk.request({ target: { kind: "cluster", cluster: "prd" } }, operator)).rejects.toThrow(
+  await expect(engineApi.request({ target: { kind: "cluster", cluster: "prd" } }, operator)).rejects.toThrow(
     "The clusters are: prod",
   );
 });

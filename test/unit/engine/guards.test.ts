@@ -91,7 +91,7 @@ test("the breaker opens when repairs keep failing, outlasts a restart, and close
     expect.stringContaining("the breaker is open, because 2 repairs failed"),
   ]);
 
-  await self.desk.resume({ cluster: "prod" }, operator);
+  await self.engineApi.resume({ cluster: "prod" }, operator);
   await self.settle();
   expect(self.world.get("n3")).toBe("on");
 });
@@ -107,7 +107,7 @@ test("the breaker opens when too many nodes need repairs of their own, but not f
   for (const node of ["n1", "n2", "n3"]) self.world.set(node, "off");
   await self.alert(["n1", "n2", "n3"]);
   expect(self.world.writes).toEqual([]);
-  expect((await self.desk.overview(operator)).clusters[0].breaker.reason).toContain(
+  expect((await self.engineApi.overview(operator)).clusters[0].breaker.reason).toContain(
     "3 nodes needed repairs of their own",
   );
 });
@@ -127,7 +127,7 @@ test("a pause stops the next step, on another worker too, until its time is up",
   self.world.set("n1", "off");
   self.world.after = async (call) => {
     if (call === "write")
-      await self.newEngine().desk.pause({ cluster: "prod", forMs: HOUR, reason: "audit" }, operator);
+      await self.newEngine().api.pause({ cluster: "prod", forMs: HOUR, reason: "audit" }, operator);
   };
   await self.alert("n1");
   expect(await waiting(self)).toEqual([
@@ -139,8 +139,8 @@ test("a pause stops the next step, on another worker too, until its time is up",
 });
 
 test("a pause of one cluster leaves the others alone", async () => {
-  const { world, desk, alert } = await rig({ ...auto(), world: { clusters: ["prod", "dev"] } });
-  await desk.pause({ cluster: "prod" }, operator);
+  const { world, engineApi, alert } = await rig({ ...auto(), world: { clusters: ["prod", "dev"] } });
+  await engineApi.pause({ cluster: "prod" }, operator);
   for (const cluster of ["prod", "dev"]) {
     world.set("main", "off", cluster);
     await alert("n1", { cluster });
@@ -178,7 +178,7 @@ test("a harmless step goes on through stand-downs and budgets, but not through a
   );
   const self = await slowRepairs({ ...settings, parts: { standDowns: [windowStandDown] } }, ["n1", "n2"]);
   expect(self.world.writes).toHaveLength(2);
-  await self.desk.pause({}, operator);
+  await self.engineApi.pause({}, operator);
   await breakSlowly(self, ["n3"], "prod");
   expect(self.world.writes).toHaveLength(2);
 });

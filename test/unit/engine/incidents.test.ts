@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { replay } from "../../../functions/worker/replay.ts";
+import { replay } from "../../../functions/worker/diagnosis/replay.ts";
 import { HOUR, MINUTE } from "../../../shared/domain/time.ts";
 import { auto, operator, rig } from "../../support/engine/rig.ts";
 import { mainSwitch, nodeSwitch } from "../../support/engine/switches.ts";
@@ -170,9 +170,9 @@ test("a new symptom on a node that waits for approval is still diagnosed", async
 });
 
 test("a held request repairs nothing in auto mode, until an alert comes", async () => {
-  const { world, desk, settle, alert, pass, statuses } = await rig(auto());
+  const { world, engineApi, settle, alert, pass, statuses } = await rig(auto());
   world.set("main", "off");
-  await desk.request({ target: { kind: "cluster" }, hold: true }, operator);
+  await engineApi.request({ target: { kind: "cluster" }, hold: true }, operator);
   await settle();
   expect(await statuses()).toEqual(["awaiting-approval"]);
   await alert("n1");
@@ -181,10 +181,12 @@ test("a held request repairs nothing in auto mode, until an alert comes", async 
 });
 
 test("an exported incident replays to the same findings and plan", async () => {
-  const { world, alert, latest, desk } = await rig();
+  const { world, alert, latest, engineApi } = await rig();
   world.set("main", "off");
   await alert("n2");
-  const { incident, caseFile } = JSON.parse(JSON.stringify(await desk.bundle((await latest()).id, operator)));
+  const { incident, caseFile } = JSON.parse(
+    JSON.stringify(await engineApi.bundle((await latest()).id, operator)),
+  );
   expect(replay(caseFile, [mainSwitch, nodeSwitch])).toEqual({
     target: incident.target,
     findings: incident.findings,

@@ -105,10 +105,10 @@ async function mitigated(bypass, mode = "auto") {
 }
 
 test("a workaround is retired at its review once the fault has gone", async () => {
-  const { world, statuses, desk } = await mitigated("mended");
+  const { world, statuses, engineApi } = await mitigated("mended");
   expect(await statuses()).toEqual(["repaired", "repaired"]);
   expect(world.get("main")).toBe("off");
-  expect((await desk.overview(operator)).workarounds).toEqual([]);
+  expect((await engineApi.overview(operator)).workarounds).toEqual([]);
 });
 
 test("a failed review puts the workaround back, and sets the next", async () => {
@@ -126,7 +126,7 @@ test("a review goes through the gate", async () => {
 });
 
 test.each([
-  ["a pause", async ({ desk, settle }) => desk.pause({}, operator).then(settle)],
+  ["a pause", async ({ engineApi, settle }) => engineApi.pause({}, operator).then(settle)],
   ["a long absence", ({ pass }) => pass(HOUR, HOUR)],
   ["a shutdown", ({ engine }) => engine.startWorker().then(engine.stop)],
 ])("%s in the middle of a review puts the workaround back", async (_, interrupt) => {

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Config } from "../../../shared/config/schema.ts";
 import { isOpen } from "../../../shared/domain/incident.ts";
-import { openStore } from "../../../shared/store/open.ts";
+import { openStore } from "../../../shared/store/setup/open.ts";
 import { bareEngine } from "../../support/engine/bare-engine.ts";
 import { alertAbout } from "../../support/engine/switches.ts";
 import { createWorld } from "../../support/engine/world.ts";

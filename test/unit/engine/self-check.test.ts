@@ -4,12 +4,12 @@ import { deafQueue } from "../../support/engine/bare-engine.ts";
 import { auto, operator, rig } from "../../support/engine/rig.ts";
 import { alertAbout } from "../../support/engine/switches.ts";
 
-const alertsOf = async ({ desk }) => (await desk.overview(operator)).alerts.map(({ name }) => name);
+const alertsOf = async ({ engineApi }) => (await engineApi.overview(operator)).alerts.map(({ name }) => name);
 
 test("a silent Watchdog raises an alert, starts a patrol, and clears when it is back", async () => {
   const self = await rig({ ...auto(), patrol: { every: "24h" } });
   const expectation = { cluster: "prod", expectEveryMs: 5 * MINUTE };
-  await self.desk.heardFrom("watchdog/prod", expectation);
+  await self.engineApi.heardFrom("watchdog/prod", expectation);
   await self.engine.sweep();
   await self.pass(4 * MINUTE);
   expect(await alertsOf(self)).toEqual([]);
@@ -19,7 +19,7 @@ test("a silent Watchdog raises an alert, starts a patrol, and clears when it is 
   expect(await alertsOf(self)).toEqual(["SourceSilent"]);
   expect(await self.statuses()).toEqual(["escalated", "repaired"]);
 
-  await self.newEngine().desk.heardFrom("watchdog/prod", expectation);
+  await self.newEngine().api.heardFrom("watchdog/prod", expectation);
   await self.pass(MINUTE);
   expect(await alertsOf(self)).toEqual([]);
   expect((await self.incidents())[0].standing).toBe(false);
@@ -27,7 +27,7 @@ test("a silent Watchdog raises an alert, starts a patrol, and clears when it is 
 
 test("a queue that backs up raises an alert", async () => {
   const self = await rig();
-  await self.desk.accept([alertAbout("n1")]);
+  await self.engineApi.accept([alertAbout("n1")]);
   for (let minute = 0; minute < 4; minute++) {
     await self.engine.sweep();
     self.skip(MINUTE);
@@ -71,7 +71,7 @@ test("a source that is down is retried with back-off and shown, and does not sta
   await self.pass(20_000, 1000);
   expect(polls.up).toBeGreaterThan(20);
   expect(polls.down).toBeLessThan(7);
-  expect((await self.desk.overview(operator)).sources).toMatchObject([
+  expect((await self.engineApi.overview(operator)).sources).toMatchObject([
     { name: "down", lastHeardAt: null, problem: `refused ${polls.down}` },
     { name: "up", problem: null },
   ]);

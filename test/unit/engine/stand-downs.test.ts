@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { guardsModule } from "../../../functions/hosts/modules/guards.ts";
+import { tryInquiry } from "../../../functions/worker/diagnosis/try-playbook.ts";
 import { surveyCluster } from "../../../functions/worker/guards/stand-downs.ts";
-import { tryInquiry } from "../../../functions/worker/try-playbook.ts";
 import { failed, present } from "../../../shared/domain/evidence.ts";
 import { nodes } from "../../../shared/domain/facts/nodes.ts";
 import { objectField } from "../../../shared/domain/facts/object-field.ts";

@@ -5,14 +5,14 @@ import { alertAbout } from "../../support/engine/switches.ts";
 
 /** Places that many alerts in a process that stays busy for some looks, and gives how many were taken. */
 async function looksAtLoad(alerts, busyLooks) {
-  const { desk, engine, incidents } = await rig();
+  const { engineApi, engine, incidents } = await rig();
   let looks = 0;
   const load = vi
     .spyOn(performance, "eventLoopUtilization")
     .mockImplementation((since) => ({ utilization: since && looks++ < busyLooks ? 1 : 0 }));
   onTestFinished(() => load.mockRestore());
 
-  await desk.accept(Array.from({ length: alerts }, (_, index) => alertAbout(`n${index}`)));
+  await engineApi.accept(Array.from({ length: alerts }, (_, index) => alertAbout(`n${index}`)));
   await engine.run(placeJob("prod"));
   expect(await incidents()).toMatchObject([{ status: "diagnosing", signalCount: alerts }]);
   return looks;

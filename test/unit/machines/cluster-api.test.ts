@@ -5,7 +5,7 @@ import { machineFinder } from "../../../functions/ingest/machine-targets.ts";
 import { ANNOUNCE_AT_BOOT } from "../../../functions/playbooks/machines/announce-at-boot.ts";
 import { staleArp } from "../../../functions/playbooks/machines/stale-arp.ts";
 import { nodeWatcher } from "../../../functions/watch/nodes.ts";
-import { tryPlaybook } from "../../../functions/worker/try-playbook.ts";
+import { tryPlaybook } from "../../../functions/worker/diagnosis/try-playbook.ts";
 import { withWorkloadClusters } from "../../../shared/clients/cluster-api/fleet.ts";
 import { listerOf, listMachines } from "../../../shared/clients/cluster-api/inventory.ts";
 import { readBootstrapSources } from "../../../shared/clients/cluster-api/owners.ts";
@@ -14,7 +14,7 @@ import { present } from "../../../shared/domain/evidence.ts";
 import { bootstrapSources } from "../../../shared/domain/facts/machines.ts";
 import { Failure } from "../../../shared/domain/failure.ts";
 import { silentLog } from "../../../shared/log.ts";
-import { openStore } from "../../../shared/store/open.ts";
+import { openStore } from "../../../shared/store/setup/open.ts";
 import { rig } from "./rig.ts";
 
 const CAPI = "cluster.x-k8s.io";

@@ -1,7 +1,7 @@
 // Lost hosts and edges, VMs that are off, and what holds a repair back. vCenter and NSX are STAND-INS.
 import { describe, expect, test } from "vitest";
 import { machineStandDowns } from "../../../functions/playbooks/machines/stand-downs.ts";
-import { tryInquiry } from "../../../functions/worker/try-playbook.ts";
+import { tryInquiry } from "../../../functions/worker/diagnosis/try-playbook.ts";
 import { listerOf, listMachines } from "../../../shared/clients/cluster-api/inventory.ts";
 import { present } from "../../../shared/domain/evidence.ts";
 import { machines } from "../../../shared/domain/facts/machines.ts";
@@ -214,7 +214,7 @@ describe("vm-powered-off", () => {
 
     await world.approve(incident);
     expect([(await world.incidents())[0].status, vm.power]).toEqual(["repaired", "poweredOn"]);
-    await world.runtime.desk.undo(incident.id, {}, operator);
+    await world.runtime.engineApi.undo(incident.id, {}, operator);
     await world.settle();
     expect([(await world.incidents())[0].status, vm.power]).toEqual(["undone", "poweredOff"]);
     expect(vcenter.sessions.size).toBe(1);

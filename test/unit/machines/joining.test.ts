@@ -316,7 +316,7 @@ describe("once kubeadm has given up", () => {
     signatures(world, data);
     const incident = await world.outcome();
     expect([incident.findings[0].cause, incident.status]).toEqual([cause, status]);
-    expect(JSON.stringify(await world.runtime.desk.bundle(incident.id, operator))).not.toContain(
+    expect(JSON.stringify(await world.runtime.engineApi.bundle(incident.id, operator))).not.toContain(
       "0123456789abcdef",
     );
     expect(world.machines.announcements).toEqual([]);

@@ -5,7 +5,7 @@ import { simulateCluster } from "../../../functions/demo/simulation/simulate.ts"
 import { assemble } from "../../../functions/hosts/assemble.ts";
 import { Config } from "../../../shared/config/schema.ts";
 import { silentLog } from "../../../shared/log.ts";
-import { openStore } from "../../../shared/store/open.ts";
+import { openStore } from "../../../shared/store/setup/open.ts";
 import { deafQueue } from "../../support/engine/bare-engine.ts";
 
 export const operator = { name: "oncall", via: "test" };
@@ -61,7 +61,7 @@ export async function rig({ provider = undefined, nodes = 3, ...settings } = {})
     },
     /** Polls every source, and runs all that follows. */
     async poll() {
-      await assembly.runtime.desk.pollNow("");
+      await assembly.runtime.engineApi.pollNow("");
       await assembly.engine.poll();
       await settle();
     },
@@ -104,9 +104,9 @@ export async function rig({ provider = undefined, nodes = 3, ...settings } = {})
     incidents: async () => (await store.findIncidents({ merged: false })).reverse(),
     signals: async (filter = {}) => (await store.findSignals(filter, 1000)).reverse(),
     problems: async () =>
-      (await assembly.runtime.desk.overview(operator)).sources.flatMap(({ problem }) => problem ?? []),
+      (await assembly.runtime.engineApi.overview(operator)).sources.flatMap(({ problem }) => problem ?? []),
     async approve({ id, plan }) {
-      await assembly.runtime.desk.approve(id, plan.hash, operator);
+      await assembly.runtime.engineApi.approve(id, plan.hash, operator);
       await settle();
     },
   };

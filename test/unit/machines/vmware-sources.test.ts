@@ -1,7 +1,7 @@
 // Against STAND-INS for vCenter, NSX and Cloud Director. test/services/vcenter-simulator.test.ts uses govmomi's simulator.
 import { describe, expect, test } from "vitest";
-import { vmById } from "../../../shared/clients/vcenter/inventory.ts";
-import { vmwareClients } from "../../../shared/clients/vmware.ts";
+import { vmwareClients } from "../../../shared/clients/vmware/clients.ts";
+import { vmById } from "../../../shared/clients/vmware/vcenter-inventory.ts";
 import { Config } from "../../../shared/config/schema.ts";
 import { HOUR, MINUTE, SECOND } from "../../../shared/domain/time.ts";
 import { cloudDirectorStandIn } from "../../stand-ins/cloud-director.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { nodesModule } from "../../../functions/hosts/modules/nodes.ts";
-import { tryPlaybook, tryProof } from "../../../functions/worker/try-playbook.ts";
+import { tryPlaybook, tryProof } from "../../../functions/worker/diagnosis/try-playbook.ts";
 import { failed, missing, present } from "../../../shared/domain/evidence.ts";
 import { certificateRequests } from "../../../shared/domain/facts/certificate-requests.ts";
 import { heartbeats } from "../../../shared/domain/facts/leases.ts";

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { unreachable } from "../../../functions/cli/unreachable.ts";
+import { unreachable } from "../../../functions/cli/handlers/unreachable.ts";
 import { firing, HOSTILE, startServer } from "../../support/front-door.ts";
 
 // The built executable, as a user runs it.

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { playbookStatistics } from "../../../functions/console/statistics.ts";
+import { playbookStatistics } from "../../../functions/console/pages/statistics.ts";
 import { iso } from "../../../shared/domain/time.ts";
-import { openStore } from "../../../shared/store/open.ts";
+import { openStore } from "../../../shared/store/setup/open.ts";
 import { startServer } from "../../support/front-door.ts";
 import { sampleIncident } from "../../support/store-samples.ts";
 

@@ -1,8 +1,8 @@
 import { expect, test, vi } from "vitest";
-import { exitCodeFor } from "../../../functions/cli/exit.ts";
-import { safeJson } from "../../../functions/cli/output.ts";
-import { printReport } from "../../../functions/cli/views/report.ts";
-import { passagesOf } from "../../../functions/reports/passages.ts";
+import { exitCodeFor } from "../../../functions/terminal/exit.ts";
+import { safeJson } from "../../../functions/terminal/output.ts";
+import { printReport } from "../../../functions/terminal/views/report.ts";
+import { passagesOf } from "../../../functions/views/passages.ts";
 
 const target = { cluster: "prod", kind: "cluster", name: "prod" };
 const finding = (playbook, verdict, summary, more = {}) => ({ playbook, verdict, summary, ...more });

@@ -14,8 +14,8 @@ test("a token for one cluster is told nothing of another", async () => {
   staging.kube.list = async () => {
     throw new Failure("unavailable", "Cluster staging does not answer", "Check it.");
   };
-  await server.runtime.desk.heardFrom("a-sender-of-staging");
-  await server.runtime.desk.pollNow("nodes/");
+  await server.runtime.engineApi.heardFrom("a-sender-of-staging");
+  await server.runtime.engineApi.pollNow("nodes/");
   const sourcesSeenBy = async (as) => (await server.get("status", as)).sources.map(({ name }) => name).sort();
   await expect
     .poll(() => sourcesSeenBy("operator"))

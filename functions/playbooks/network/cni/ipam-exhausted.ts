@@ -4,7 +4,7 @@ import { nodeRef, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import { events } from "../../../../shared/domain/facts/workloads.ts";
 import { fault, healthy, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
-import { definePlaybook, type Scene } from "../../../../shared/domain/playbook.ts";
+import { type DiagnosisInput, definePlaybook } from "../../../../shared/domain/playbook.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { findCni } from "../overlay/records.ts";
 import { kubectl } from "../restart.ts";
@@ -56,7 +56,7 @@ function* inCalico(refusal: Refusal): Inquiry<Verdict<Detail>> {
 }
 
 /** Flannel and Canal give a node the range that the controller manager assigns, and cannot start without one. */
-function* nodesWithoutRange({ cluster }: Scene): Inquiry<Verdict<Detail>[]> {
+function* nodesWithoutRange({ cluster }: DiagnosisInput): Inquiry<Verdict<Detail>[]> {
   const waiting = (yield* readList(nodes())).filter(({ spec }) => !spec.podCIDR).map(nameOf);
   if (waiting.length === 0 || [undefined, "Calico"].includes((yield* findCni())?.name)) return [];
   const refused = yield* readList(events({ fieldSelector: "reason=CIDRNotAvailable" }));

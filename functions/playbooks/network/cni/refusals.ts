@@ -3,7 +3,7 @@ import { probePod } from "../../../../shared/domain/facts/traffic.ts";
 import { events, lastSeen, podsOn } from "../../../../shared/domain/facts/workloads.ts";
 import { healthy, skipped, unsure, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, attempt, type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
-import type { Scene } from "../../../../shared/domain/playbook.ts";
+import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
 import { disproved, type Proof, proved, unproved } from "../../../../shared/domain/proof.ts";
 import { clip } from "../../../../shared/domain/text.ts";
 import { MINUTE } from "../../../../shared/domain/time.ts";
@@ -41,7 +41,7 @@ function* complaints(now: number): Inquiry<Map<string, string>> {
 }
 
 /** A new probe pod shows what the CNI does now. The events say where to try, and stand in when it cannot be tried. */
-export function* refusals(scene: Scene): Inquiry<{ refused: Refusal[]; started: string[] }> {
+export function* refusals(scene: DiagnosisInput): Inquiry<{ refused: Refusal[]; started: string[] }> {
   const heard = yield* orElse(complaints(scene.now), () => new Map<string, string>());
   const tried = yield* workingNodes([...(scene.thorough ? scene.nodes : []), ...heard.keys()]);
   const results = yield* all(tried.map((node) => attempt(probePod({ node: nameOf(node) }))));
@@ -60,7 +60,7 @@ export const quoted = ({ node, message }: Refusal): string =>
 
 /** Examines each node whose refusal has these words. If it cannot be probed, the words make the cause likely. */
 export function* forRefusals<Detail>(
-  scene: Scene,
+  scene: DiagnosisInput,
   { cause, words }: { cause: string; words: RegExp },
   examine: (refusal: Refusal) => Inquiry<Verdict<Detail>>,
 ): Inquiry<Verdict<Detail>[]> {

@@ -5,7 +5,12 @@ import { addressClaimants } from "../../../../shared/domain/facts/traffic.ts";
 import { fault, healthy, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
 import { isWithin } from "../../../../shared/domain/ipv4.ts";
-import { definePlaybook, forEach, layersAbove, type Scene } from "../../../../shared/domain/playbook.ts";
+import {
+  type DiagnosisInput,
+  definePlaybook,
+  forEach,
+  layersAbove,
+} from "../../../../shared/domain/playbook.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { type Nic, nicHolding } from "../survey/node-paths.ts";
 import { isBroken, pairsOf, scopeOf } from "../survey/pairs.ts";
@@ -30,7 +35,12 @@ function* witnessesAmong(names: readonly string[]): Inquiry<Witness[]> {
 }
 
 /** A peer's question needs nothing of the node itself, which the other claimant may have cut off. */
-function* examine(scene: Scene, node: Node, address: string, witnesses: Witness[]): Inquiry<Verdict<Detail>> {
+function* examine(
+  scene: DiagnosisInput,
+  node: Node,
+  address: string,
+  witnesses: Witness[],
+): Inquiry<Verdict<Detail>> {
   const name = nameOf(node);
   const self = witnesses.find((witness) => witness.node === name);
   const peer = witnesses.find((witness) => witness !== self && isWithin(address, witness.nic.cidr));

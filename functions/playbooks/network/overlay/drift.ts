@@ -1,7 +1,12 @@
 import { z } from "zod";
 import { fault, healthy, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry } from "../../../../shared/domain/inquiry.ts";
-import { type Context, definePlaybook, forEach, type Scene } from "../../../../shared/domain/playbook.ts";
+import {
+  type Context,
+  type DiagnosisInput,
+  definePlaybook,
+  forEach,
+} from "../../../../shared/domain/playbook.ts";
 import { disproved, type Proof, unproved } from "../../../../shared/domain/proof.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { Restart, restartOf, restartPlan } from "../restart.ts";
@@ -101,7 +106,7 @@ export const tunnelDeviceDrift = definePlaybook({
       [detail.restart],
       "Find what alters the device, such as a restart of the network service, and upgrade the CNI. Flannel rebuilds a deleted device from v0.27.4.",
     ),
-  *verify({ detail }, scene: Scene) {
+  *verify({ detail }, scene: DiagnosisInput) {
     return (
       (yield* remainingFlaws(detail)) ??
       (yield* nodeConnects(detail.node, [...detail.peers, ...scene.nodes].slice(0, 3)))

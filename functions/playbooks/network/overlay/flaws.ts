@@ -2,7 +2,7 @@ import { addresses, fdb, isUp, links, neighbours, routes } from "../../../../sha
 import { type NoFault, notApplicable, skipped } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need } from "../../../../shared/domain/inquiry.ts";
 import { routeFinder } from "../../../../shared/domain/ipv4.ts";
-import type { Scene } from "../../../../shared/domain/playbook.ts";
+import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
 import { firstReading } from "../survey/legs.ts";
 import { isDead, noSymptom, type Pair, pairsOf } from "../survey/pairs.ts";
 import { nameOf, type Survey, survey } from "../survey/survey.ts";
@@ -15,7 +15,7 @@ export interface DeadTunnels extends Vxlan {
 }
 
 /** The symptom of the VXLAN playbooks, or their verdict when it is not there. */
-export function* deadTunnels(scene: Scene): Inquiry<DeadTunnels | NoFault> {
+export function* deadTunnels(scene: DiagnosisInput): Inquiry<DeadTunnels | NoFault> {
   const found = yield* survey(scene);
   const dead = pairsOf(found).filter(isDead);
   if (dead.length === 0) return noSymptom(found, "No pair of nodes has lost all pod traffic");

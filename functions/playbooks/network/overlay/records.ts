@@ -17,10 +17,10 @@ import {
   type Pod,
   podsOn,
 } from "../../../../shared/domain/facts/workloads.ts";
-import { felixSetting } from "../../../../shared/domain/felix-setting.ts";
 import { all, type Inquiry, orElse, read, readList } from "../../../../shared/domain/inquiry.ts";
 import { isWithin } from "../../../../shared/domain/ipv4.ts";
 import { DEVICE, vxlanSwitches } from "../../calico-vxlan/switch.ts";
+import { felixSetting } from "../../cni/felix-setting.ts";
 
 const FLANNEL = "flannel.alpha.coreos.com";
 

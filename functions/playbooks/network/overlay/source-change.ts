@@ -2,11 +2,11 @@ import { z } from "zod";
 import type { Metadata } from "../../../../shared/domain/facts/metadata.ts";
 import { type DaemonSet, isRolledOut } from "../../../../shared/domain/facts/workloads.ts";
 import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
-import { ownerOf } from "../../../../shared/domain/ownership.ts";
 import { type Proposal, Step } from "../../../../shared/domain/plan.ts";
 import { type Proof, unproved } from "../../../../shared/domain/proof.ts";
 import { describeSubject, ObjectRef } from "../../../../shared/domain/target.ts";
 import { MINUTE } from "../../../../shared/domain/time.ts";
+import { ownerOf } from "../../lib/ownership.ts";
 import { findCni } from "./records.ts";
 
 /** A change to the CNI's settings, in the place where they are set. Without steps it is left to a person. */

@@ -4,7 +4,6 @@ import { addressOf, type Node, nodes } from "../../../../shared/domain/facts/nod
 import { ping } from "../../../../shared/domain/facts/pings.ts";
 import { operatorSettings } from "../../../../shared/domain/facts/settings.ts";
 import { type Container, type DaemonSet, daemonSetRef } from "../../../../shared/domain/facts/workloads.ts";
-import { felixSetting } from "../../../../shared/domain/felix-setting.ts";
 import { fault, healthy, type NoFault, notApplicable } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, readList } from "../../../../shared/domain/inquiry.ts";
 import { definePlaybook } from "../../../../shared/domain/playbook.ts";
@@ -12,6 +11,7 @@ import { disproved } from "../../../../shared/domain/proof.ts";
 import { setField } from "../../../../shared/domain/steps/objects.ts";
 import { describeSubject } from "../../../../shared/domain/target.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
+import { felixSetting } from "../../cni/felix-setting.ts";
 import { subjectFor } from "../subjects.ts";
 import { directionsOf, endsOf, isDead, noSymptom, pairsOf, scopeOf } from "../survey/pairs.ts";
 import { pairsConnect } from "../survey/proofs.ts";

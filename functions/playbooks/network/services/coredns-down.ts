@@ -4,11 +4,11 @@ import { deploymentRef, deployments } from "../../../../shared/domain/facts/sett
 import { isPodReady, type Pod } from "../../../../shared/domain/facts/workloads.ts";
 import { fault, healthy, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, readList } from "../../../../shared/domain/inquiry.ts";
-import { ownerOf } from "../../../../shared/domain/ownership.ts";
 import { type Context, definePlaybook } from "../../../../shared/domain/playbook.ts";
 import { setField } from "../../../../shared/domain/steps/objects.ts";
 import { ObjectRef } from "../../../../shared/domain/target.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
+import { ownerOf } from "../../lib/ownership.ts";
 import { crashingContainer, Restart, restartOf, restartPlan, stuckReason } from "../restart.ts";
 import { settleSettings } from "../settle.ts";
 import { type Attempt, readingAfter, send } from "../survey/legs.ts";

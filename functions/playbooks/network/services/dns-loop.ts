@@ -13,13 +13,13 @@ import {
 } from "../../../../shared/domain/facts/workloads.ts";
 import { fault, healthy, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse, read, readList } from "../../../../shared/domain/inquiry.ts";
-import { ownerOf } from "../../../../shared/domain/ownership.ts";
 import { Step } from "../../../../shared/domain/plan.ts";
 import { definePlaybook } from "../../../../shared/domain/playbook.ts";
 import { disproved, proved } from "../../../../shared/domain/proof.ts";
 import { setField } from "../../../../shared/domain/steps/objects.ts";
 import { describeSubject } from "../../../../shared/domain/target.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
+import { ownerOf } from "../../lib/ownership.ts";
 import { kubectl } from "../restart.ts";
 import { configMapRef, rollPods } from "../rollout.ts";
 import { type Attempt, send } from "../survey/legs.ts";

@@ -4,7 +4,7 @@ import type { ServiceRoute } from "../../../../shared/domain/facts/services.ts";
 import { type ProbePod, probePod } from "../../../../shared/domain/facts/traffic.ts";
 import type { NoFault } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
-import type { Scene } from "../../../../shared/domain/playbook.ts";
+import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { type Attempt, type Leg, NEEDS_TOOLS, send } from "./legs.ts";
 import { findServices, serviceAttempts } from "./service-paths.ts";
@@ -100,7 +100,7 @@ export function* surveyOf(
 }
 
 /** The scene's survey. On a patrol and under `--api-only` it is empty. */
-export function survey(scene: Scene): Inquiry<Survey> {
+export function survey(scene: DiagnosisInput): Inquiry<Survey> {
   return surveyOf(scene.thorough ? scene.nodes : []);
 }
 
@@ -109,7 +109,7 @@ export function survey(scene: Scene): Inquiry<Survey> {
  * cause is certain, its repair then need not wait for that. If this look fails, the survey decides.
  */
 export function* ruledOutEarly(
-  scene: Scene,
+  scene: DiagnosisInput,
   look: (nodes: Node[]) => Inquiry<NoFault | undefined>,
 ): Inquiry<NoFault | undefined> {
   const tried = yield* workingNodes(scene.thorough ? scene.nodes : []);

@@ -1,0 +1,66 @@
+import { nearest } from "../../../shared/config/explain.ts";
+import { listOf, shellWord } from "../../../shared/domain/text.ts";
+import { openOneShot } from "../../hosts/one-shot.ts";
+import { exitCodeFor, UsageError } from "../../terminal/exit.ts";
+import { exitCodeAfter, interrupted } from "../../terminal/interrupt.ts";
+import { note, paint, paragraph, print, printJson, progress } from "../../terminal/output.ts";
+import { printReport } from "../../terminal/views/report.ts";
+import type { Report } from "../../worker/diagnosis/report.ts";
+import { type ConfigOptions, readConfig } from "./settings.ts";
+import { type TargetFlags, targetFrom } from "./target-flags.ts";
+
+interface DiagnoseOptions extends ConfigOptions, TargetFlags {
+  playbook?: string;
+  apiOnly?: boolean;
+  verbose?: boolean;
+  json?: boolean;
+}
+
+const onProgress = (labels: readonly string[]) => progress(`Reading ${listOf(labels, 2)}`);
+
+function checkPlaybook(name: string | undefined, playbooks: readonly { name: string }[]): void {
+  const known = playbooks.map((playbook) => playbook.name);
+  if (name === undefined || known.includes(name)) return;
+  throw new UsageError(`There is no playbook ${name}. Did you mean ${nearest(name, known)}?`);
+}
+
+function printHowToRepair({ plan, findings: [first], target }: Report, options: DiagnoseOptions): void {
+  if (!plan || !first || target.address) return;
+  const flags = (["node", "machine", "cluster"] as const).flatMap((flag) => {
+    const value = options[flag];
+    return value === undefined ? [] : [`--${flag}`, shellWord(value)];
+  });
+  print();
+  paragraph("", "Nothing was changed. To have it repaired and proved, with `kubemend serve` running:");
+  print(`  kubemend run ${[first.playbook, ...flags].join(" ")}`);
+}
+
+export async function diagnose(options: DiagnoseOptions): Promise<number> {
+  const { host, cluster, apiOnly = false, playbook } = options;
+  if (host === "") throw new UsageError("--host needs an address.");
+  const target = host === undefined ? targetFrom(options) : { host, cluster };
+  const oneShot = await openOneShot(await readConfig(options));
+  try {
+    checkPlaybook(playbook, oneShot.playbooks);
+    const outcome = await Promise.race([
+      interrupted(),
+      oneShot.diagnose({ target, apiOnly, only: playbook ? [playbook] : undefined, onProgress }),
+    ]).finally(() => progress(""));
+    if (typeof outcome === "string") {
+      note("Interrupted. Removing the probe pods first.");
+      return exitCodeAfter(outcome);
+    }
+    if (options.json) printJson(outcome);
+    else {
+      printReport(outcome, options.verbose);
+      if (apiOnly)
+        print(
+          paint("dim", "\nOnly the API was read. Without --api-only, nodes and traffic are checked too."),
+        );
+      printHowToRepair(outcome, options);
+    }
+    return exitCodeFor(outcome.findings);
+  } finally {
+    await oneShot.close();
+  }
+}

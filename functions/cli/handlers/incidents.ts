@@ -1,0 +1,112 @@
+import { mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { Incident } from "../../../shared/domain/incident.ts";
+import { Bundle } from "../../../shared/domain/overview.ts";
+import type { Target } from "../../../shared/domain/target.ts";
+import { IncidentPage, Journal, SignalPage } from "../../api/contract.ts";
+import { EXIT } from "../../terminal/exit.ts";
+import { note, paint, print, printJson, safeJson, table } from "../../terminal/output.ts";
+import {
+  paintStatus,
+  printIncident,
+  printJournal,
+  printNextStep,
+  printSignals,
+} from "../../terminal/views/incident.ts";
+import { postMortem } from "../../views/post-mortem.ts";
+import { headline, relativeTime } from "../../views/wording.ts";
+import { connect, incidentPath, type ServerOptions } from "./client.ts";
+
+type ListOptions = ServerOptions & { cluster?: string; limit?: string; cursor?: string };
+
+const shortTarget = ({ cluster, kind, name }: Target) =>
+  kind === "cluster" ? cluster : `${cluster}/${name}`;
+const ago = (at: string) => relativeTime(at, Date.now());
+
+function noteMore(next: string | null): void {
+  if (next) note(paint("dim", `There are more. Add --cursor ${next} for the next page.`));
+}
+
+export async function listIncidents(
+  options: ListOptions & { status?: string; playbook?: string; all?: boolean },
+): Promise<number> {
+  const { cluster, limit, cursor, status, playbook } = options;
+  const merged = options.all || options.json ? undefined : "false";
+  const query = { cluster, limit, cursor, status, playbook, merged };
+  const page = await connect(options).get("/api/v1/incidents", IncidentPage, query);
+  if (options.json) printJson(page);
+  else if (page.items.length === 0) print("No incidents.");
+  else {
+    const rows = page.items.map((incident) => {
+      const { id, target, createdAt } = incident;
+      return [id, paintStatus(incident), shortTarget(target), ago(createdAt), headline(incident)];
+    });
+    table(["ID", "STATUS", "TARGET", "OPENED", "WHAT"], rows);
+    noteMore(page.next);
+  }
+  return EXIT.ok;
+}
+
+export async function listSignals(
+  options: ListOptions & { name?: string; incident?: string },
+): Promise<number> {
+  const { cluster, limit, cursor, name, incident: incidentId } = options;
+  const page = await connect(options).get("/api/v1/signals", SignalPage, {
+    cluster,
+    limit,
+    cursor,
+    name,
+    incidentId,
+  });
+  if (options.json) printJson(page);
+  else if (page.items.length === 0) print("No signals.");
+  else {
+    const rows = page.items.map((signal) => [
+      ago(signal.receivedAt),
+      signal.source,
+      signal.name,
+      signal.status,
+      signal.target ? shortTarget(signal.target) : "-",
+      signal.incidentId ? `incident ${signal.incidentId}` : (signal.reason ?? "waits to be placed"),
+    ]);
+    table(["RECEIVED", "SOURCE", "NAME", "STATUS", "TARGET", "LED TO"], rows);
+    noteMore(page.next);
+  }
+  return EXIT.ok;
+}
+
+export async function showIncident(
+  id: string,
+  options: ServerOptions & { verbose?: boolean },
+): Promise<number> {
+  const client = connect(options);
+  const incident = await client.get(incidentPath(id), Incident);
+  if (options.json) printJson(incident);
+  else {
+    const journal = await client.get(incidentPath(id, "/journal"), Journal);
+    printIncident(incident, options.verbose);
+    printSignals(await client.get("/api/v1/signals", SignalPage, { incidentId: id, limit: "10" }));
+    printJournal(journal.items);
+    printNextStep(incident);
+  }
+  return EXIT.ok;
+}
+
+export async function exportIncident(
+  id: string,
+  options: ServerOptions & { markdown?: boolean; output?: string },
+): Promise<number> {
+  const { json, markdown, output } = options;
+  const bundle = await connect(options).get(incidentPath(id, "/export"), Bundle);
+  if (output !== undefined || !(json || markdown)) {
+    const base = join(output ?? ".", id);
+    await mkdir(output ?? ".", { recursive: true });
+    await writeFile(`${base}.json`, `${safeJson(bundle)}\n`);
+    await writeFile(`${base}.md`, postMortem(bundle));
+    note(`Wrote ${base}.json, for \`kubemend replay\`, and the post-mortem ${base}.md`);
+  }
+  if (markdown) for (const line of postMortem(bundle).trimEnd().split("\n")) print(line);
+  // So that `export ID > file` gives a file to replay.
+  else if (json || (output === undefined && !process.stdout.isTTY)) printJson(bundle);
+  return EXIT.ok;
+}

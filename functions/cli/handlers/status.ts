@@ -1,0 +1,82 @@
+import { Overview, Pause } from "../../../shared/domain/overview.ts";
+import { listOf } from "../../../shared/domain/text.ts";
+import { PositiveDuration } from "../../../shared/domain/time.ts";
+import { EXIT, UsageError } from "../../terminal/exit.ts";
+import { heading, paint, paragraph, print, printJson, table } from "../../terminal/output.ts";
+import { describePause, headline, relativeTime } from "../../views/wording.ts";
+import { connect, type ServerOptions } from "./client.ts";
+
+function budgetCells({ nodesUnderRepair: nodes, ...budget }: Overview["fleetBudget"]): string[] {
+  const named = nodes.length > 0 ? ` (${listOf(nodes, 3)})` : "";
+  return [
+    `${nodes.length} of ${budget.nodeLimit}${named}`,
+    `${budget.repairsLastHour} of ${budget.hourlyLimit}`,
+  ];
+}
+
+function printHolds({ now, pauses, clusters }: Overview): void {
+  for (const pause of pauses) paragraph(paint("yellow", "Paused: "), describePause(pause, Date.parse(now)));
+  for (const { name, breaker } of clusters) {
+    if (breaker) paragraph(paint("red", `Breaker open in ${name}: `), breaker.reason);
+  }
+}
+
+function printOverview(overview: Overview): void {
+  const { clusters, fleetBudget, sources, workarounds, alerts } = overview;
+  const when = (at: string) => relativeTime(at, Date.parse(overview.now));
+  for (const { summary } of alerts) paragraph(paint("red", "Attention: "), summary);
+  printHolds(overview);
+
+  const rows = clusters.map(({ name, mode, openIncidents, budget }) => [
+    name,
+    mode,
+    `${openIncidents}`,
+    ...budgetCells(budget),
+  ]);
+  const fleet = clusters.length > 1 ? [["(all)", "", "", ...budgetCells(fleetBudget)]] : [];
+  table(["CLUSTER", "MODE", "OPEN", "NODES UNDER REPAIR", "REPAIRS THIS HOUR"], [...rows, ...fleet]);
+
+  heading("Sources");
+  if (sources.length === 0) print("  None has spoken yet.");
+  const health = sources.map(({ name, lastHeardAt, problem }) => [
+    name,
+    lastHeardAt ? when(lastHeardAt) : "never",
+    problem ? paint("red", problem) : paint("green", "ok"),
+  ]);
+  table([], health, "  ");
+
+  if (workarounds.length > 0) heading("Workarounds in place");
+  const standing = workarounds.map((one) => [
+    one.id,
+    one.wakeAt ? `review ${when(one.wakeAt)}` : "",
+    headline(one),
+  ]);
+  table([], standing, "  ");
+}
+
+export async function status(options: ServerOptions): Promise<number> {
+  const overview = await connect(options).get("/api/v1/status", Overview);
+  if (options.json) printJson(overview);
+  else printOverview(overview);
+  return EXIT.ok;
+}
+
+export async function pause(options: ServerOptions & { cluster?: string; for?: string; reason?: string }) {
+  const { cluster, reason } = options;
+  const { error } = PositiveDuration.optional().safeParse(options.for);
+  if (error) throw new UsageError(`--for ${error.issues[0]?.message}.`);
+  const paused = await connect(options).post("/api/v1/pause", { cluster, reason, for: options.for }, Pause);
+  if (options.json) printJson(paused);
+  else paragraph("Paused: ", `${describePause(paused, Date.parse(paused.since))} Diagnosis goes on.`);
+  return EXIT.ok;
+}
+
+export async function resume(options: ServerOptions & { cluster?: string }): Promise<number> {
+  const overview = await connect(options).post("/api/v1/resume", { cluster: options.cluster }, Overview);
+  if (options.json) printJson(overview);
+  else {
+    print(`Resumed repairs in ${options.cluster ?? "every cluster"}.`);
+    printHolds(overview);
+  }
+  return EXIT.ok;
+}

@@ -1,0 +1,80 @@
+import type { Incident, Status } from "../../../shared/domain/incident.ts";
+import type { JournalEntry } from "../../../shared/domain/journal.ts";
+import type { Signal } from "../../../shared/domain/signal.ts";
+import { describeTarget } from "../../../shared/domain/target.ts";
+import { count } from "../../../shared/domain/text.ts";
+import { digestFindings } from "../../views/digest.ts";
+import { describeStatus, relativeTime, shortHash } from "../../views/wording.ts";
+import { heading, paint, paragraph, print, type Span, type Style, table } from "../output.ts";
+import { printEvidence, printFindings } from "./findings.ts";
+
+const STYLES: Record<Status, Style> = {
+  diagnosing: "cyan",
+  "awaiting-approval": "yellow",
+  deferred: "yellow",
+  repairing: "cyan",
+  verifying: "cyan",
+  repaired: "green",
+  mitigated: "yellow",
+  "no-action": "dim",
+  escalated: "red",
+  undone: "dim",
+};
+
+export const paintStatus = (incident: Incident): Span =>
+  paint(STYLES[incident.status], describeStatus(incident));
+
+export function printStatusLine(incident: Incident): void {
+  paragraph(paint(STYLES[incident.status], `${describeStatus(incident)}: `), incident.summary);
+}
+
+export function printIncident(incident: Incident, verbose = false): void {
+  const { id, target, signalCount, createdAt, wakeAt, mergedInto, approval, proof } = incident;
+  const when = (at: string) => relativeTime(at, Date.now());
+  paragraph("", paint("bold", `Incident ${id}, on ${describeTarget(target)}`));
+  printStatusLine(incident);
+  const facts = [
+    `Opened ${when(createdAt)}, with ${count(signalCount, "signal")}.`,
+    mergedInto && `Merged into ${mergedInto}.`,
+    approval && `Approved by ${approval.by} (${approval.via}) ${when(approval.at)}.`,
+    wakeAt && `Next look ${when(wakeAt)}.`,
+  ];
+  paragraph("", paint("dim", facts.filter(Boolean).join(" ")));
+  printFindings(digestFindings(incident.findings), incident.plan, verbose);
+  if (proof) {
+    heading(`Proof: ${proof.result}`);
+    paragraph("  ", proof.summary);
+    printEvidence(proof);
+  }
+}
+
+export function printSignals({ items, next }: { items: Signal[]; next: string | null }): void {
+  if (items.length > 0) heading(next ? "Newest signals" : "Signals");
+  table(
+    [],
+    items.map(({ source, name, status, summary }) => [source, name, status, summary]),
+    "  ",
+  );
+}
+
+export function printJournal(entries: readonly JournalEntry[]): void {
+  heading("Journal (UTC)");
+  const rows = entries.map(({ at, actor, type, summary }) => [
+    at.slice(0, 19).replace("T", " "),
+    actor,
+    type,
+    summary,
+  ]);
+  table([], rows, "  ");
+}
+
+export function printNextStep({ id, status, plan, undoable }: Incident): void {
+  if (status === "awaiting-approval" && plan) {
+    print();
+    print(`To approve: kubemend approve ${id} --plan ${shortHash(plan.hash)}`);
+    print(`To reject:  kubemend reject ${id}`);
+  } else if (undoable) {
+    print();
+    print(`To take it back: kubemend undo ${id}`);
+  }
+}

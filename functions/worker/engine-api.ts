@@ -1,0 +1,37 @@
+import type { Incident } from "../../shared/domain/incident.ts";
+import type { Actor } from "../../shared/domain/journal.ts";
+import type { Bundle, Overview, Pause } from "../../shared/domain/overview.ts";
+import type { Target } from "../../shared/domain/target.ts";
+import type { SignalIntake } from "./signal-intake.ts";
+
+export interface TargetRequest {
+  /** May be left out when there is only one. */
+  cluster?: string;
+  kind: Target["kind"];
+  /** A Machine's is `namespace/name`. */
+  name?: string;
+}
+
+/**
+ * All that routes, chat and the console ask of the engine. The caller has checked the actor's role; the engineApi
+ * checks its clusters. A request that is turned down throws `Refusal`.
+ */
+export interface EngineApi extends SignalIntake {
+  /** Polls the watchers whose names start with `prefix`. */
+  pollNow(prefix: string): Promise<void>;
+  /** With `hold`, what the diagnosis finds waits for approval in any mode. */
+  request(
+    request: { target: TargetRequest; playbook?: string; hold?: boolean },
+    actor: Actor,
+  ): Promise<Incident>;
+  /** Repeating an approval of the same plan changes nothing. */
+  approve(id: string, planHash: string, actor: Actor): Promise<Incident>;
+  reject(id: string, options: { planHash?: string; reason?: string }, actor: Actor): Promise<Incident>;
+  /** The incident is `repairing` until a worker has taken the steps back. */
+  undo(id: string, options: { planHash?: string }, actor: Actor): Promise<Incident>;
+  pause(options: { cluster?: string; forMs?: number; reason?: string }, actor: Actor): Promise<Pause>;
+  /** Ends pauses and closes the breaker, for one cluster or all. */
+  resume(options: { cluster?: string }, actor: Actor): Promise<void>;
+  overview(actor: Actor): Promise<Overview>;
+  bundle(id: string, actor: Actor): Promise<Bundle>;
+}

@@ -1,0 +1,180 @@
+import { v7 as timeOrderedId } from "uuid";
+import { isOpen, leadFinding, mayBeInPlace, type StoredIncident } from "../../../shared/domain/incident.ts";
+import { incidentJob, type Job, jobKey } from "../../../shared/domain/job.ts";
+import { ENGINE, type NewEntry } from "../../../shared/domain/journal.ts";
+import { type Reach, reachOf, type Target } from "../../../shared/domain/target.ts";
+import { iso, SECOND } from "../../../shared/domain/time.ts";
+import type { Transaction } from "../../../shared/store/store.ts";
+import type { EngineServices } from "../engine-services.ts";
+import { LeaseLost } from "../jobs/lease.ts";
+import type { Work } from "../jobs/work.ts";
+import type { IncidentChange } from "../parts.ts";
+
+export type Patch = Partial<Omit<StoredIncident, "id" | "undoable" | "closedAt" | "updatedAt">>;
+
+export const DIAGNOSE = "diagnose";
+
+/** Its lease is what lets one diagnosis run at a time. Machines have a lane of their own, as they cannot wait. */
+export const diagnoseJob = (cluster: string, lane: Reach = "cluster"): Job => ({
+  kind: DIAGNOSE,
+  id: `${lane}/${cluster}`,
+});
+
+export function entry(type: string, summary: string, data?: unknown, actor = ENGINE): NewEntry {
+  return { actor, type, summary, data };
+}
+
+export function awaitsDiagnosis({ status, plan }: StoredIncident): boolean {
+  return status === "diagnosing" || (status === "deferred" && plan === null);
+}
+
+function canUndo({ status, plan, repair }: StoredIncident): boolean {
+  if (status === "repairing" || !plan) return false;
+
+  return repair?.steps.some((step, index) => mayBeInPlace(step) && plan.steps[index]?.undoable) ?? false;
+}
+
+/** The job that takes an incident further, and when. */
+export function nextWork(incident: StoredIncident, now: number): { job: Job; at: number } | undefined {
+  const { id, status, target, wakeAt } = incident;
+  const busy = status === "diagnosing" || status === "repairing" || status === "verifying";
+  if (wakeAt === null && !busy) return undefined;
+  const job = awaitsDiagnosis(incident) ? diagnoseJob(target.cluster, reachOf(target)) : incidentJob(id);
+  return { job, at: wakeAt === null ? now : Date.parse(wakeAt) };
+}
+
+/** One transaction. An incident, its journal, its next wake-up and its notices are written together or not at all. */
+export class Change {
+  readonly tx: Transaction;
+  readonly now: number;
+  readonly wakes = new Map<string, { job: Job; at: number }>();
+  readonly saved: IncidentChange[] = [];
+  readonly #drafts = new Set<StoredIncident>();
+  readonly #services: EngineServices;
+  readonly #running: string | undefined;
+
+  constructor(services: EngineServices, tx: Transaction, now: number, running: Job | undefined) {
+    this.#services = services;
+    this.tx = tx;
+    this.now = now;
+    this.#running = running && jobKey(running);
+  }
+
+  readonly wake = async (job: Job, at = this.now): Promise<void> => {
+    const key = jobKey(job);
+    if ((this.wakes.get(key)?.at ?? Number.POSITIVE_INFINITY) <= at) return;
+    await this.tx.wake(job, at);
+    this.wakes.set(key, { job, at });
+  };
+
+  /** An incident that exists only once it is saved. */
+  draft(target: Target): StoredIncident {
+    const blank: StoredIncident = {
+      id: timeOrderedId({ msecs: this.now, seq: this.#drafts.size }),
+      status: "diagnosing",
+      summary: "Looking for the cause.",
+      target,
+      signalCount: 0,
+      mergedInto: null,
+      outcome: null,
+      findings: [],
+      plan: null,
+      approval: null,
+      proof: null,
+      undoable: false,
+      standing: false,
+      reviewOf: null,
+      createdAt: iso(this.now),
+      updatedAt: iso(this.now),
+      closedAt: null,
+      wakeAt: null,
+      causeKey: null,
+      requested: null,
+      held: false,
+      scene: null,
+      nodeUids: {},
+      looks: 0,
+      confirmedAt: null,
+      repair: null,
+    };
+    this.#drafts.add(blank);
+    return blank;
+  }
+
+  isDraft(incident: StoredIncident): boolean {
+    return this.#drafts.has(incident);
+  }
+
+  open(target: Target, patch: Patch, entries: readonly NewEntry[]): Promise<StoredIncident> {
+    return this.#write(undefined, { ...this.draft(target), ...patch }, entries);
+  }
+
+  save(before: StoredIncident, patch: Patch, entries: readonly NewEntry[] = []): Promise<StoredIncident> {
+    // A wake-up time belongs to the status that set it.
+    const moved = patch.status !== undefined && patch.status !== before.status;
+    const stored = this.isDraft(before) ? undefined : before;
+    return this.#write(stored, { ...before, ...(moved && { wakeAt: null }), ...patch }, entries);
+  }
+
+  async #write(before: StoredIncident | undefined, next: StoredIncident, entries: readonly NewEntry[]) {
+    const moved = before?.status !== next.status;
+    const closedAt = isOpen(next) ? null : moved ? iso(this.now) : next.closedAt;
+    const after = { ...next, closedAt, updatedAt: iso(this.now), undoable: canUndo(next) };
+    await this.tx.saveIncident(after);
+    if (entries.length > 0) await this.tx.appendJournal(after.id, entries);
+
+    const work = moved || before?.wakeAt !== after.wakeAt ? nextWork(after, this.now) : undefined;
+    // The running job says itself when it is next due.
+    if (work && jobKey(work.job) !== this.#running) await this.wake(work.job, work.at);
+    const change = { before, after, entries };
+    for (const observe of this.#services.parts.observers) await observe(change, this.tx, this.wake);
+    this.saved.push(change);
+    return after;
+  }
+}
+
+function report({ log, metrics }: EngineServices, { before, after, entries }: IncidentChange): void {
+  const { id, status, target } = after;
+  for (const { type, actor, summary } of entries) {
+    log.info({ incident: id, cluster: target.cluster, status, event: type, actor }, summary);
+  }
+  if (isOpen(after) || before?.status === status) return;
+  const playbook = leadFinding(after)?.playbook ?? "";
+  metrics.closed.inc({ cluster: target.cluster, playbook, status });
+  if (before && isOpen(before) && (status === "repaired" || status === "mitigated")) {
+    metrics.repair.observe(
+      { playbook },
+      (Date.parse(after.updatedAt) - Date.parse(after.createdAt)) / SECOND,
+    );
+  }
+}
+
+/** Runs a change, fenced by the lease of `work` if there is one, and then queues the jobs that it woke. */
+export async function transact<T>(
+  services: EngineServices,
+  work: Work | undefined,
+  write: (change: Change) => Promise<T>,
+): Promise<T> {
+  const { change, result } = await services.store.transact(async (tx) => {
+    if (work && !(await tx.holds(work.lease))) throw new LeaseLost();
+    const change = new Change(services, tx, await tx.now(), work?.lease.job);
+    return { change, result: await write(change) };
+  });
+  for (const saved of change.saved) report(services, saved);
+  for (const { job, at } of change.wakes.values()) {
+    if (at <= change.now && work?.takeOver(job)) continue;
+    const cluster = change.saved.find(({ after }) => after.id === job.id)?.after.target.cluster;
+    services.dispatcher.send(job, at - change.now, cluster);
+  }
+  return result;
+}
+
+/** The patch and journal entry that end an incident. */
+export function closing(
+  status: "repaired" | "mitigated" | "escalated" | "undone" | "no-action",
+  summary: string,
+  more: Patch = {},
+): [Patch, NewEntry[]] {
+  const patch = { status, summary, wakeAt: null, ...more };
+  return [patch, [entry("closed", summary, { status, outcome: more.outcome ?? null })]];
+}

@@ -1,0 +1,84 @@
+import { z } from "zod";
+import type { Config } from "../../../shared/config/schema.ts";
+import { DiagnosisInput } from "../../../shared/domain/playbook.ts";
+import type { RecordKind, StoreReader } from "../../../shared/store/store.ts";
+import type { EngineServices } from "../engine-services.ts";
+import { type Change, diagnoseJob } from "./change.ts";
+
+/** A diagnosis that belongs to no incident, and leaves none when all is well. */
+const Look = z.object({
+  at: z.number(),
+  thorough: z.boolean(),
+  nodes: z.array(z.string()),
+  signals: DiagnosisInput.shape.signals,
+  /** Tells a request that came during a diagnosis from the ones that it answered. */
+  asks: z.number(),
+});
+type Look = z.infer<typeof Look>;
+
+const Patrol = z.object({
+  lastAt: z.number().optional(),
+  probedAt: z.number().optional(),
+  look: Look.optional(),
+});
+export type Patrol = z.infer<typeof Patrol>;
+const PATROLS: RecordKind<Patrol> = { name: "patrol", schema: Patrol };
+
+const MOST_LEADS = 20;
+
+export async function patrolOf(store: StoreReader, cluster: string): Promise<Patrol> {
+  return (await store.records.get(PATROLS, cluster)) ?? {};
+}
+
+export async function requestLook(change: Change, cluster: string, wanted: Partial<Omit<Look, "asks">>) {
+  const { look: earlier, ...patrol } = await patrolOf(change.tx, cluster);
+  const { at = change.now, thorough = false, nodes = [], signals = [] } = wanted;
+  const look = {
+    at: Math.min(at, earlier?.at ?? at),
+    thorough: thorough || (earlier?.thorough ?? false),
+    nodes: [...new Set([...nodes, ...(earlier?.nodes ?? [])])].slice(0, MOST_LEADS),
+    signals: [...signals, ...(earlier?.signals ?? [])].slice(0, MOST_LEADS),
+    asks: (earlier?.asks ?? 0) + 1,
+  };
+  await change.tx.records.put(PATROLS, cluster, { ...patrol, look });
+  await change.wake(diagnoseJob(cluster), look.at);
+}
+
+/** A patrol out of turn: at start, when a node joins, when a source falls silent. */
+export async function requestPatrol(
+  { config }: EngineServices,
+  change: Change,
+  cluster: string,
+  thorough = false,
+) {
+  if (config.patrol) await requestLook(change, cluster, { thorough });
+}
+
+function probeDueAt({ patrol }: Config, { probedAt }: Patrol): number {
+  if (!patrol || patrol.probeEvery === undefined) return Number.POSITIVE_INFINITY;
+  return probedAt === undefined ? 0 : probedAt + patrol.probeEvery;
+}
+
+/** Infinity when there is to be none. */
+export function patrolDueAt(config: Config, patrol: Patrol): number {
+  const routine = !config.patrol
+    ? undefined
+    : patrol.lastAt === undefined
+      ? 0
+      : patrol.lastAt + config.patrol.every;
+  return Math.min(probeDueAt(config, patrol), ...[routine, patrol.look?.at].filter((at) => at !== undefined));
+}
+
+export function wantsProbes(config: Config, patrol: Patrol, now: number): boolean {
+  return (patrol.look?.thorough ?? false) || probeDueAt(config, patrol) <= now;
+}
+
+/** Any diagnosis of the cluster counts as a patrol, and answers the requests that came before it. */
+export async function notePatrol(change: Change, scene: DiagnosisInput, answered: Patrol): Promise<void> {
+  const { probedAt, look } = await patrolOf(change.tx, scene.cluster);
+  await change.tx.records.put(PATROLS, scene.cluster, {
+    lastAt: change.now,
+    probedAt: scene.thorough ? change.now : probedAt,
+    look: look?.asks === answered.look?.asks ? undefined : look,
+  });
+}

@@ -1,0 +1,142 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Cluster } from "../../../shared/clients/cluster.ts";
+import type { Finding } from "../../../shared/domain/finding.ts";
+import { OPEN_STATUSES, type Repair, type StoredIncident } from "../../../shared/domain/incident.ts";
+import { incidentJob } from "../../../shared/domain/job.ts";
+import type { NewEntry } from "../../../shared/domain/journal.ts";
+import type { Plan } from "../../../shared/domain/plan.ts";
+import type { DiagnosisInput, Playbook } from "../../../shared/domain/playbook.ts";
+import type { Policy } from "../../../shared/domain/policy.ts";
+import { sentence } from "../../../shared/domain/text.ts";
+import { iso, SECOND } from "../../../shared/domain/time.ts";
+import type { ActionContext } from "../action.ts";
+import { settingsFor } from "../diagnosis/diagnose.ts";
+import { contextFor } from "../diagnosis/examine.ts";
+import type { EngineServices } from "../engine-services.ts";
+import { tripBreaker } from "../guards/breaker.ts";
+import { noteRepair, repairHistory } from "../guards/history.ts";
+import { type Change, closing, entry, type Patch, transact } from "../incidents/change.ts";
+import { afterReview } from "../incidents/review.ts";
+import type { Work } from "../jobs/work.ts";
+
+/** An incident with a plan, and all that its next stage needs. It is read afresh for each stage. */
+export interface RepairContext {
+  services: EngineServices;
+  work: Work;
+  cluster: Cluster;
+  policy: Policy;
+  playbook: Playbook;
+  incident: StoredIncident;
+  finding: Finding;
+  plan: Plan;
+  /** As diagnosed, with `now` moved on. */
+  scene: DiagnosisInput;
+}
+
+/** A person or a diagnosis changed the incident while a stage ran. The stage starts over. */
+export class Superseded extends Error {}
+
+const DEFAULT_RETRY_MS = 15 * SECOND;
+
+const stateOf = ({ status, plan, approval, repair }: StoredIncident) =>
+  JSON.parse(JSON.stringify([status, plan?.hash, approval, repair])) as unknown;
+
+export function amend<T>(
+  repairContext: RepairContext,
+  write: (change: Change, incident: StoredIncident) => Promise<T>,
+): Promise<T> {
+  return transact(repairContext.services, repairContext.work, async (change) => {
+    const incident = await change.tx.incident(repairContext.incident.id);
+    if (!incident || !isDeepStrictEqual(stateOf(incident), stateOf(repairContext.incident)))
+      throw new Superseded();
+    const result = await write(change, incident);
+    repairContext.incident =
+      change.saved.findLast(({ after }) => after.id === incident.id)?.after ?? incident;
+    return result;
+  });
+}
+
+export async function commit(
+  repairContext: RepairContext,
+  patch: Patch,
+  entries: readonly NewEntry[] = [],
+): Promise<void> {
+  await amend(repairContext, (change, incident) => change.save(incident, patch, entries));
+}
+
+export function deferral(
+  incident: StoredIncident,
+  now: number,
+  waitsFor: string,
+  retryInMs = DEFAULT_RETRY_MS,
+) {
+  const summary = `Waiting: ${sentence(waitsFor)}`;
+  const patch: Patch = {
+    status: "deferred",
+    summary,
+    wakeAt: iso(now + Math.max(retryInMs, 1)),
+    confirmedAt: null,
+  };
+  const entries = summary === incident.summary ? [] : [entry("deferred", summary)];
+  return [patch, entries] as const;
+}
+
+export function progressOf({ incident, plan, scene }: RepairContext): Repair {
+  return (
+    incident.repair ?? {
+      steps: plan.steps.map(() => ({ state: "pending" })),
+      startedAt: scene.now,
+      setbacks: 0,
+    }
+  );
+}
+
+export function withStep(repair: Repair, index: number, step: Repair["steps"][number]): Repair {
+  return { ...repair, steps: repair.steps.with(index, step) };
+}
+
+export function playbookContext({ playbook, scene, policy }: RepairContext) {
+  return contextFor(playbook, scene, settingsFor([playbook], policy));
+}
+
+export function actionContext({ incident, cluster, work }: RepairContext, index: number): ActionContext {
+  const receipt = incident.repair?.steps[index]?.receipt;
+  return { incidentId: incident.id, cluster, kube: cluster.kube, nodes: work.sessions.of(cluster), receipt };
+}
+
+export function actionNamed({ parts }: EngineServices, name: string) {
+  const action = parts.actions.find((candidate) => candidate.name === name);
+  if (!action) throw new Error(`This version has no action named ${name}`);
+  return action;
+}
+
+/** Ends the incident, and lets go of what it held. */
+export async function finish(
+  repairContext: RepairContext,
+  status: "repaired" | "mitigated" | "escalated" | "undone",
+  summary: string,
+  { failed = false, entries = [], ...more }: Patch & { failed?: boolean; entries?: NewEntry[] } = {},
+): Promise<void> {
+  // No pod outlives its incident.
+  await repairContext.work.sessions.close();
+  const { cluster, policy } = repairContext;
+  await amend(repairContext, async (change, incident) => {
+    const standing = status !== "repaired" && incident.reviewOf === null;
+    const [patch, closed] = closing(status, summary, { standing, ...more });
+    const after = await change.save(incident, patch, [...entries, ...closed]);
+    await afterReview(change, after);
+
+    const open = await change.tx.findIncidents({ statuses: OPEN_STATUSES });
+    if (failed) {
+      await noteRepair(change, after, policy, true);
+      await tripBreaker(change, cluster.name, policy, await repairHistory(change.tx), open);
+    }
+    if (after.repair) await wakeDeferred(change, open);
+  });
+}
+
+/** Gives plans that were held back another try now. */
+export async function wakeDeferred(change: Change, open: readonly StoredIncident[]): Promise<void> {
+  for (const { id, status, plan } of open)
+    if (status === "deferred" && plan) await change.wake(incidentJob(id));
+}

@@ -1,0 +1,129 @@
+import type { Cluster } from "../../../shared/clients/cluster.ts";
+import { leadFinding, OPEN_STATUSES, type StoredIncident } from "../../../shared/domain/incident.ts";
+import { hintOf, type Signal } from "../../../shared/domain/signal.ts";
+import { clusterTarget, Reach, reachOf } from "../../../shared/domain/target.ts";
+import { diagnose, type Question } from "../diagnosis/diagnose.ts";
+import { SAMPLE_SIZE } from "../diagnosis/sample.ts";
+import { type EngineServices, policyOf } from "../engine-services.ts";
+import { awaitsDiagnosis, closing, DIAGNOSE, diagnoseJob, nextWork, transact } from "../incidents/change.ts";
+import { notePatrol, type Patrol, patrolDueAt, patrolOf, wantsProbes } from "../incidents/patrol.ts";
+import { type EngineJob, gathererFor, type Work } from "../jobs/work.ts";
+import { merge } from "./merge.ts";
+
+const MOST_MACHINES = 10;
+const MOST_SIGNALS = 20;
+
+async function agendaOf({ store, config }: EngineServices, name: string, lane: Reach) {
+  const now = await store.now();
+  const open = await store.findIncidents({ clusters: [name], statuses: OPEN_STATUSES });
+  const waiting = open
+    .filter((incident) => awaitsDiagnosis(incident) && reachOf(incident.target) === lane)
+    .map((incident) => ({ incident, at: nextWork(incident, now)?.at ?? now }))
+    .reverse();
+  const patrol = lane === "cluster" ? await patrolOf(store, name) : undefined;
+  const patrolAt = patrol ? patrolDueAt(config, patrol) : Number.POSITIVE_INFINITY;
+  const dueAt = Math.min(patrolAt, ...waiting.map(({ at }) => at));
+  const due = waiting.filter(({ at }) => at <= now).map(({ incident }) => incident);
+  return { now, open, due, patrol, dueAt };
+}
+
+function batchOf(due: StoredIncident[], lane: Reach): StoredIncident[] {
+  const named = due.filter(({ target }) => target.kind !== "cluster");
+  const wide = due.filter(({ target }) => target.kind === "cluster");
+  return [...named.slice(0, lane === "machine" ? MOST_MACHINES : SAMPLE_SIZE), ...wide];
+}
+
+/** Every alert name is heard once before any is heard twice. */
+function sampleSignals(signals: Question["signals"]): Question["signals"] {
+  const firstOfEach = new Set(new Map(signals.map((signal) => [signal.name, signal])).values());
+  return [...new Set([...firstOfEach, ...signals])].slice(0, MOST_SIGNALS);
+}
+
+async function questionFor(
+  { store, config }: EngineServices,
+  cluster: string,
+  batch: StoredIncident[],
+  { now, open, patrol }: { now: number; open: StoredIncident[]; patrol: Patrol | undefined },
+): Promise<Question> {
+  const heard: Signal[] = [];
+  for (const { id } of batch) heard.push(...(await store.findSignals({ incidentId: id }, 100)));
+  const active = heard.filter(({ status }) => status !== "resolved");
+  const standing = await store.findIncidents({ clusters: [cluster], standing: true });
+  const aboutOf = (incidents: StoredIncident[]) => incidents.flatMap((one) => leadFinding(one)?.about ?? []);
+  const named = active.flatMap(({ target }) => (target?.kind === "node" ? target.name : []));
+  return {
+    cluster,
+    now,
+    targets: batch.length > 0 ? batch.map(({ target }) => target) : [clusterTarget(cluster)],
+    thorough: batch.length > 0 || (patrol !== undefined && wantsProbes(config, patrol, now)),
+    signals: sampleSignals([...active.map(hintOf), ...(patrol?.look?.signals ?? [])]),
+    requested: batch.flatMap(({ requested }) => requested || []),
+    leads: {
+      hinted: [...aboutOf(batch), ...named, ...(patrol?.look?.nodes ?? [])],
+      known: aboutOf([...open.filter((incident) => !batch.includes(incident)), ...standing]),
+    },
+  };
+}
+
+async function abandon(services: EngineServices, work: Work, name: string, lane: Reach): Promise<void> {
+  const { due } = await agendaOf(services, name, lane);
+  const summary = `kubemend knows no cluster named ${name}. Add it to the config's clusters.`;
+  await transact(services, work, async (change) => {
+    for (const { id } of due) {
+      const incident = await change.tx.incident(id);
+      if (incident) await change.save(incident, ...closing("escalated", summary));
+    }
+  });
+}
+
+async function diagnoseCluster(
+  services: EngineServices,
+  work: Work,
+  cluster: Cluster,
+  lane: Reach,
+): Promise<number | null> {
+  const agenda = await agendaOf(services, cluster.name, lane);
+  if (agenda.dueAt > agenda.now) return Number.isFinite(agenda.dueAt) ? agenda.dueAt : null;
+
+  const batch = batchOf(agenda.due, lane);
+  const policy = policyOf(services.config, cluster);
+  const question = await questionFor(services, cluster.name, batch, agenda);
+  const stopTimer = services.metrics.diagnosis.startTimer({ cluster: cluster.name });
+  const diagnosis = await diagnose(
+    gathererFor(services, work, cluster),
+    services.parts.playbooks,
+    policy,
+    question,
+  );
+  stopTimer();
+
+  // Pods go before the answer shows, unless a repair may be about to use them.
+  const repairsNow = diagnosis.claims.some(
+    ({ finding, plan }) => plan && policy.playbook(finding.playbook).mode === "auto",
+  );
+  if (!repairsNow) await work.sessions.close();
+  await transact(services, work, async (change) => {
+    if (agenda.patrol) await notePatrol(change, diagnosis.scene, agenda.patrol);
+    await merge({ services, change, policy, diagnosis, lane, batch: new Set(batch.map(({ id }) => id)) });
+  });
+
+  const { dueAt } = await agendaOf(services, cluster.name, lane);
+  return Number.isFinite(dueAt) ? dueAt : null;
+}
+
+/** One diagnosis for all that waits in a cluster: its incidents, and its patrol. */
+export function diagnoseHandler(services: EngineServices): EngineJob {
+  return {
+    kind: DIAGNOSE,
+    standing: async () =>
+      services.config.patrol ? (await services.fleet.list()).map(({ name }) => diagnoseJob(name).id) : [],
+    async run(id, work) {
+      const [first, ...rest] = id.split("/");
+      const [lane, name] = [Reach.parse(first), rest.join("/")];
+      const cluster = await services.fleet.get(name);
+      if (cluster) return diagnoseCluster(services, work, cluster, lane);
+      await abandon(services, work, name, lane);
+      return null;
+    },
+  };
+}

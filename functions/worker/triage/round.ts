@@ -1,0 +1,66 @@
+import type { Finding } from "../../../shared/domain/finding.ts";
+import type { StoredIncident } from "../../../shared/domain/incident.ts";
+import type { NewEntry } from "../../../shared/domain/journal.ts";
+import type { Policy } from "../../../shared/domain/policy.ts";
+import { describeTarget, type Reach } from "../../../shared/domain/target.ts";
+import { count, listOf } from "../../../shared/domain/text.ts";
+import type { RecordedDiagnosis } from "../diagnosis/diagnose.ts";
+import { findingsFor } from "../diagnosis/report.ts";
+import type { EngineServices } from "../engine-services.ts";
+import { type Change, entry, type Patch } from "../incidents/change.ts";
+
+/** One diagnosis, as it is written to the store. */
+export interface Round {
+  services: EngineServices;
+  change: Change;
+  policy: Policy;
+  diagnosis: RecordedDiagnosis;
+  lane: Reach;
+  /** The ids of the incidents that it was made for. */
+  batch: ReadonlySet<string>;
+}
+
+const verdictsOf = (findings: readonly Finding[]) =>
+  findings.map(({ playbook, verdict, cause, about }) => ({
+    playbook,
+    verdict,
+    cause,
+    about: about?.slice(0, 10),
+  }));
+
+/** Stores the evidence, and gives the findings to put on the incident. Looking again to the same end adds no entry. */
+export async function diagnosed(
+  { change, diagnosis }: Round,
+  incident: StoredIncident,
+  lead: Finding | undefined,
+): Promise<[Patch & { findings: Finding[] }, NewEntry[]]> {
+  const others = findingsFor(diagnosis.findings, incident.target).filter((finding) => finding !== lead);
+  const findings = lead ? [lead, ...others] : others;
+  await change.tx.saveCaseFile(incident.id, diagnosis.caseFile);
+
+  const verdicts = verdictsOf(findings);
+  const asBefore = JSON.stringify(verdicts) === JSON.stringify(verdictsOf(incident.findings));
+  const summary = lead?.summary ?? `${count(findings.length, "check")} found no cause.`;
+  const entries =
+    asBefore && incident.status === "deferred" ? [] : [entry("diagnosed", summary, { lead, verdicts })];
+  return [{ findings, scene: diagnosis.scene, looks: incident.looks + 1 }, entries];
+}
+
+/** Closes the others as merged, and moves their signals to the holder. */
+export async function absorb(change: Change, holder: StoredIncident, others: readonly StoredIncident[]) {
+  if (others.length === 0) return holder;
+  for (const other of others) {
+    const summary = `It has the same cause as incident ${holder.id}.`;
+    const patch = { status: "no-action", outcome: "merged", mergedInto: holder.id, summary } as const;
+    await change.save(other, { ...patch, signalCount: 0, causeKey: null }, [
+      entry("merged", summary, { into: holder.id }),
+    ]);
+    await change.tx.moveSignals(other.id, holder.id);
+  }
+  const signalCount = others.reduce((sum, other) => sum + other.signalCount, holder.signalCount);
+  const summary = `Took in the signals for ${listOf(others.map(({ target }) => describeTarget(target)))}.`;
+  const held = holder.held && others.every((other) => other.held);
+  return change.save(holder, { signalCount, held }, [
+    entry("merged", summary, { from: others.map(({ id }) => id) }),
+  ]);
+}

@@ -1,0 +1,120 @@
+import type { Finding } from "../../../shared/domain/finding.ts";
+import type { StoredIncident } from "../../../shared/domain/incident.ts";
+import type { NewEntry } from "../../../shared/domain/journal.ts";
+import { listOf, sentence } from "../../../shared/domain/text.ts";
+import { formatDuration, HOUR, iso, SECOND } from "../../../shared/domain/time.ts";
+import { concerns, rulesOut } from "../diagnosis/explain.ts";
+import { closing, entry, type Patch } from "../incidents/change.ts";
+import { requestLook } from "../incidents/patrol.ts";
+import { absorb, diagnosed, type Round } from "./round.ts";
+
+/** An outage of the API gets this long to pass before a person is called. */
+const RETRIES_MS = [3 * SECOND, 10 * SECOND];
+const LONGEST_WAIT_MS = 6 * HOUR;
+
+const withRemedy = ({ summary, remedy = "" }: Finding) => `${sentence(summary)} ${remedy}`.trim();
+
+function healthySummary(findings: Finding[], all: Finding[]): string {
+  const elsewhere = all.find(({ verdict, explainedBy }) => verdict === "fault" && !explainedBy);
+  if (elsewhere)
+    return `No fault was found here. This one has an incident of its own: ${sentence(elsewhere.summary)}`;
+  const names = (wanted: (finding: Finding) => boolean) => [
+    ...new Set(findings.filter(wanted).map((one) => one.playbook)),
+  ];
+  const [only, ...more] = findings;
+  if (only && more.length === 0) return `No fault was found. ${sentence(only.summary)}`;
+  const checked = names((finding) => finding.verdict === "healthy" && rulesOut(finding));
+  return checked.length > 0 ? `No fault was found. Ruled out: ${listOf(checked)}.` : "No fault was found.";
+}
+
+/** What becomes of an incident that no cause was found for. */
+function endingOf(
+  incident: StoredIncident,
+  all: Finding[],
+  now: number,
+): [Finding | undefined, Patch, NewEntry[]] {
+  const relevant = all.filter((finding) => concerns(finding, incident.target));
+  const asked = relevant.filter(({ playbook }) => playbook === incident.requested);
+  const behind = relevant.filter(({ playbook }) => asked.some(({ explainedBy }) => explainedBy === playbook));
+  const findings = (incident.requested ? [...asked, ...behind] : relevant).filter(
+    ({ explainedBy }) => !explainedBy,
+  );
+  const doubts = findings.filter(({ verdict }) => verdict === "unsure");
+
+  const defer = (finding: Finding, inMs: number): [Finding, Patch, NewEntry[]] => {
+    const summary = `Waiting: ${sentence(finding.summary)}`;
+    const entries = incident.status === "deferred" ? [] : [entry("deferred", summary)];
+    return [finding, { status: "deferred", summary, wakeAt: iso(now + inMs) }, entries];
+  };
+  const moving = doubts.find(({ lookAgainInMs }) => lookAgainInMs !== undefined);
+  if (moving?.lookAgainInMs !== undefined) {
+    if (now - Date.parse(incident.createdAt) < LONGEST_WAIT_MS) return defer(moving, moving.lookAgainInMs);
+    return [
+      moving,
+      ...closing("escalated", `No answer after ${formatDuration(LONGEST_WAIT_MS)}. ${withRemedy(moving)}`),
+    ];
+  }
+
+  const [doubt] = doubts;
+  const retryInMs = doubts.every(({ transient }) => transient) ? RETRIES_MS[incident.looks] : undefined;
+  if (doubt && retryInMs !== undefined) return defer(doubt, retryInMs);
+  if (doubt) return [doubt, ...closing("escalated", `Unsure, so nothing was changed. ${withRemedy(doubt)}`)];
+
+  const byDesign = findings.find(({ verdict }) => verdict === "expected");
+  if (!byDesign)
+    return [asked[0], ...closing("no-action", healthySummary(findings, all), { outcome: "healthy" })];
+  const wakeAt = byDesign.lookAgainInMs === undefined ? null : iso(now + byDesign.lookAgainInMs);
+  return [byDesign, ...closing("no-action", sentence(byDesign.summary), { outcome: "expected", wakeAt })];
+}
+
+/** Incidents that were escalated with no cause and are still in their cool-down, by summary. */
+async function recentDoubts({
+  change,
+  diagnosis,
+  policy,
+}: Round): Promise<Map<string | undefined, StoredIncident>> {
+  const latest = await change.tx.findIncidents(
+    { clusters: [diagnosis.scene.cluster], statuses: ["escalated"] },
+    5,
+  );
+  const recent = latest.filter(
+    ({ causeKey, closedAt }) =>
+      causeKey === null && change.now - Date.parse(closedAt ?? "") < policy.coolDownMs,
+  );
+  return new Map(recent.map((incident) => [incident.summary, incident]));
+}
+
+export async function settle(round: Round, incidents: readonly StoredIncident[]): Promise<void> {
+  if (incidents.length === 0) return;
+  const { change, diagnosis } = round;
+  const escalated = await recentDoubts(round);
+  for (const incident of incidents) {
+    const [lead, ending, entries] = endingOf(incident, diagnosis.findings, change.now);
+    // One unreachable cluster is one page, however many of its nodes were asked about.
+    const repeats = ending.status === "escalated" && incident.requested === null;
+    const twin = repeats ? escalated.get(ending.summary) : undefined;
+    if (twin) {
+      escalated.set(ending.summary, await absorb(change, twin, [incident]));
+      continue;
+    }
+    const [facts, noted] = await diagnosed(round, incident, lead);
+    const patch = { ...facts, causeKey: null, plan: null, approval: null, ...ending };
+    const saved = await change.save(incident, patch, [...noted, ...entries]);
+    if (saved.status === "escalated") escalated.set(saved.summary, saved);
+  }
+}
+
+/** A patrol has no incident to carry a wake-up time, nor has a healthy verdict, so they ask for another look. */
+export async function lookAgainLater({ change, diagnosis, batch, services }: Round): Promise<void> {
+  const { cluster, thorough } = diagnosis.scene;
+  const patrol = batch.size === 0;
+  const open = diagnosis.findings.filter(
+    ({ verdict, explainedBy }) => !explainedBy && (patrol || verdict === "healthy"),
+  );
+  const waits = open.flatMap(({ lookAgainInMs }) => lookAgainInMs ?? []);
+  if (waits.length > 0) await requestLook(change, cluster, { at: change.now + Math.min(...waits), thorough });
+
+  const blind = open.find(({ verdict, cause }) => verdict === "unsure" && !cause);
+  if (blind && waits.length === 0)
+    services.log.warn({ cluster, reason: withRemedy(blind) }, "the patrol could not check everything");
+}

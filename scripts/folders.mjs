@@ -1,0 +1,102 @@
+// Every source folder, from the ground up, with the folders that it may import. `a/**` is `a` and all below it.
+// A row may name only rows above it. `npm run lint` enforces this, for type imports too.
+
+const domain = ["shared/domain/**"];
+const basics = [...domain, "shared/config", "shared"];
+const shared = [...basics, "shared/clients/**", "shared/store/**"];
+const worker = [...shared, "queues", "functions/worker"];
+const under = (parent, ...names) => names.map((name) => `${parent}/${name}`);
+const stages = (...names) => [...worker, ...under("functions/worker", ...names)];
+const clients = (...names) => [...basics, "shared/clients", ...under("shared/clients", ...names)];
+const terminal = [...shared, "functions/views", "functions/terminal/**"];
+const web = [...worker, "functions/views", "functions/api"];
+
+export const folders = {
+  "shared/domain": [],
+  "shared/domain/facts": ["shared/domain"],
+  "shared/domain/steps": ["shared/domain", "shared/domain/facts"],
+  "shared/config": domain,
+  shared: [...domain, "shared/config"],
+
+  "shared/clients/net": basics,
+  "shared/clients": [...basics, "shared/clients/net"],
+  "shared/clients/commands": clients(),
+  "shared/clients/kube": clients("net"),
+  "shared/clients/pods": clients("kube"),
+  "shared/clients/ssh": clients("net"),
+  "shared/clients/vmware": clients(),
+  "shared/clients/fleet": clients("kube", "pods", "ssh"),
+  "shared/clients/cluster-api": clients("fleet"),
+
+  "shared/store": [...basics, "shared/clients/vmware"],
+  "shared/store/migrations": ["shared/store"],
+  "shared/store/setup": [...basics, "shared/store", "shared/store/migrations"],
+
+  // A queue carries ids, and knows nothing of their meaning.
+  queues: [...basics, "shared/clients/**"],
+
+  // The engine knows no playbook, probe or action by name. A host hands them to it.
+  "functions/worker": [...shared, "queues"],
+  "functions/worker/diagnosis": stages(),
+  "functions/worker/jobs": stages("diagnosis"),
+  "functions/worker/incidents": stages("diagnosis", "jobs"),
+  "functions/worker/guards": stages("incidents"),
+  "functions/worker/triage": stages("diagnosis", "jobs", "incidents"),
+  "functions/worker/repair": stages("diagnosis", "jobs", "incidents", "guards"),
+  "functions/worker/engine": stages("diagnosis", "jobs", "incidents", "guards", "triage", "repair"),
+
+  // Playbooks are pure. What users' own playbooks import is in `functions`.
+  "functions/playbooks": domain,
+  functions: [...domain, "functions/worker/diagnosis"],
+
+  "functions/probes": [...shared, "functions/worker"],
+  "functions/actions": [...shared, "functions/worker", "functions/probes"],
+
+  // The ways in ask the engine through `EngineApi`, and only render what `views` gives them.
+  "functions/views": domain,
+  "functions/terminal": [...basics, "functions/views"],
+  "functions/terminal/views": [
+    ...basics,
+    "functions/views",
+    "functions/terminal",
+    "functions/worker/diagnosis",
+  ],
+  "functions/api": [...worker, "functions/views"],
+  "functions/chatops": web,
+  "functions/chatops/slack": [...web, "functions/chatops"],
+  "functions/console/assets": [],
+  "functions/console/session": web,
+  "functions/console/parts": [...web, ...under("functions/console", "assets", "session")],
+  "functions/console/pages": [...web, ...under("functions/console", "parts", "session")],
+  "functions/console": [...web, ...under("functions/console", "assets", "session", "pages")],
+  "functions/notices": [...worker, "functions/views", "functions/chatops/**"],
+  "functions/notices/routes": [...worker, "functions/views", "functions/chatops/**", "functions/notices"],
+  "functions/ingest": web,
+  "functions/watch": [...worker, ...under("functions", "ingest", "probes", "playbooks/**")],
+
+  // Hosts wire the rest together.
+  "functions/hosts/runbooks": [...basics, "functions", "functions/playbooks/**"],
+  "functions/hosts/modules": [
+    ...web,
+    ...under("functions", "worker/**", "playbooks/**", "probes", "actions", "ingest", "watch"),
+    ...under("functions", "chatops/**", "console", "notices/**"),
+  ],
+  "functions/hosts": [...web, "functions/worker/**", ...under("functions/hosts", "modules", "runbooks")],
+  "functions/hosts/checks": [...shared, "queues", ...under("functions", "worker/**", "notices")],
+  "functions/hosts/lambda": [...web, "functions/ingest", "functions/hosts"],
+
+  "functions/demo/simulation": shared,
+  "functions/demo/scenarios": [...worker, ...under("functions", "watch", "hosts/modules", "demo/simulation")],
+  "functions/demo": [
+    ...terminal,
+    ...under("functions", "worker", "ingest", "hosts", "hosts/modules", "demo/simulation", "demo/scenarios"),
+  ],
+
+  "functions/cli/handlers": [...terminal, ...under("functions", "api", "worker/**", "hosts", "hosts/checks")],
+  "functions/cli/wait": [
+    ...terminal,
+    ...under("functions", "worker/diagnosis", "playbooks/**", "hosts", "cli/handlers"),
+  ],
+  "functions/cli/commands": [...terminal, ...under("functions", "demo", "cli/handlers", "cli/wait")],
+  "functions/cli": [...terminal, "functions/cli/commands"],
+};

@@ -1,0 +1,98 @@
+import type { ClusterConfig } from "../../config/cluster.ts";
+import { absent } from "../../domain/evidence.ts";
+import { addressOf, Node } from "../../domain/facts/nodes.ts";
+import { Failure } from "../../domain/failure.ts";
+import type { SessionOptions } from "../cluster.ts";
+import type { Api } from "../kube/api.ts";
+import { ApiFailure } from "../kube/refusal.ts";
+import type { KubeWriter } from "../kube.ts";
+import type { Access, CommandResult, NodeCommand, NodeSession, Place } from "../node-shell.ts";
+import { probePods, type RunningPod } from "../pods/probe-pods.ts";
+import { runInPod } from "../pods/run.ts";
+import { type SshTarget, sshConnections } from "../ssh/connections.ts";
+
+type Runner = (command: NodeCommand<unknown>) => Promise<CommandResult>;
+
+export function openSession(
+  { api, kube, config }: { api: Api; kube: KubeWriter; config: ClusterConfig },
+  options: SessionOptions,
+): NodeSession {
+  const { nodeAccess } = config;
+  const nodes = new Map<string, Promise<Node>>();
+  const pods = probePods(kube, nodeAccess, { ...options, node });
+  const ssh = nodeAccess.ssh && sshConnections(nodeAccess.ssh);
+
+  async function readNode(name: string): Promise<Node> {
+    const found = await kube.get({ groups: [""], plural: "nodes" }, { name }, Node);
+    if (found !== absent) return found;
+    throw new Failure("refused", `Cluster ${config.name} has no node ${name}`, "Check the node's name.");
+  }
+
+  function node(name: string): Promise<Node> {
+    const found = nodes.get(name) ?? readNode(name);
+    nodes.set(name, found);
+    return found;
+  }
+
+  async function podOn(name: string, access: Access) {
+    if (nodeAccess.pods) return pods.get(name, access);
+    const reason = `Cannot look at ${name} from a pod: probe pods are off for cluster ${config.name}`;
+    throw new Failure("refused", reason, "Set nodeAccess.pods to true.");
+  }
+
+  async function bySsh(target: SshTarget): Promise<Runner> {
+    if (ssh) return ssh.reach(target);
+    const reason = `Cannot reach ${target.address}: SSH is not set up for cluster ${config.name}`;
+    throw new Failure("refused", reason, "Set nodeAccess.ssh, with a user, a keyFile and a knownHostsFile.");
+  }
+
+  async function nodeBySsh(name: string): Promise<Runner> {
+    return bySsh({ address: addressOf(await node(name)) ?? name, aliases: [name] });
+  }
+
+  /** SSH takes over only where a command cannot have started, so none ever runs twice. */
+  async function runnerFor(place: Place, access: Access): Promise<Runner> {
+    if (!("node" in place)) {
+      if (access !== "pod-network") return bySsh(place);
+      throw new Failure(
+        "refused",
+        `${place.address} is not a node, so no pod can run there`,
+        "Diagnose a node.",
+      );
+    }
+    const canFallBack = ssh && access !== "pod-network";
+    if (canFallBack && !nodeAccess.pods) return nodeBySsh(place.node);
+    const instead = async (noPod: unknown): Promise<Runner> => {
+      if (!canFallBack || !(noPod instanceof Failure)) throw noPod;
+      return nodeBySsh(place.node).catch((noSsh: unknown) => {
+        if (!(noSsh instanceof Failure) || noSsh === noPod) throw noSsh;
+        throw new Failure(noSsh.kind, `${noPod.message}. ${noSsh.message}`, noSsh.remedy, { cause: noSsh });
+      });
+    };
+    const inPod =
+      (pod: RunningPod): Runner =>
+      (command) =>
+        runInPod(api, { ...pod, node: place.node, image: nodeAccess.image }, command).catch(
+          async (error: unknown) => {
+            // The API server would not open the stream, as when it cannot reach the kubelet, so nothing has run.
+            if (!(error instanceof ApiFailure)) throw error;
+            return (await instead(error))(command);
+          },
+        );
+    return podOn(place.node, access).then(inPod, instead);
+  }
+
+  return {
+    shell: (place) => ({
+      async run(command) {
+        const run = await runnerFor(place, command.access);
+        return command.parse(await run(command));
+      },
+    }),
+    podAddress: async (name) => (await podOn(name, "pod-network")).address,
+    async close() {
+      ssh?.close();
+      await pods.close();
+    },
+  };
+}

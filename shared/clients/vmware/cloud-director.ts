@@ -1,0 +1,108 @@
+import { z } from "zod";
+import { type CloudDirectorConfig, hostOf } from "../../config/vmware.ts";
+import { Failure } from "../../domain/failure.ts";
+import { SECOND } from "../../domain/time.ts";
+import { outbound } from "../outbound.ts";
+import { statusFailure, unreadable } from "./vendor-answer.ts";
+import { listAt, parseXml, textAt } from "./xml.ts";
+
+// The first version with API tokens (10.3.1) is 36.1, and later ones still serve it.
+const ACCEPT = "application/*+xml;version=36.1";
+const RIGHTS =
+  "Check its org and apiToken under cloudDirectors. The token's user needs to see the cluster's vApp.";
+
+const Token = z.object({ access_token: z.string() });
+
+export type CloudDirector = ReturnType<typeof cloudDirectorClient>;
+
+export function cloudDirectorClient(config: CloudDirectorConfig) {
+  const name = `${hostOf(config.url)}/${config.org}`;
+  const service = `Cloud Director ${name}`;
+  const http = outbound({
+    service: "Cloud Director",
+    caFile: config.caFile,
+    thumbprint: config.thumbprint,
+    timeoutMs: 10 * SECOND,
+  });
+  let bearer: string | undefined;
+
+  async function signIn(): Promise<void> {
+    const response = await http.fetch(
+      new URL(`/oauth/tenant/${encodeURIComponent(config.org)}/token`, config.url),
+      {
+        method: "POST",
+        headers: { "content-type": "application/x-www-form-urlencoded", accept: "application/json" },
+        body: new URLSearchParams({
+          grant_type: "refresh_token",
+          refresh_token: config.apiToken.reveal(),
+        }).toString(),
+      },
+    );
+    // OAuth answers a bad token with 400.
+    if (response.status === 400) throw new Failure("denied", `${service} refused the API token`, RIGHTS);
+    if (!response.ok) throw statusFailure(service, "a session", response.status, "", RIGHTS);
+    bearer = Token.safeParse(await response.json().catch(() => undefined)).data?.access_token;
+    if (!bearer) throw unreadable(service, "a session");
+  }
+
+  async function get(path: string, what: string): Promise<unknown> {
+    const ask = () =>
+      http.fetch(new URL(path, config.url), {
+        headers: { authorization: `Bearer ${bearer}`, accept: ACCEPT },
+      });
+    let response = bearer ? await ask() : undefined;
+    if (!response || response.status === 401) {
+      await signIn();
+      response = await ask();
+    }
+    const body = await parseXml(await response.text()).catch(() => undefined);
+    if (!response.ok)
+      throw statusFailure(service, what, response.status, textAt(body, "message") ?? "", RIGHTS);
+    if (body === undefined) throw unreadable(service, what);
+    return body;
+  }
+
+  return {
+    name,
+
+    /** Shows that the site answers and the token holds. */
+    async check(): Promise<void> {
+      await get("/api/query?type=vm&format=records&pageSize=1", "its VMs");
+    },
+
+    /** The primary NIC of the VM with that name. The provider names a cluster's vApp after the cluster. */
+    async primaryNic(
+      vmName: string,
+      cluster: string,
+    ): Promise<{ address?: string; mac?: string } | undefined> {
+      const filter = `name==${encodeURIComponent(vmName)};isVAppTemplate==false`;
+      const answer = await get(
+        `/api/query?type=vm&format=records&filterEncoded=true&filter=${encodeURIComponent(filter)}`,
+        `the VM ${vmName}`,
+      );
+      const named = listAt(answer, "VMRecord").filter((vm) => textAt(vm, "name") === vmName);
+      const [vm, ...others] =
+        named.length > 1 ? named.filter((twin) => textAt(twin, "containerName") === cluster) : named;
+      if (named.length === 0) return undefined;
+      if (!vm || others.length > 0)
+        throw new Failure(
+          "refused",
+          `${service} has ${named.length} VMs named ${vmName}`,
+          "Rename all but the Machine's own.",
+        );
+
+      // Only the id is taken from the link, so the token goes to no server but the configured one.
+      const id = /\/(vm-[\w-]+)$/.exec(textAt(vm, "href") ?? "")?.[1];
+      if (!id) throw unreadable(service, `the VM ${vmName}`);
+      const section = await get(`/api/vApp/${id}/networkConnectionSection/`, `the NICs of ${vmName}`);
+      const primary = textAt(section, "PrimaryNetworkConnectionIndex") ?? "0";
+      const nic = listAt(section, "NetworkConnection").find(
+        (one) => textAt(one, "NetworkConnectionIndex") === primary,
+      );
+      return {
+        address: z.ipv4().safeParse(textAt(nic, "IpAddress")).data,
+        mac: textAt(nic, "MACAddress")?.toLowerCase(),
+      };
+    },
+  };
+}
