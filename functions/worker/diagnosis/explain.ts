@@ -41,8 +41,3 @@ export function concerns({ about }: Finding, { kind, name, machine }: Target): b
   const names = machine ? [name, machine.name, `${machine.namespace}/${machine.name}`] : [name];
   return names.some((known) => about.includes(known));
 }
-
-/** Whether it shows that its playbook's fault is not there. */
-export function rulesOut({ verdict, skipped, provisional }: Finding): boolean {
-  return verdict !== "fault" && verdict !== "unsure" && !skipped && !provisional;
-}

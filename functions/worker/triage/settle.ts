@@ -1,9 +1,10 @@
 import type { Finding } from "../../../shared/domain/finding.ts";
 import type { StoredIncident } from "../../../shared/domain/incident.ts";
 import type { NewEntry } from "../../../shared/domain/journal.ts";
+import { playbooksWith } from "../../../shared/domain/ruled-out.ts";
 import { listOf, sentence } from "../../../shared/domain/text.ts";
 import { formatDuration, HOUR, iso, SECOND } from "../../../shared/domain/time.ts";
-import { concerns, rulesOut } from "../diagnosis/explain.ts";
+import { concerns } from "../diagnosis/explain.ts";
 import { closing, entry, type Patch } from "../incidents/change.ts";
 import { requestLook } from "../incidents/patrol.ts";
 import { absorb, diagnosed, type Round } from "./round.ts";
@@ -18,12 +19,9 @@ function healthySummary(findings: Finding[], all: Finding[]): string {
   const elsewhere = all.find(({ verdict, explainedBy }) => verdict === "fault" && !explainedBy);
   if (elsewhere)
     return `No fault was found here. This one has an incident of its own: ${sentence(elsewhere.summary)}`;
-  const names = (wanted: (finding: Finding) => boolean) => [
-    ...new Set(findings.filter(wanted).map((one) => one.playbook)),
-  ];
   const [only, ...more] = findings;
-  if (only && more.length === 0) return `No fault was found. ${sentence(only.summary)}`;
-  const checked = names((finding) => finding.verdict === "healthy" && rulesOut(finding));
+  if (only && !only.explainedBy && more.length === 0) return `No fault was found. ${sentence(only.summary)}`;
+  const checked = playbooksWith("ruled-out", findings);
   return checked.length > 0 ? `No fault was found. Ruled out: ${listOf(checked)}.` : "No fault was found.";
 }
 
@@ -36,9 +34,8 @@ function endingOf(
   const relevant = all.filter((finding) => concerns(finding, incident.target));
   const asked = relevant.filter(({ playbook }) => playbook === incident.requested);
   const behind = relevant.filter(({ playbook }) => asked.some(({ explainedBy }) => explainedBy === playbook));
-  const findings = (incident.requested ? [...asked, ...behind] : relevant).filter(
-    ({ explainedBy }) => !explainedBy,
-  );
+  const considered = incident.requested ? [...asked, ...behind] : relevant;
+  const findings = considered.filter(({ explainedBy }) => !explainedBy);
   const doubts = findings.filter(({ verdict }) => verdict === "unsure");
 
   const defer = (finding: Finding, inMs: number): [Finding, Patch, NewEntry[]] => {
@@ -62,7 +59,7 @@ function endingOf(
 
   const byDesign = findings.find(({ verdict }) => verdict === "expected");
   if (!byDesign)
-    return [asked[0], ...closing("no-action", healthySummary(findings, all), { outcome: "healthy" })];
+    return [asked[0], ...closing("no-action", healthySummary(considered, all), { outcome: "healthy" })];
   const wakeAt = byDesign.lookAgainInMs === undefined ? null : iso(now + byDesign.lookAgainInMs);
   return [byDesign, ...closing("no-action", sentence(byDesign.summary), { outcome: "expected", wakeAt })];
 }

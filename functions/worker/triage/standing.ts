@@ -1,7 +1,8 @@
 import { isOpen, leadFinding, OPEN_STATUSES, type StoredIncident } from "../../../shared/domain/incident.ts";
+import { rulesOut } from "../../../shared/domain/ruled-out.ts";
 import { DAY } from "../../../shared/domain/time.ts";
 import type { Claim } from "../diagnosis/claims.ts";
-import { canExplain, overlap, rulesOut } from "../diagnosis/explain.ts";
+import { canExplain, overlap } from "../diagnosis/explain.ts";
 import { playbookNamed } from "../engine-services.ts";
 import { closing, entry } from "../incidents/change.ts";
 import { modeOf } from "../incidents/gate.ts";
