@@ -44,7 +44,7 @@ export async function assemble(config: Config, overrides: Overrides = {}): Promi
     const parts = partsOf(modules, services);
     const engine = createEngine({
       ...services,
-      parts,
+      plugins: parts,
       queue: overrides.queue ?? (await openQueue(config.queue, log)),
     });
     const runtime = { ...services, engineApi: engine.api, playbooks: parts.playbooks };

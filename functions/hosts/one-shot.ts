@@ -82,9 +82,9 @@ export async function openOneShot(config: Config, overrides: Pick<Overrides, "fl
     async diagnose({ target: wanted, only, thorough, ...options }: OneShotRequest): Promise<Report> {
       const target =
         "host" in wanted
-          ? hostTarget((await findCluster({ fleet, parts }, wanted.cluster)).name, wanted.host)
-          : await findTarget({ fleet, parts }, wanted);
-      const cluster = await findCluster({ fleet, parts }, target.cluster);
+          ? hostTarget((await findCluster({ fleet, plugins: parts }, wanted.cluster)).name, wanted.host)
+          : await findTarget({ fleet, plugins: parts }, wanted);
+      const cluster = await findCluster({ fleet, plugins: parts }, target.cluster);
       const playbooks = parts.playbooks.filter(({ name }) => only?.includes(name) ?? true);
       const question = {
         cluster: cluster.name,
@@ -102,7 +102,7 @@ export async function openOneShot(config: Config, overrides: Pick<Overrides, "fl
 
     /** Answers any inquiry from fresh evidence. */
     async ask<T>(cluster: string | undefined, inquiry: Inquiry<T>, options: Looking = {}): Promise<T> {
-      return looking(await findCluster({ fleet, parts }, cluster), options, (gatherer) =>
+      return looking(await findCluster({ fleet, plugins: parts }, cluster), options, (gatherer) =>
         gatherer.answer(inquiry),
       );
     },

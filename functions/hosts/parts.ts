@@ -1,6 +1,6 @@
 import type { Fleet } from "../../shared/clients/cluster.ts";
 import { configuredFleet } from "../../shared/clients/fleet/fleet.ts";
-import type { Parts } from "../worker/parts.ts";
+import type { Plugins } from "../worker/plugins.ts";
 import type { Services } from "../worker/runtime.ts";
 import type { Module } from "./modules/module.ts";
 
@@ -18,7 +18,7 @@ function unique<T>(items: T[], what: string, nameOf: (item: T) => string): T[] {
   return distinct;
 }
 
-export function partsOf(modules: readonly Module[], services: Services): Parts {
+export function partsOf(modules: readonly Module[], services: Services): Plugins {
   const each = modules.map((module) => ({ ...module, ...module.parts?.(services) }));
   return {
     playbooks: unique(

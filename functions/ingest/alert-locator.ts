@@ -2,7 +2,7 @@ import type { Cluster, Fleet } from "../../shared/clients/cluster.ts";
 import type { Placement, Signal } from "../../shared/domain/signal.ts";
 import { clusterTarget, type Target } from "../../shared/domain/target.ts";
 import { SECOND } from "../../shared/domain/time.ts";
-import type { Locator } from "../worker/parts.ts";
+import type { Locator } from "../worker/plugins.ts";
 import { instanceHost, isAboutNetwork, namedNode, namesNetworkComponent } from "./alert-topics.ts";
 import { TRUNCATED } from "./alertmanager.ts";
 import { cachedDirectories, type NodeDirectory } from "./node-directory.ts";

@@ -7,7 +7,7 @@ import { type MachineName, machineTarget, nameOf } from "../../shared/domain/fac
 import { Refusal } from "../../shared/domain/failure.ts";
 import type { Placement } from "../../shared/domain/signal.ts";
 import type { Target } from "../../shared/domain/target.ts";
-import type { Locator, TargetFinder } from "../worker/parts.ts";
+import type { Locator, TargetFinder } from "../worker/plugins.ts";
 import { readDirectory } from "./node-directory.ts";
 
 export interface Sighting {

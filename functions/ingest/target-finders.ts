@@ -2,7 +2,7 @@ import type { Cluster, Fleet } from "../../shared/clients/cluster.ts";
 import { nearest } from "../../shared/config/explain.ts";
 import { Refusal } from "../../shared/domain/failure.ts";
 import { clusterTarget } from "../../shared/domain/target.ts";
-import type { TargetFinder } from "../worker/parts.ts";
+import type { TargetFinder } from "../worker/plugins.ts";
 import { readDirectory } from "./node-directory.ts";
 
 function notFound(what: string, name: string, known: readonly string[]): Refusal {

@@ -8,7 +8,7 @@ import type { ObjectRef } from "../../shared/domain/target.ts";
 import { iso, MINUTE } from "../../shared/domain/time.ts";
 import type { Records } from "../../shared/store/store.ts";
 import { briefOf, scrubber } from "../chatops/brief.ts";
-import type { IncidentChange, Observer } from "../worker/parts.ts";
+import type { IncidentChange, Observer } from "../worker/plugins.ts";
 import {
   announcements,
   doubts,

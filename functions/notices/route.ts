@@ -3,7 +3,7 @@ import type { Status, StoredIncident } from "../../shared/domain/incident.ts";
 import { ObjectRef } from "../../shared/domain/target.ts";
 import { Timestamp } from "../../shared/domain/time.ts";
 import { Brief } from "../chatops/brief.ts";
-import type { IncidentChange } from "../worker/parts.ts";
+import type { IncidentChange } from "../worker/plugins.ts";
 
 /** One change of an incident, as it waits in the outbox. */
 export const Notice = z.object({

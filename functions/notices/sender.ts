@@ -5,7 +5,7 @@ import { ENGINE } from "../../shared/domain/journal.ts";
 import { secretsIn } from "../../shared/domain/redact.ts";
 import { HOUR, MINUTE, SECOND } from "../../shared/domain/time.ts";
 import { scrubber } from "../chatops/brief.ts";
-import type { JobHandler } from "../worker/parts.ts";
+import type { JobHandler } from "../worker/plugins.ts";
 import type { Services } from "../worker/runtime.ts";
 import { holds, keyIn, memories, NOTICE_JOB, outbox, REMEMBERED } from "./records.ts";
 import type { Memory, Notice, Route } from "./route.ts";

@@ -14,7 +14,7 @@ import {
   WAITING_MACHINES,
 } from "../../shared/store/machine-records.ts";
 import { StaleArpSettings } from "../playbooks/machines/stale-arp-diagnosis.ts";
-import type { WatchContext, Watcher } from "../worker/parts.ts";
+import type { WatchContext, Watcher } from "../worker/plugins.ts";
 import type { Services } from "../worker/runtime.ts";
 import { goneRecord, livingRecord, machineSignal, newsOf } from "./machine-lives.ts";
 import { followAll, type Mirror, mirror } from "./mirror.ts";

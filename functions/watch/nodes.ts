@@ -7,7 +7,7 @@ import { iso, MINUTE } from "../../shared/domain/time.ts";
 import { ROSTERS, type RosterEntry } from "../../shared/store/machine-records.ts";
 import type { Store } from "../../shared/store/store.ts";
 import { boundedText } from "../ingest/bounds.ts";
-import type { Watcher } from "../worker/parts.ts";
+import type { Watcher } from "../worker/plugins.ts";
 import { followAll, mirror } from "./mirror.ts";
 
 // A Node is cut down to this as it arrives, so a thousand take little memory and a heartbeat changes nothing.

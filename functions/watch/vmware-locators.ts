@@ -19,7 +19,7 @@ import {
 } from "../../shared/store/machine-records.ts";
 import { type Sighting, targetResolver } from "../ingest/machine-targets.ts";
 import type { MachineWorld } from "../probes/machine-world.ts";
-import type { Locator } from "../worker/parts.ts";
+import type { Locator } from "../worker/plugins.ts";
 import { rosterOf } from "./nodes.ts";
 
 // No event marks a maintenance task that was cancelled.

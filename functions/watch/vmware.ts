@@ -13,7 +13,7 @@ import {
 import type { Store } from "../../shared/store/store.ts";
 import { alarmSignal } from "../ingest/nsx-alarms.ts";
 import { EVENT_NAMES, eventKey, vcenterSignal } from "../ingest/vcenter-events.ts";
-import type { WatchContext, Watcher } from "../worker/parts.ts";
+import type { WatchContext, Watcher } from "../worker/plugins.ts";
 
 /** A host's events reach vCenter a little after their time, so each reading starts this much before the cursor. */
 const OVERLAP_MS = MINUTE;

@@ -6,7 +6,7 @@ import type { Log } from "../../shared/log.ts";
 import type { Store } from "../../shared/store/store.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import type { Metrics } from "./metrics.ts";
-import type { Parts } from "./parts.ts";
+import type { Plugins } from "./plugins.ts";
 
 /** What every stage of the engine is handed. */
 export interface EngineServices {
@@ -16,7 +16,7 @@ export interface EngineServices {
   /** Jobs are sent through the dispatcher. */
   queue: Pick<Queue, "depth">;
   fleet: Fleet;
-  parts: Parts;
+  plugins: Plugins;
   log: Log;
   metrics: Metrics;
 }
@@ -25,6 +25,6 @@ export function policyOf(config: Config, cluster: Cluster | undefined): Policy {
   return resolvePolicy(config.policy, cluster?.config.policy);
 }
 
-export function playbookNamed({ parts }: Pick<EngineServices, "parts">, name: string | undefined) {
-  return parts.playbooks.find((playbook) => playbook.name === name);
+export function playbookNamed({ plugins }: Pick<EngineServices, "plugins">, name: string | undefined) {
+  return plugins.playbooks.find((playbook) => playbook.name === name);
 }

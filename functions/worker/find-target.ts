@@ -5,7 +5,7 @@ import { listOf, plainLine } from "../../shared/domain/text.ts";
 import type { TargetRequest } from "./engine-api.ts";
 import type { EngineServices } from "./engine-services.ts";
 
-type Needs = Pick<EngineServices, "fleet" | "parts">;
+type Needs = Pick<EngineServices, "fleet" | "plugins">;
 
 /** `allowed` limits the choice, as a token's clusters do. */
 export async function findCluster(
@@ -45,7 +45,7 @@ export async function findTarget(
     allowed,
   );
   if (kind === "cluster") return clusterTarget(cluster.name);
-  const finder = services.parts.finders.find((candidate) => candidate.kind === kind);
+  const finder = services.plugins.finders.find((candidate) => candidate.kind === kind);
   if (!name || !finder)
     throw new Refusal("invalid", name ? `A ${kind} cannot be looked up here.` : `Name the ${kind}.`);
   const target = await finder.find(cluster.name, name);

@@ -1,8 +1,8 @@
 import type { SimulatedCluster } from "../../functions/demo/simulation/cluster.ts";
-import { conclude } from "../../functions/worker/diagnosis/claims.ts";
 import { contextFor, examine } from "../../functions/worker/diagnosis/examine.ts";
 import { Gatherer } from "../../functions/worker/diagnosis/gatherer.ts";
 import { proofOf } from "../../functions/worker/diagnosis/proof.ts";
+import { conclude } from "../../functions/worker/diagnosis/root-causes.ts";
 import type { Answer } from "../../functions/worker/diagnosis/try-playbook.ts";
 import type { DiagnosisInput } from "../../shared/domain/playbook.ts";
 import { clusterTarget } from "../../shared/domain/target.ts";
@@ -81,7 +81,7 @@ export function workbench(
       const { result, facts } = await ask((gatherer) =>
         examine(playbooks, scene, settings, (fact) => gatherer.costOf(fact) === "api"),
       );
-      const { findings, claims } = conclude(playbooks, scene, settings, result);
+      const { findings, rootCauses: claims } = conclude(playbooks, scene, settings, result);
       return { finding: findings[0], findings, claims, plan: claims[0]?.plan ?? null, facts };
     },
     async apply(steps, incidentId?: string) {

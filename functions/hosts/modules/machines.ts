@@ -17,7 +17,7 @@ import { exportWaitingMachines } from "../../watch/machine-metrics.ts";
 import { nodeWatcher } from "../../watch/nodes.ts";
 import { vmwareWatchers } from "../../watch/vmware.ts";
 import { nsxLocator, vcenterLocator } from "../../watch/vmware-locators.ts";
-import type { Watcher } from "../../worker/parts.ts";
+import type { Watcher } from "../../worker/plugins.ts";
 import type { Services } from "../../worker/runtime.ts";
 import type { Module } from "./module.ts";
 

@@ -2,7 +2,7 @@ import type { Hono } from "hono";
 import type { Fleet } from "../../../shared/clients/cluster.ts";
 import type { Playbook } from "../../../shared/domain/playbook.ts";
 import type { StandDown } from "../../../shared/domain/stand-down.ts";
-import type { Parts } from "../../worker/parts.ts";
+import type { Plugins } from "../../worker/plugins.ts";
 import type { Runtime, Services } from "../../worker/runtime.ts";
 
 /** One area of the product, as lists. Load a heavy client late, and only if the config asks for it. */
@@ -11,7 +11,7 @@ export interface Module {
   standDowns?: StandDown[];
   /** Adds clusters that the config does not list. */
   fleet?(configured: Fleet, services: Pick<Services, "config" | "log">): Fleet;
-  parts?(services: Services): Partial<Omit<Parts, "playbooks" | "standDowns">>;
+  parts?(services: Services): Partial<Omit<Plugins, "playbooks" | "standDowns">>;
   /** Routes of its own, mounted at the root by hosts that serve HTTP. */
   routes?(runtime: Runtime): Promise<Hono>;
   /** Runs beside the routes in a long-lived process, until aborted. */

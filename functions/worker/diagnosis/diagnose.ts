@@ -5,9 +5,9 @@ import { attempt } from "../../../shared/domain/inquiry.ts";
 import type { DiagnosisInput, Playbook } from "../../../shared/domain/playbook.ts";
 import type { Policy } from "../../../shared/domain/policy.ts";
 import { type Reach, reachOf, type Target } from "../../../shared/domain/target.ts";
-import { conclude, type Diagnosis } from "./claims.ts";
 import { examine, type Settings } from "./examine.ts";
 import type { Gatherer } from "./gatherer.ts";
+import { conclude, type Diagnosis } from "./root-causes.ts";
 import { type Leads, sampleNodes } from "./sample.ts";
 
 export interface Question extends Omit<DiagnosisInput, "nodes"> {

@@ -4,7 +4,7 @@ import { type Inquiry, orElse } from "../../../shared/domain/inquiry.ts";
 import type { Playbook, ProofContext, Remedy } from "../../../shared/domain/playbook.ts";
 import { Proof, unproved } from "../../../shared/domain/proof.ts";
 import { sentence } from "../../../shared/domain/text.ts";
-import { faultOf } from "./claims.ts";
+import { faultOf } from "./root-causes.ts";
 
 /** One attempt. Whatever keeps it from measuring gives `unknown`, never a pass or a failure. */
 export function* proofOf(

@@ -1,11 +1,11 @@
 import type { CaseFile } from "../../../shared/domain/incident.ts";
 import type { Playbook } from "../../../shared/domain/playbook.ts";
 import type { Target } from "../../../shared/domain/target.ts";
-import { conclude } from "./claims.ts";
 import { playbooksFor } from "./diagnose.ts";
 import { examine } from "./examine.ts";
 import { answerOffline } from "./offline.ts";
 import { type Report, reportOn } from "./report.ts";
+import { conclude } from "./root-causes.ts";
 
 /** Diagnoses recorded evidence again. A new playbook that wants a fact which was not recorded is `unsure`. */
 export function replay(

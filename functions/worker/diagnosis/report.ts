@@ -1,8 +1,8 @@
 import type { Finding } from "../../../shared/domain/finding.ts";
 import type { Plan } from "../../../shared/domain/plan.ts";
 import { clusterTarget, type Target } from "../../../shared/domain/target.ts";
-import type { Diagnosis } from "./claims.ts";
 import { concerns } from "./explain.ts";
+import type { Diagnosis } from "./root-causes.ts";
 
 /** A diagnosis as `diagnose` and `replay` print it. */
 export interface Report {
@@ -19,10 +19,11 @@ export function findingsFor(findings: readonly Finding[], target: Target): Findi
   return [...own, ...nearby];
 }
 
-export function reportOn({ scene, findings, claims }: Diagnosis, about?: Target): Report {
+export function reportOn({ scene, findings, rootCauses }: Diagnosis, about?: Target): Report {
   const target = about ?? scene.targets[0] ?? clusterTarget(scene.cluster);
   const relevant = findingsFor(findings, target);
-  const lead = claims.find(({ finding }) => concerns(finding, target)) ?? claims.find(({ plan }) => plan);
+  const lead =
+    rootCauses.find(({ finding }) => concerns(finding, target)) ?? rootCauses.find(({ plan }) => plan);
   if (!lead) return { target, findings: relevant, plan: null };
   return {
     target,

@@ -5,10 +5,10 @@ import type { Plan } from "../../../shared/domain/plan.ts";
 import type { DiagnosisInput, Playbook } from "../../../shared/domain/playbook.ts";
 import type { Proof } from "../../../shared/domain/proof.ts";
 import { clusterTarget } from "../../../shared/domain/target.ts";
-import { conclude } from "./claims.ts";
 import { contextFor, examine } from "./examine.ts";
 import { answerOffline } from "./offline.ts";
 import { proofOf } from "./proof.ts";
+import { conclude } from "./root-causes.ts";
 
 interface Reply {
   reply(args: unknown, fact: Fact): Evidence<unknown> | undefined;
@@ -71,8 +71,8 @@ export function tryPlaybook(
     examine(playbooks, scene, settings, () => true),
     answers,
   );
-  const { findings, claims } = conclude(playbooks, scene, settings, result);
-  return { finding: findings[0], findings, plan: claims[0]?.plan ?? null, asked };
+  const { findings, rootCauses } = conclude(playbooks, scene, settings, result);
+  return { finding: findings[0], findings, plan: rootCauses[0]?.plan ?? null, asked };
 }
 
 /** One attempt at the proof of a fault's repair, or with `retire` of its workaround's removal. */

@@ -25,7 +25,7 @@ async function checkPlaybook(services: EngineServices, name: string, target: Tar
   if (!playbook) {
     const nearest = closest(
       name.slice(0, 80),
-      services.parts.playbooks.map((known) => known.name),
+      services.plugins.playbooks.map((known) => known.name),
     );
     throw new Refusal(
       "invalid",

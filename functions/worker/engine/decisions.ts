@@ -101,7 +101,7 @@ export function reject(
 
 /** Tells the person at once when an object has since been changed. The worker checks again before it writes. */
 async function refuseIfDrifted(
-  { fleet, parts }: EngineServices,
+  { fleet, plugins }: EngineServices,
   { id, target, plan, repair }: StoredIncident,
 ): Promise<void> {
   const cluster = await fleet.get(target.cluster);
@@ -110,7 +110,7 @@ async function refuseIfDrifted(
     const { state, receipt } = repair?.steps[index] ?? {};
     if (state !== "done" || !step.undoable || !step.object) continue;
     const nodes = cluster.openSession({ id: newSessionId() });
-    const seen = await parts.actions
+    const seen = await plugins.actions
       .find(({ name }) => name === step.action)
       ?.observe(step.input, { incidentId: id, cluster, kube: cluster.kube, nodes, receipt })
       .catch(() => undefined)

@@ -58,7 +58,7 @@ export function createEngine({
     selfCheckHandler(services),
     // A lock falls due only when its holder has died, and is then simply let go.
     { kind: LOCK, run: async () => null },
-    ...services.parts.jobs,
+    ...services.plugins.jobs,
   ];
   const runner = new Runner(services, handlers);
   dispatcher.bypass(SELF_CHECK.kind, () => {});

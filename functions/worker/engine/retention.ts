@@ -4,7 +4,7 @@ import type { Config } from "../../../shared/config/schema.ts";
 import { MINUTE } from "../../../shared/domain/time.ts";
 import type { Log } from "../../../shared/log.ts";
 import type { RecordKind, Store } from "../../../shared/store/store.ts";
-import type { JobHandler } from "../parts.ts";
+import type { JobHandler } from "../plugins.ts";
 
 const EVERY_MS = 10 * MINUTE;
 

@@ -9,15 +9,15 @@ import { backOffMs } from "../jobs/back-off.ts";
 import { LOCK, tryHold } from "../jobs/lease.ts";
 import { repeat } from "../jobs/repeat.ts";
 import type { EngineJob } from "../jobs/work.ts";
-import type { WatchContext, Watcher } from "../parts.ts";
+import type { WatchContext, Watcher } from "../plugins.ts";
 import { acceptSignals } from "../signal-intake.ts";
 import { noteAnswer, noteProblem } from "../sources.ts";
 import type { Runner } from "./runner.ts";
 
 const pollJob = (id: string): Job => ({ kind: POLL, id });
 
-export async function listWatchers({ parts }: EngineServices): Promise<Watcher[]> {
-  return (await Promise.all(parts.watchers.map((list) => list()))).flat();
+export async function listWatchers({ plugins }: EngineServices): Promise<Watcher[]> {
+  return (await Promise.all(plugins.watchers.map((list) => list()))).flat();
 }
 
 export async function pollSoon({ store, dispatcher }: EngineServices, name: string, inMs = 0): Promise<void> {

@@ -35,14 +35,14 @@ export const rateGuard: Guard = ({ change: { now }, incident, plan, policy, flee
   );
 };
 
-function overLevel(taken: string[], limit: number, where: string, state: string): Hold | undefined {
+function overLimit(taken: string[], limit: number, where: string, state: string): Hold | undefined {
   if (taken.length < limit) return undefined;
   return {
     waitsFor: `${taken.length} of ${limit} allowed nodes in ${where} are ${state} (${listOf(taken)})`,
   };
 }
 
-export const levelGuard: Guard = ({ incident, plan, step, policy, fleetBudget, availability, open }) => {
+export const nodeBudgetGuard: Guard = ({ incident, plan, step, policy, fleetBudget, availability, open }) => {
   const { node } = step;
   if (node === undefined || plan.risk === "harmless" || nodesHeldBy(incident).includes(node))
     return undefined;
@@ -58,7 +58,7 @@ export const levelGuard: Guard = ({ incident, plan, step, policy, fleetBudget, a
     step.disruptive === true && availability !== undefined && !availability.outOfService.includes(node);
   const taken = [...new Set(takesOut ? [...here, ...availability.outOfService] : here)];
   const state = takesOut ? "under repair or out of service" : "under repair";
-  const hold = overLevel(taken, policy.budget.nodes, cluster, state);
+  const hold = overLimit(taken, policy.budget.nodes, cluster, state);
   if (hold || nodesUnderRepair(open, true).length + own.length < fleetBudget.nodes) return hold;
   // The incident's readers may be limited to its cluster, so the fleet's nodes go unnamed.
   return {

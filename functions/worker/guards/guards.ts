@@ -1,7 +1,7 @@
 import type { Config } from "../../../shared/config/schema.ts";
 import { OPEN_STATUSES } from "../../../shared/domain/incident.ts";
 import { breakerGuard } from "./breaker.ts";
-import { fleetBudgetOf, levelGuard, rateGuard } from "./budget.ts";
+import { fleetBudgetOf, nodeBudgetGuard, rateGuard } from "./budget.ts";
 import { controlPlaneGuard } from "./control-plane.ts";
 import type { Guard, GuardInput, Hold } from "./guard.ts";
 import { repairHistory } from "./history.ts";
@@ -15,7 +15,7 @@ const GUARDS: Guard[] = [
   breakerGuard,
   subjectGuard,
   controlPlaneGuard,
-  levelGuard,
+  nodeBudgetGuard,
   rateGuard,
 ];
 

@@ -8,16 +8,17 @@ import type { Transaction } from "../../../shared/store/store.ts";
 import type { EngineServices } from "../engine-services.ts";
 import { LeaseLost } from "../jobs/lease.ts";
 import type { Work } from "../jobs/work.ts";
-import type { IncidentChange } from "../parts.ts";
+import type { IncidentChange } from "../plugins.ts";
+import { checkTransition } from "./transitions.ts";
 
 export type Patch = Partial<Omit<StoredIncident, "id" | "undoable" | "closedAt" | "updatedAt">>;
 
 export const DIAGNOSE = "diagnose";
 
-/** Its lease is what lets one diagnosis run at a time. Machines have a lane of their own, as they cannot wait. */
-export const diagnoseJob = (cluster: string, lane: Reach = "cluster"): Job => ({
+/** Its lease is what lets one diagnosis run at a time. Machines have a job of their own, as they cannot wait. */
+export const diagnoseJob = (cluster: string, reach: Reach = "cluster"): Job => ({
   kind: DIAGNOSE,
-  id: `${lane}/${cluster}`,
+  id: `${reach}/${cluster}`,
 });
 
 export function entry(type: string, summary: string, data?: unknown, actor = ENGINE): NewEntry {
@@ -110,6 +111,7 @@ export class Change {
   }
 
   save(before: StoredIncident, patch: Patch, entries: readonly NewEntry[] = []): Promise<StoredIncident> {
+    checkTransition(before.id, before.status, patch.status ?? before.status);
     // A wake-up time belongs to the status that set it.
     const moved = patch.status !== undefined && patch.status !== before.status;
     const stored = this.isDraft(before) ? undefined : before;
@@ -127,7 +129,7 @@ export class Change {
     // The running job says itself when it is next due.
     if (work && jobKey(work.job) !== this.#running) await this.wake(work.job, work.at);
     const change = { before, after, entries };
-    for (const observe of this.#services.parts.observers) await observe(change, this.tx, this.wake);
+    for (const observe of this.#services.plugins.observers) await observe(change, this.tx, this.wake);
     this.saved.push(change);
     return after;
   }

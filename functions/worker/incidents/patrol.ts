@@ -6,7 +6,7 @@ import type { EngineServices } from "../engine-services.ts";
 import { type Change, diagnoseJob } from "./change.ts";
 
 /** A diagnosis that belongs to no incident, and leaves none when all is well. */
-const Look = z.object({
+const PatrolRequest = z.object({
   at: z.number(),
   thorough: z.boolean(),
   nodes: z.array(z.string()),
@@ -14,30 +14,34 @@ const Look = z.object({
   /** Tells a request that came during a diagnosis from the ones that it answered. */
   asks: z.number(),
 });
-type Look = z.infer<typeof Look>;
+type PatrolRequest = z.infer<typeof PatrolRequest>;
 
 const Patrol = z.object({
   lastAt: z.number().optional(),
   probedAt: z.number().optional(),
-  look: Look.optional(),
+  look: PatrolRequest.optional(),
 });
 export type Patrol = z.infer<typeof Patrol>;
 const PATROLS: RecordKind<Patrol> = { name: "patrol", schema: Patrol };
 
-const MOST_LEADS = 20;
+const MAX_HINTS = 20;
 
 export async function patrolOf(store: StoreReader, cluster: string): Promise<Patrol> {
   return (await store.records.get(PATROLS, cluster)) ?? {};
 }
 
-export async function requestLook(change: Change, cluster: string, wanted: Partial<Omit<Look, "asks">>) {
+export async function scheduleDiagnosis(
+  change: Change,
+  cluster: string,
+  wanted: Partial<Omit<PatrolRequest, "asks">>,
+) {
   const { look: earlier, ...patrol } = await patrolOf(change.tx, cluster);
   const { at = change.now, thorough = false, nodes = [], signals = [] } = wanted;
   const look = {
     at: Math.min(at, earlier?.at ?? at),
     thorough: thorough || (earlier?.thorough ?? false),
-    nodes: [...new Set([...nodes, ...(earlier?.nodes ?? [])])].slice(0, MOST_LEADS),
-    signals: [...signals, ...(earlier?.signals ?? [])].slice(0, MOST_LEADS),
+    nodes: [...new Set([...nodes, ...(earlier?.nodes ?? [])])].slice(0, MAX_HINTS),
+    signals: [...signals, ...(earlier?.signals ?? [])].slice(0, MAX_HINTS),
     asks: (earlier?.asks ?? 0) + 1,
   };
   await change.tx.records.put(PATROLS, cluster, { ...patrol, look });
@@ -51,7 +55,7 @@ export async function requestPatrol(
   cluster: string,
   thorough = false,
 ) {
-  if (config.patrol) await requestLook(change, cluster, { thorough });
+  if (config.patrol) await scheduleDiagnosis(change, cluster, { thorough });
 }
 
 function probeDueAt({ patrol }: Config, { probedAt }: Patrol): number {

@@ -2,9 +2,9 @@ import { isOpen, leadFinding, OPEN_STATUSES, type StoredIncident } from "../../.
 import type { Playbook } from "../../../shared/domain/playbook.ts";
 import type { Policy } from "../../../shared/domain/policy.ts";
 import { DAY, iso } from "../../../shared/domain/time.ts";
-import { drawPlan } from "../diagnosis/claims.ts";
 import { settingsFor } from "../diagnosis/diagnose.ts";
 import { contextFor } from "../diagnosis/examine.ts";
+import { buildPlan } from "../diagnosis/root-causes.ts";
 import { type Change, closing, entry } from "./change.ts";
 import { propose } from "./gate.ts";
 
@@ -29,7 +29,7 @@ export async function openReview(change: Change, parent: StoredIncident, playboo
   if (running) return;
 
   const context = contextFor(playbook, { ...scene, now: change.now }, settingsFor([playbook], policy));
-  const { finding, plan } = drawPlan(playbook, playbook.retire, lead, context);
+  const { finding, plan } = buildPlan(playbook, playbook.retire, lead, context);
   if (!plan) return;
   const review = {
     findings: [finding],

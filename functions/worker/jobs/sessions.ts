@@ -3,7 +3,7 @@ import type { Cluster } from "../../../shared/clients/cluster.ts";
 import type { NodeSession } from "../../../shared/clients/node-shell.ts";
 import { messageOf } from "../../../shared/domain/failure.ts";
 import type { EngineServices } from "../engine-services.ts";
-import type { JobHandler } from "../parts.ts";
+import type { JobHandler } from "../plugins.ts";
 import { type HeldLease, hold } from "./lease.ts";
 
 const CLEAN_UP = "clean-up";

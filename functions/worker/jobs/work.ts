@@ -29,7 +29,7 @@ export interface EngineJob {
 /** A fresh look at the cluster. */
 export function gathererFor(services: EngineServices, work: Work, cluster: Cluster): Gatherer {
   return new Gatherer({
-    probes: services.parts.probes,
+    probes: services.plugins.probes,
     context: { cluster, kube: cluster.kube, nodes: work.sessions.of(cluster) },
     alone: (experiment) => exclusively(services, `the experiment in ${cluster.name}`, experiment),
     signal: work.signal,

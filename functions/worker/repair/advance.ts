@@ -13,7 +13,7 @@ import { verifyOnce } from "./verify.ts";
 /** Shorter waits happen in place, and keep the probe pods. */
 const IN_PLACE_MS = 5 * SECOND;
 
-async function repairContextFor(
+async function loadContext(
   services: EngineServices,
   work: Work,
   incident: StoredIncident,
@@ -27,7 +27,7 @@ async function repairContextFor(
   if (!playbook || !finding || !plan || !scene)
     return `The playbook ${finding?.playbook} is no longer loaded.`;
   const unknown = plan.steps.find(
-    ({ action }) => !services.parts.actions.some(({ name }) => name === action),
+    ({ action }) => !services.plugins.actions.some(({ name }) => name === action),
   );
   if (unknown) return `There is no action named ${unknown.action}.`;
   const policy = policyOf(services.config, cluster);
@@ -59,19 +59,16 @@ async function runStage(
   now: number,
 ): Promise<void> {
   if (!isOpen(incident)) return revisit(services, work, incident);
-  const repairContext = await repairContextFor(services, work, incident, now);
-  if (typeof repairContext === "string") {
+  const context = await loadContext(services, work, incident, now);
+  if (typeof context === "string") {
     return transact(services, work, async (change) => {
       const latest = await change.tx.incident(incident.id);
-      if (latest)
-        await change.save(
-          latest,
-          ...closing("escalated", `${repairContext} Its journal shows what was done.`),
-        );
+      if (latest?.status === incident.status)
+        await change.save(latest, ...closing("escalated", `${context} Its journal shows what was done.`));
     });
   }
-  if (incident.repair?.undo) return undoNext(repairContext, incident.repair.undo);
-  return incident.status === "verifying" ? verifyOnce(repairContext) : applyNext(repairContext);
+  if (incident.repair?.undo) return undoNext(context, incident.repair.undo);
+  return incident.status === "verifying" ? verifyOnce(context) : applyNext(context);
 }
 
 /** Runs an incident until it must wait or the worker's time is up, and gives when to come back. */

@@ -1,7 +1,7 @@
 import { orElse } from "../../../shared/domain/inquiry.ts";
 import { SECOND } from "../../../shared/domain/time.ts";
-import { faultOf } from "../diagnosis/claims.ts";
 import { diagnoseInput } from "../diagnosis/diagnose.ts";
+import { faultOf } from "../diagnosis/root-causes.ts";
 import { entry } from "../incidents/change.ts";
 import { gathererFor } from "../jobs/work.ts";
 import { commit, deferral, playbookContext, type RepairContext } from "./context.ts";
@@ -17,36 +17,38 @@ export function needsConfirming({
 }
 
 /** Drops the plan, and with it any approval. A new diagnosis says what is true now. */
-export async function diagnoseAgain(repairContext: RepairContext, reason: string): Promise<void> {
+export async function diagnoseAgain(context: RepairContext, reason: string): Promise<void> {
   const summary = `${reason} Nothing was changed, and it is being diagnosed again.`;
-  const type = repairContext.incident.approval ? "approval-void" : "reopened";
-  await commit(repairContext, { status: "diagnosing", summary, plan: null, approval: null, repair: null }, [
+  const type = context.incident.approval ? "approval-void" : "reopened";
+  await commit(context, { status: "diagnosing", summary, plan: null, approval: null, repair: null }, [
     entry(type, summary),
   ]);
 }
 
 /** True, false, or the outage that keeps it from telling. */
-async function stillHolds(repairContext: RepairContext): Promise<boolean | string> {
-  const { services, work, cluster, playbook, policy, scene, finding, incident, plan } = repairContext;
+async function stillHolds(context: RepairContext): Promise<boolean | string> {
+  const { services, work, cluster, playbook, policy, scene, finding, incident, plan } = context;
   const gatherer = gathererFor(services, work, cluster);
   if (playbook.stillHolds) {
-    const check = playbook.stillHolds(faultOf(playbook, finding), playbookContext(repairContext));
+    const check = playbook.stillHolds(faultOf(playbook, finding), playbookContext(context));
     return gatherer.answer(orElse(check, ({ transient, reason }) => (transient ? reason : false)));
   }
-  const { claims, findings } = await diagnoseInput(gatherer, [playbook], policy, scene);
-  if (claims.some((claim) => claim.key === incident.causeKey && claim.plan?.hash === plan.hash)) return true;
+  const { rootCauses, findings } = await diagnoseInput(gatherer, [playbook], policy, scene);
+  if (
+    rootCauses.some((rootCause) => rootCause.key === incident.causeKey && rootCause.plan?.hash === plan.hash)
+  )
+    return true;
   return findings.find(({ transient }) => transient)?.summary ?? false;
 }
 
 /** A plan that has waited runs only if the evidence still calls for that very plan. */
-export async function confirm(repairContext: RepairContext): Promise<boolean> {
-  const holds = await stillHolds(repairContext);
-  if (holds === false)
-    await diagnoseAgain(repairContext, "The evidence has changed since the plan was made.");
+export async function confirm(context: RepairContext): Promise<boolean> {
+  const holds = await stillHolds(context);
+  if (holds === false) await diagnoseAgain(context, "The evidence has changed since the plan was made.");
   if (typeof holds === "string") {
     await commit(
-      repairContext,
-      ...deferral(repairContext.incident, repairContext.scene.now, `the fault cannot be confirmed. ${holds}`),
+      context,
+      ...deferral(context.incident, context.scene.now, `the fault cannot be confirmed. ${holds}`),
     );
   }
   return holds === true;

@@ -41,27 +41,25 @@ const DEFAULT_RETRY_MS = 15 * SECOND;
 const stateOf = ({ status, plan, approval, repair }: StoredIncident) =>
   JSON.parse(JSON.stringify([status, plan?.hash, approval, repair])) as unknown;
 
-export function amend<T>(
-  repairContext: RepairContext,
+export function updateIncident<T>(
+  context: RepairContext,
   write: (change: Change, incident: StoredIncident) => Promise<T>,
 ): Promise<T> {
-  return transact(repairContext.services, repairContext.work, async (change) => {
-    const incident = await change.tx.incident(repairContext.incident.id);
-    if (!incident || !isDeepStrictEqual(stateOf(incident), stateOf(repairContext.incident)))
-      throw new Superseded();
+  return transact(context.services, context.work, async (change) => {
+    const incident = await change.tx.incident(context.incident.id);
+    if (!incident || !isDeepStrictEqual(stateOf(incident), stateOf(context.incident))) throw new Superseded();
     const result = await write(change, incident);
-    repairContext.incident =
-      change.saved.findLast(({ after }) => after.id === incident.id)?.after ?? incident;
+    context.incident = change.saved.findLast(({ after }) => after.id === incident.id)?.after ?? incident;
     return result;
   });
 }
 
 export async function commit(
-  repairContext: RepairContext,
+  context: RepairContext,
   patch: Patch,
   entries: readonly NewEntry[] = [],
 ): Promise<void> {
-  await amend(repairContext, (change, incident) => change.save(incident, patch, entries));
+  await updateIncident(context, (change, incident) => change.save(incident, patch, entries));
 }
 
 export function deferral(
@@ -104,23 +102,23 @@ export function actionContext({ incident, cluster, work }: RepairContext, index:
   return { incidentId: incident.id, cluster, kube: cluster.kube, nodes: work.sessions.of(cluster), receipt };
 }
 
-export function actionNamed({ parts }: EngineServices, name: string) {
-  const action = parts.actions.find((candidate) => candidate.name === name);
+export function actionNamed({ plugins }: EngineServices, name: string) {
+  const action = plugins.actions.find((candidate) => candidate.name === name);
   if (!action) throw new Error(`This version has no action named ${name}`);
   return action;
 }
 
 /** Ends the incident, and lets go of what it held. */
 export async function finish(
-  repairContext: RepairContext,
+  context: RepairContext,
   status: "repaired" | "mitigated" | "escalated" | "undone",
   summary: string,
   { failed = false, entries = [], ...more }: Patch & { failed?: boolean; entries?: NewEntry[] } = {},
 ): Promise<void> {
   // No pod outlives its incident.
-  await repairContext.work.sessions.close();
-  const { cluster, policy } = repairContext;
-  await amend(repairContext, async (change, incident) => {
+  await context.work.sessions.close();
+  const { cluster, policy } = context;
+  await updateIncident(context, async (change, incident) => {
     const standing = status !== "repaired" && incident.reviewOf === null;
     const [patch, closed] = closing(status, summary, { standing, ...more });
     const after = await change.save(incident, patch, [...entries, ...closed]);

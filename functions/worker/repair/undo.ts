@@ -5,22 +5,22 @@ import { entry } from "../incidents/change.ts";
 import {
   actionContext,
   actionNamed,
-  amend,
   commit,
   deferral,
   finish,
   progressOf,
   type RepairContext,
+  updateIncident,
   withStep,
 } from "./context.ts";
 import { observeStep } from "./observe.ts";
-import { explain, retryLater } from "./setback.ts";
+import { explain, retryLater } from "./retry.ts";
 
 /** Turns a repair back. It escalates afterwards, unless it was a review, whose workaround then holds again. */
-export async function beginUndo(repairContext: RepairContext, reason: string): Promise<void> {
-  const ends = repairContext.incident.reviewOf === null ? "escalated" : "undone";
-  const repair = { ...progressOf(repairContext), setbacks: 0, undo: { reason, ends } } as const;
-  await commit(repairContext, { status: "repairing", summary: `Undoing. ${reason}`, repair, wakeAt: null }, [
+export async function beginUndo(context: RepairContext, reason: string): Promise<void> {
+  const ends = context.incident.reviewOf === null ? "escalated" : "undone";
+  const repair = { ...progressOf(context), setbacks: 0, undo: { reason, ends } } as const;
+  await commit(context, { status: "repairing", summary: `Undoing. ${reason}`, repair, wakeAt: null }, [
     entry("undo-requested", reason),
   ]);
 }
@@ -33,34 +33,30 @@ function aftermath({ plan }: RepairContext, { steps }: Repair): string {
 }
 
 /** Takes back the latest step that is still in place, or ends the incident when there is none. */
-export async function undoNext(
-  repairContext: RepairContext,
-  undo: NonNullable<Repair["undo"]>,
-): Promise<void> {
-  const { services, work, plan } = repairContext;
-  const repair = progressOf(repairContext);
+export async function undoNext(context: RepairContext, undo: NonNullable<Repair["undo"]>): Promise<void> {
+  const { services, work, plan } = context;
+  const repair = progressOf(context);
   const failed = undo.ends === "escalated";
   const index = repair.steps.findLastIndex(
     (progress, at) => mayBeInPlace(progress) && plan.steps[at]?.undoable,
   );
   const step = plan.steps[index];
-  if (!step)
-    return finish(repairContext, undo.ends, `${undo.reason} ${aftermath(repairContext, repair)}`, { failed });
+  if (!step) return finish(context, undo.ends, `${undo.reason} ${aftermath(context, repair)}`, { failed });
 
   const stop = (why: string) =>
-    finish(repairContext, "escalated", `${undo.reason} "${step.summary}" was not undone. ${why}`, { failed });
+    finish(context, "escalated", `${undo.reason} "${step.summary}" was not undone. ${why}`, { failed });
   const mark = (state: "undoing" | "undone") => withStep(repair, index, { ...repair.steps[index], state });
-  const setback = async (error: unknown) => {
-    if (!(await retryLater(repairContext, progressOf(repairContext), error))) await stop(explain(error));
+  const retryOrStop = async (error: unknown) => {
+    if (!(await retryLater(context, progressOf(context), error))) await stop(explain(error));
   };
   const action = actionNamed(services, step.action);
-  const seen = await observeStep(repairContext, index, step).catch(setback);
+  const seen = await observeStep(context, index, step).catch(retryOrStop);
   if (!seen) return;
   if (seen.state === "drifted") return stop(sentence(seen.reason));
 
   if (seen.state === "applied") {
     // A pause stops what kubemend undoes by itself, but not what a person asks for, nor the return of a workaround.
-    const paused = await amend(repairContext, async (change, incident) => {
+    const paused = await updateIncident(context, async (change, incident) => {
       const hold = failed ? await pauseGuard({ change, incident }) : undefined;
       if (hold) await change.save(incident, ...deferral(incident, change.now, hold.waitsFor, hold.retryInMs));
       else {
@@ -72,12 +68,12 @@ export async function undoNext(
     if (paused) return;
     work.signal.throwIfAborted();
     try {
-      await action.undo?.(step.input, { ...actionContext(repairContext, index), version: seen.version });
+      await action.undo?.(step.input, { ...actionContext(context, index), version: seen.version });
     } catch (error) {
-      return setback(error);
+      return retryOrStop(error);
     }
     services.metrics.steps.inc({ action: step.action, result: "undone" });
   }
   const patch = { repair: { ...mark("undone"), setbacks: 0 }, wakeAt: null };
-  return commit(repairContext, patch, [entry("undo-done", step.summary, { index, step })]);
+  return commit(context, patch, [entry("undo-done", step.summary, { index, step })]);
 }

@@ -13,24 +13,24 @@ import { merge } from "./merge.ts";
 const MOST_MACHINES = 10;
 const MOST_SIGNALS = 20;
 
-async function agendaOf({ store, config }: EngineServices, name: string, lane: Reach) {
+async function backlogOf({ store, config }: EngineServices, name: string, reach: Reach) {
   const now = await store.now();
   const open = await store.findIncidents({ clusters: [name], statuses: OPEN_STATUSES });
   const waiting = open
-    .filter((incident) => awaitsDiagnosis(incident) && reachOf(incident.target) === lane)
+    .filter((incident) => awaitsDiagnosis(incident) && reachOf(incident.target) === reach)
     .map((incident) => ({ incident, at: nextWork(incident, now)?.at ?? now }))
     .reverse();
-  const patrol = lane === "cluster" ? await patrolOf(store, name) : undefined;
+  const patrol = reach === "cluster" ? await patrolOf(store, name) : undefined;
   const patrolAt = patrol ? patrolDueAt(config, patrol) : Number.POSITIVE_INFINITY;
   const dueAt = Math.min(patrolAt, ...waiting.map(({ at }) => at));
   const due = waiting.filter(({ at }) => at <= now).map(({ incident }) => incident);
   return { now, open, due, patrol, dueAt };
 }
 
-function batchOf(due: StoredIncident[], lane: Reach): StoredIncident[] {
+function batchOf(due: StoredIncident[], reach: Reach): StoredIncident[] {
   const named = due.filter(({ target }) => target.kind !== "cluster");
   const wide = due.filter(({ target }) => target.kind === "cluster");
-  return [...named.slice(0, lane === "machine" ? MOST_MACHINES : SAMPLE_SIZE), ...wide];
+  return [...named.slice(0, reach === "machine" ? MOST_MACHINES : SAMPLE_SIZE), ...wide];
 }
 
 /** Every alert name is heard once before any is heard twice. */
@@ -65,8 +65,8 @@ async function questionFor(
   };
 }
 
-async function abandon(services: EngineServices, work: Work, name: string, lane: Reach): Promise<void> {
-  const { due } = await agendaOf(services, name, lane);
+async function abandon(services: EngineServices, work: Work, name: string, reach: Reach): Promise<void> {
+  const { due } = await backlogOf(services, name, reach);
   const summary = `kubemend knows no cluster named ${name}. Add it to the config's clusters.`;
   await transact(services, work, async (change) => {
     for (const { id } of due) {
@@ -80,34 +80,34 @@ async function diagnoseCluster(
   services: EngineServices,
   work: Work,
   cluster: Cluster,
-  lane: Reach,
+  reach: Reach,
 ): Promise<number | null> {
-  const agenda = await agendaOf(services, cluster.name, lane);
-  if (agenda.dueAt > agenda.now) return Number.isFinite(agenda.dueAt) ? agenda.dueAt : null;
+  const backlog = await backlogOf(services, cluster.name, reach);
+  if (backlog.dueAt > backlog.now) return Number.isFinite(backlog.dueAt) ? backlog.dueAt : null;
 
-  const batch = batchOf(agenda.due, lane);
+  const batch = batchOf(backlog.due, reach);
   const policy = policyOf(services.config, cluster);
-  const question = await questionFor(services, cluster.name, batch, agenda);
+  const question = await questionFor(services, cluster.name, batch, backlog);
   const stopTimer = services.metrics.diagnosis.startTimer({ cluster: cluster.name });
   const diagnosis = await diagnose(
     gathererFor(services, work, cluster),
-    services.parts.playbooks,
+    services.plugins.playbooks,
     policy,
     question,
   );
   stopTimer();
 
   // Pods go before the answer shows, unless a repair may be about to use them.
-  const repairsNow = diagnosis.claims.some(
+  const repairsNow = diagnosis.rootCauses.some(
     ({ finding, plan }) => plan && policy.playbook(finding.playbook).mode === "auto",
   );
   if (!repairsNow) await work.sessions.close();
   await transact(services, work, async (change) => {
-    if (agenda.patrol) await notePatrol(change, diagnosis.scene, agenda.patrol);
-    await merge({ services, change, policy, diagnosis, lane, batch: new Set(batch.map(({ id }) => id)) });
+    if (backlog.patrol) await notePatrol(change, diagnosis.scene, backlog.patrol);
+    await merge({ services, change, policy, diagnosis, reach, batch: new Set(batch.map(({ id }) => id)) });
   });
 
-  const { dueAt } = await agendaOf(services, cluster.name, lane);
+  const { dueAt } = await backlogOf(services, cluster.name, reach);
   return Number.isFinite(dueAt) ? dueAt : null;
 }
 
@@ -119,10 +119,10 @@ export function diagnoseHandler(services: EngineServices): EngineJob {
       services.config.patrol ? (await services.fleet.list()).map(({ name }) => diagnoseJob(name).id) : [],
     async run(id, work) {
       const [first, ...rest] = id.split("/");
-      const [lane, name] = [Reach.parse(first), rest.join("/")];
+      const [reach, name] = [Reach.parse(first), rest.join("/")];
       const cluster = await services.fleet.get(name);
-      if (cluster) return diagnoseCluster(services, work, cluster, lane);
-      await abandon(services, work, name, lane);
+      if (cluster) return diagnoseCluster(services, work, cluster, reach);
+      await abandon(services, work, name, reach);
       return null;
     },
   };

@@ -5,7 +5,7 @@ import { MINUTE, SECOND } from "../../../shared/domain/time.ts";
 import { type EngineServices, policyOf } from "../engine-services.ts";
 import { transact } from "../incidents/change.ts";
 import type { EngineJob, Work } from "../jobs/work.ts";
-import type { Locator } from "../parts.ts";
+import type { Locator } from "../plugins.ts";
 import { fileSignals, type Located } from "./signal-router.ts";
 
 const BATCH = 500;
@@ -24,7 +24,7 @@ async function locateWith(
 ): Promise<Placement[]> {
   if (!locator)
     return signals.map(({ source }) => ({ reason: `Nothing is set up to place signals from ${source}.` }));
-  const wanted = (signal: Signal) => services.parts.playbooks.some((playbook) => playbook.wants?.(signal));
+  const wanted = (signal: Signal) => services.plugins.playbooks.some((playbook) => playbook.wants?.(signal));
   try {
     return await locator.locate(signals, wanted);
   } catch (error) {
@@ -39,7 +39,7 @@ async function locate(
   signals: Signal[],
 ): Promise<{ located: Located[]; errors: unknown[] }> {
   const locatorOf = ({ source }: Signal) =>
-    services.parts.locators.find(({ sources }) => sources.includes(source));
+    services.plugins.locators.find(({ sources }) => sources.includes(source));
   const placements = new Map<Signal, Placement | undefined>();
   const errors: unknown[] = [];
   const asking = [...new Set(signals.map(locatorOf))].map(async (locator) => {

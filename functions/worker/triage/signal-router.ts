@@ -13,7 +13,7 @@ import type { SignalPlacement } from "../../../shared/store/store.ts";
 import { concerns } from "../diagnosis/explain.ts";
 import { SAMPLE_SIZE } from "../diagnosis/sample.ts";
 import { awaitsDiagnosis, type Change, entry } from "../incidents/change.ts";
-import { requestLook } from "../incidents/patrol.ts";
+import { scheduleDiagnosis } from "../incidents/patrol.ts";
 
 export interface Located {
   signal: Signal;
@@ -152,7 +152,7 @@ async function attach(change: Change, incident: StoredIncident, { joined, left }
   );
   const aboutToLook = awaitsDiagnosis(incident) && reachOf(incident.target) === "cluster";
   if (fresh.length === 0 || aboutToLook || !isOpen(incident)) return;
-  await requestLook(change, incident.target.cluster, {
+  await scheduleDiagnosis(change, incident.target.cluster, {
     at: Math.max(change.now, (incident.scene?.now ?? 0) + RELOOK_MS),
     thorough: true,
     nodes: fresh.flatMap(({ placement: { target } }) => (target?.kind === "node" ? target.name : [])),

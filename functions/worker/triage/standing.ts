@@ -1,24 +1,24 @@
 import { isOpen, leadFinding, OPEN_STATUSES, type StoredIncident } from "../../../shared/domain/incident.ts";
 import { rulesOut } from "../../../shared/domain/ruled-out.ts";
 import { DAY } from "../../../shared/domain/time.ts";
-import type { Claim } from "../diagnosis/claims.ts";
 import { canExplain, overlap } from "../diagnosis/explain.ts";
+import type { RootCause } from "../diagnosis/root-causes.ts";
 import { playbookNamed } from "../engine-services.ts";
 import { closing, entry } from "../incidents/change.ts";
 import { modeOf } from "../incidents/gate.ts";
-import { requestLook } from "../incidents/patrol.ts";
+import { scheduleDiagnosis } from "../incidents/patrol.ts";
 import { reviewKey } from "../incidents/review.ts";
-import type { Round } from "./round.ts";
+import type { Triage } from "./triage.ts";
 
 /** An escalated fault that is still there is raised again after this long. */
 const REMINDER_MS = DAY;
 
 function isGone(
-  { diagnosis: { scene, findings, claims, everyNode } }: Round,
+  { diagnosis: { scene, findings, rootCauses, everyNode } }: Triage,
   incident: StoredIncident,
 ): boolean {
   const lead = leadFinding(incident);
-  if (!lead || claims.some(({ key }) => key === incident.causeKey)) return false;
+  if (!lead || rootCauses.some(({ key }) => key === incident.causeKey)) return false;
   if (incident.target.kind === "node" && everyNode && !everyNode.has(incident.target.name)) return true;
   const examined = [...scene.nodes, ...scene.targets.map(({ name }) => name)];
   if (lead.about && !lead.about.some((name) => examined.includes(name))) return false;
@@ -27,18 +27,18 @@ function isGone(
 }
 
 /** A fault that someone else has mended needs no approval, and no longer stands. */
-export async function retireGoneFaults(round: Round, open: readonly StoredIncident[]): Promise<void> {
-  const { change, diagnosis } = round;
+export async function closeGoneFaults(triage: Triage, open: readonly StoredIncident[]): Promise<void> {
+  const { change, diagnosis } = triage;
   const parked = open.filter(({ status, plan, repair, reviewOf }) => {
     return (status === "awaiting-approval" || status === "deferred") && plan && !repair && reviewOf === null;
   });
-  for (const incident of parked.filter((one) => isGone(round, one))) {
+  for (const incident of parked.filter((one) => isGone(triage, one))) {
     const summary = "The fault has gone, so nothing was changed.";
     await change.save(incident, ...closing("no-action", summary, { outcome: "healthy", plan: null }));
   }
   // A workaround makes its own fault look gone.
   const standing = await change.tx.findIncidents({ clusters: [diagnosis.scene.cluster], standing: true });
-  for (const incident of standing.filter((one) => one.status !== "mitigated" && isGone(round, one))) {
+  for (const incident of standing.filter((one) => one.status !== "mitigated" && isGone(triage, one))) {
     await change.save(incident, { standing: false }, [
       entry("fault-gone", "A later diagnosis shows that the fault has gone."),
     ]);
@@ -47,7 +47,7 @@ export async function retireGoneFaults(round: Round, open: readonly StoredIncide
 
 /** Repairs that were changing the cluster while this diagnosis read it. */
 export async function repairUnderWay(
-  { change, diagnosis: { scene } }: Round,
+  { change, diagnosis: { scene } }: Triage,
   open: readonly StoredIncident[],
 ) {
   const busy = open.filter(({ status, repair, proof }) => {
@@ -65,7 +65,7 @@ export async function repairUnderWay(
   ];
 }
 
-function mayFollowFrom({ services }: Round, { finding }: Claim, repair: StoredIncident): boolean {
+function mayFollowFrom({ services }: Triage, { finding }: RootCause, repair: StoredIncident): boolean {
   const lead = leadFinding(repair);
   const [cause, effect] = [
     playbookNamed(services, lead?.playbook),
@@ -76,11 +76,11 @@ function mayFollowFrom({ services }: Round, { finding }: Claim, repair: StoredIn
 }
 
 /** Whether a closed incident is still the answer to this fault. */
-function stillAnswers({ change, policy }: Round, incident: StoredIncident, claim: Claim): boolean {
+function stillAnswers({ change, policy }: Triage, incident: StoredIncident, rootCause: RootCause): boolean {
   const { status, outcome, plan, closedAt } = incident;
   // A guess, such as that of a failed probe, is no news about a fault that is known.
-  if (claim.finding.verdict === "unsure") return true;
-  if (plan?.hash !== claim.plan?.hash || leadFinding(incident)?.verdict === "unsure") return false;
+  if (rootCause.finding.verdict === "unsure") return true;
+  if (plan?.hash !== rootCause.plan?.hash || leadFinding(incident)?.verdict === "unsure") return false;
   if (outcome === "observed") return modeOf(incident, policy).mode === "observe";
   if (status === "escalated")
     return plan?.once === true || change.now - Date.parse(closedAt ?? "") < REMINDER_MS;
@@ -88,32 +88,32 @@ function stillAnswers({ change, policy }: Round, incident: StoredIncident, claim
 }
 
 /** The incident that already deals with this cause, if any. A person's request overrides a closed one. */
-export async function holderOf(
-  round: Round,
-  claim: Claim,
+export async function incidentForCause(
+  triage: Triage,
+  rootCause: RootCause,
   asked: boolean,
   repairs: readonly StoredIncident[],
 ) {
-  const { change, diagnosis } = round;
-  for (const causeKey of [claim.key, reviewKey(claim.key)]) {
+  const { change, diagnosis } = triage;
+  for (const causeKey of [rootCause.key, reviewKey(rootCause.key)]) {
     const [open] = await change.tx.findIncidents({ causeKey, statuses: OPEN_STATUSES }, 1);
     if (open) return open;
   }
 
-  const repair = repairs.find((one) => mayFollowFrom(round, claim, one));
+  const repair = repairs.find((one) => mayFollowFrom(triage, rootCause, one));
   if (repair) {
     const { cluster, thorough } = diagnosis.scene;
-    await requestLook(change, cluster, {
+    await scheduleDiagnosis(change, cluster, {
       at: change.now + (isOpen(repair) ? 30_000 : 0),
       thorough,
-      nodes: claim.finding.about,
+      nodes: rootCause.finding.about,
     });
     return change.tx.incident(repair.id);
   }
 
-  const [earlier] = await change.tx.findIncidents({ causeKey: claim.key, standing: true }, 1);
+  const [earlier] = await change.tx.findIncidents({ causeKey: rootCause.key, standing: true }, 1);
   if (!earlier) return undefined;
-  if (!asked && stillAnswers(round, earlier, claim)) return earlier;
+  if (!asked && stillAnswers(triage, earlier, rootCause)) return earlier;
   if (!asked && earlier.status === "mitigated" && earlier.plan?.once) {
     const summary = `The stop-gap was reverted, and kubemend does not fight over it. ${earlier.plan.permanentFix}`;
     return change.save(earlier, ...closing("escalated", summary));

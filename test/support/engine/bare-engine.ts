@@ -23,5 +23,5 @@ export function bareEngine({ config, store, world, queue = deafQueue(), log = si
     ...module.parts(),
     ...more,
   };
-  return createEngine({ config, store, queue, fleet, parts, log, metrics: new Registry() });
+  return createEngine({ config, store, queue, fleet, plugins: parts, log, metrics: new Registry() });
 }

@@ -6,8 +6,8 @@ import { listOf, sentence } from "../../../shared/domain/text.ts";
 import { formatDuration, HOUR, iso, SECOND } from "../../../shared/domain/time.ts";
 import { concerns } from "../diagnosis/explain.ts";
 import { closing, entry, type Patch } from "../incidents/change.ts";
-import { requestLook } from "../incidents/patrol.ts";
-import { absorb, diagnosed, type Round } from "./round.ts";
+import { scheduleDiagnosis } from "../incidents/patrol.ts";
+import { diagnosed, mergeInto, type Triage } from "./triage.ts";
 
 /** An outage of the API gets this long to pass before a person is called. */
 const RETRIES_MS = [3 * SECOND, 10 * SECOND];
@@ -69,7 +69,7 @@ async function recentDoubts({
   change,
   diagnosis,
   policy,
-}: Round): Promise<Map<string | undefined, StoredIncident>> {
+}: Triage): Promise<Map<string | undefined, StoredIncident>> {
   const latest = await change.tx.findIncidents(
     { clusters: [diagnosis.scene.cluster], statuses: ["escalated"] },
     5,
@@ -81,20 +81,23 @@ async function recentDoubts({
   return new Map(recent.map((incident) => [incident.summary, incident]));
 }
 
-export async function settle(round: Round, incidents: readonly StoredIncident[]): Promise<void> {
+export async function concludeWithoutCause(
+  triage: Triage,
+  incidents: readonly StoredIncident[],
+): Promise<void> {
   if (incidents.length === 0) return;
-  const { change, diagnosis } = round;
-  const escalated = await recentDoubts(round);
+  const { change, diagnosis } = triage;
+  const escalated = await recentDoubts(triage);
   for (const incident of incidents) {
     const [lead, ending, entries] = endingOf(incident, diagnosis.findings, change.now);
     // One unreachable cluster is one page, however many of its nodes were asked about.
     const repeats = ending.status === "escalated" && incident.requested === null;
     const twin = repeats ? escalated.get(ending.summary) : undefined;
     if (twin) {
-      escalated.set(ending.summary, await absorb(change, twin, [incident]));
+      escalated.set(ending.summary, await mergeInto(change, twin, [incident]));
       continue;
     }
-    const [facts, noted] = await diagnosed(round, incident, lead);
+    const [facts, noted] = await diagnosed(triage, incident, lead);
     const patch = { ...facts, causeKey: null, plan: null, approval: null, ...ending };
     const saved = await change.save(incident, patch, [...noted, ...entries]);
     if (saved.status === "escalated") escalated.set(saved.summary, saved);
@@ -102,14 +105,15 @@ export async function settle(round: Round, incidents: readonly StoredIncident[])
 }
 
 /** A patrol has no incident to carry a wake-up time, nor has a healthy verdict, so they ask for another look. */
-export async function lookAgainLater({ change, diagnosis, batch, services }: Round): Promise<void> {
+export async function lookAgainLater({ change, diagnosis, batch, services }: Triage): Promise<void> {
   const { cluster, thorough } = diagnosis.scene;
   const patrol = batch.size === 0;
   const open = diagnosis.findings.filter(
     ({ verdict, explainedBy }) => !explainedBy && (patrol || verdict === "healthy"),
   );
   const waits = open.flatMap(({ lookAgainInMs }) => lookAgainInMs ?? []);
-  if (waits.length > 0) await requestLook(change, cluster, { at: change.now + Math.min(...waits), thorough });
+  if (waits.length > 0)
+    await scheduleDiagnosis(change, cluster, { at: change.now + Math.min(...waits), thorough });
 
   const blind = open.find(({ verdict, cause }) => verdict === "unsure" && !cause);
   if (blind && waits.length === 0)

@@ -10,12 +10,12 @@ import type { EngineServices } from "../engine-services.ts";
 import { type Change, entry, type Patch } from "../incidents/change.ts";
 
 /** One diagnosis, as it is written to the store. */
-export interface Round {
+export interface Triage {
   services: EngineServices;
   change: Change;
   policy: Policy;
   diagnosis: RecordedDiagnosis;
-  lane: Reach;
+  reach: Reach;
   /** The ids of the incidents that it was made for. */
   batch: ReadonlySet<string>;
 }
@@ -30,7 +30,7 @@ const verdictsOf = (findings: readonly Finding[]) =>
 
 /** Stores the evidence, and gives the findings to put on the incident. Looking again to the same end adds no entry. */
 export async function diagnosed(
-  { change, diagnosis }: Round,
+  { change, diagnosis }: Triage,
   incident: StoredIncident,
   lead: Finding | undefined,
 ): Promise<[Patch & { findings: Finding[] }, NewEntry[]]> {
@@ -46,21 +46,21 @@ export async function diagnosed(
   return [{ findings, scene: diagnosis.scene, looks: incident.looks + 1 }, entries];
 }
 
-/** Closes the others as merged, and moves their signals to the holder. */
-export async function absorb(change: Change, holder: StoredIncident, others: readonly StoredIncident[]) {
-  if (others.length === 0) return holder;
+/** Closes the others as merged, and moves their signals to the primary incident. */
+export async function mergeInto(change: Change, primary: StoredIncident, others: readonly StoredIncident[]) {
+  if (others.length === 0) return primary;
   for (const other of others) {
-    const summary = `It has the same cause as incident ${holder.id}.`;
-    const patch = { status: "no-action", outcome: "merged", mergedInto: holder.id, summary } as const;
+    const summary = `It has the same cause as incident ${primary.id}.`;
+    const patch = { status: "no-action", outcome: "merged", mergedInto: primary.id, summary } as const;
     await change.save(other, { ...patch, signalCount: 0, causeKey: null }, [
-      entry("merged", summary, { into: holder.id }),
+      entry("merged", summary, { into: primary.id }),
     ]);
-    await change.tx.moveSignals(other.id, holder.id);
+    await change.tx.moveSignals(other.id, primary.id);
   }
-  const signalCount = others.reduce((sum, other) => sum + other.signalCount, holder.signalCount);
+  const signalCount = others.reduce((sum, other) => sum + other.signalCount, primary.signalCount);
   const summary = `Took in the signals for ${listOf(others.map(({ target }) => describeTarget(target)))}.`;
-  const held = holder.held && others.every((other) => other.held);
-  return change.save(holder, { signalCount, held }, [
+  const held = primary.held && others.every((other) => other.held);
+  return change.save(primary, { signalCount, held }, [
     entry("merged", summary, { from: others.map(({ id }) => id) }),
   ]);
 }

@@ -75,7 +75,7 @@ export type Observer = (
 ) => Promise<void>;
 
 /** All that a host hands to the engine. */
-export interface Parts {
+export interface Plugins {
   playbooks: Playbook[];
   standDowns: StandDown[];
   probes: Probe[];

@@ -7,7 +7,7 @@ import type { Subject } from "../../../shared/domain/target.ts";
 import { contextFor, type Settings } from "./examine.ts";
 
 /** A cause that nothing else explains, with what to do about it. Each has one incident. */
-export interface Claim {
+export interface RootCause {
   key: string;
   finding: Finding;
   plan: Plan | null;
@@ -16,7 +16,7 @@ export interface Claim {
 export interface Diagnosis {
   scene: DiagnosisInput;
   findings: Finding[];
-  claims: Claim[];
+  rootCauses: RootCause[];
 }
 
 export function subjectKey({ kind, namespace = "", name, uid = "" }: Subject): string {
@@ -30,12 +30,12 @@ export function faultOf(playbook: Playbook, finding: Finding): Fault<unknown> {
   return { ...finding, verdict: "fault", cause, subject, detail: playbook.detail.parse(finding.detail) };
 }
 
-export function drawPlan(
+export function buildPlan(
   playbook: Playbook,
   remedy: Remedy<unknown, unknown>,
   found: Finding,
   context: Context<unknown>,
-): Omit<Claim, "key"> {
+): Omit<RootCause, "key"> {
   try {
     const { instructions, advice, ...proposal } = remedy.plan(faultOf(playbook, found), context);
     const finding = {
@@ -81,14 +81,18 @@ export function conclude(
     } else others.push(finding);
   }
 
-  const claims = [...causes]
-    .map(([key, finding]): Claim => {
+  const rootCauses = [...causes]
+    .map(([key, finding]): RootCause => {
       const playbook = playbooks.find(({ name }) => name === finding.playbook);
       if (!playbook || finding.verdict !== "fault") return { key, finding, plan: null };
-      return { key, ...drawPlan(playbook, playbook, finding, contextFor(playbook, scene, settings)) };
+      return { key, ...buildPlan(playbook, playbook, finding, contextFor(playbook, scene, settings)) };
     })
     .sort((a, b) => byUrgency(a.finding, b.finding));
-  return { scene, claims, findings: [...claims.map(({ finding }) => finding), ...others.sort(byUrgency)] };
+  return {
+    scene,
+    rootCauses,
+    findings: [...rootCauses.map(({ finding }) => finding), ...others.sort(byUrgency)],
+  };
 }
 
 const URGENCY: Finding["verdict"][] = ["fault", "unsure", "expected", "healthy", "not-applicable"];
