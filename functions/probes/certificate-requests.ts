@@ -1,5 +1,4 @@
 import { SigningRequest, stateOf } from "../../shared/clients/kube/certificate-requests.ts";
-import { readCertificateRequest } from "../../shared/clients/pkcs10.ts";
 import { absent } from "../../shared/domain/evidence.ts";
 import {
   certificateRequests,
@@ -13,6 +12,8 @@ const RESOURCE = { groups: ["certificates.k8s.io"], plural: "certificatesigningr
 export const certificateRequestsProbe = defineProbe(certificateRequests, "api", async (_, { kube }) => {
   const found = await kube.list(RESOURCE, SigningRequest);
   if (found === absent) return absent;
+  // The ASN.1 library takes a while to load, and most commands never need it.
+  const { readCertificateRequest } = await import("../../shared/clients/pkcs10.ts");
   return found
     .filter(({ spec }) => spec.signerName === KUBELET_SERVING || spec.signerName === KUBELET_CLIENT)
     .map((request) => {

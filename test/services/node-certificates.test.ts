@@ -38,10 +38,63 @@ describe("a certificate request that openssl made", () => {
 
   test.each([
     ["an e-mail address", [subject, "-addext", "subjectAltName=email:a@example.com"], "another kind of name"],
+    [
+      "a URI",
+      [subject, "-addext", "subjectAltName=DNS:n2,URI:spiffe://cluster/admin"],
+      "another kind of name",
+    ],
+    [
+      "a user principal",
+      [subject, "-addext", "subjectAltName=otherName:msUPN;UTF8:admin"],
+      "another kind of name",
+    ],
+    ["a registered id", [subject, "-addext", "subjectAltName=RID:1.2.3.4"], "another kind of name"],
+    ["an unknown extension", [subject, "-addext", "1.2.3.4=DER:0500"], "another extension"],
+    ["a part that shares its set with the name", [`${subject}+UID=0`], "another part of the subject"],
     ["the right to sign", [subject, "-addext", "basicConstraints=critical,CA:true"], "another extension"],
     ["an organisational unit", [`${subject}/OU=admins`], "another part of the subject"],
   ])("shows that it also asks for %s", (_, args, extra) => {
     expect(readCertificateRequest(openssl(...args)).extras).toEqual([extra]);
+  });
+
+  test("shows each of several names and groups", () => {
+    expect(readCertificateRequest(openssl(`${subject}+O=system:masters/CN=admin`))).toMatchObject({
+      commonNames: ["system:node:n2", "admin"],
+      organizations: ["system:nodes", "system:masters"],
+    });
+  });
+
+  test("shows that it also has a challenge password", () => {
+    const config = join(dir, "request.cnf");
+    writeFileSync(
+      config,
+      "[req]\nprompt=no\ndistinguished_name=dn\nattributes=more\n[dn]\nCN=n2\n[more]\nchallengePassword=word\n",
+    );
+    const pem = execFileSync("openssl", ["req", "-new", "-key", keyFile, "-config", config], {
+      encoding: "utf8",
+    });
+    expect(readCertificateRequest(pem).extras).toEqual(["another attribute"]);
+  });
+
+  // Each starts with the name n2, which alone would pass.
+  test.each([
+    ["a second list after the first", "300482026e32" + "300482026e33"],
+    ["a kind of name that no standard has", "300882026e32" + "8a026e33"],
+    ["a range in place of an address", "300e82026e32" + "87080a000000ff000000"],
+  ])("is refused when its names hold %s", (_, der) => {
+    const withNames = (hex) =>
+      readCertificateRequest(openssl(subject, "-addext", `subjectAltName=DER:${hex}`));
+    expect(withNames("300482026e32").dnsNames).toEqual(["n2"]);
+    expect(withNames(der)).toBeNull();
+  });
+
+  test("is refused when bytes follow it inside the PEM block", () => {
+    const [begin, base64, end] = openssl(subject).split(/(?<=-----\n)|(?=-----END)/);
+    const der = Buffer.from(base64, "base64");
+    const read = (...parts) =>
+      readCertificateRequest(`${begin}${Buffer.concat(parts).toString("base64")}\n${end}`);
+    expect(read(der)).not.toBeNull();
+    expect(read(der, der)).toBeNull();
   });
 
   test("is refused when it is cut short, or followed by another", () => {
