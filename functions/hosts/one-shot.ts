@@ -20,17 +20,17 @@ import { fleetOf, partsOf } from "./parts.ts";
 import { loadModules } from "./playbooks.ts";
 
 interface Looking {
+  /** Reads the API alone: no probe pod, no SSH and no traffic. */
   apiOnly?: boolean;
   /** Called as each round of probes starts, with what it reads. */
   onProgress?(labels: string[]): void;
 }
 
-export interface OneShotRequest extends Looking {
+/** What `kubemend diagnose` asks, under the names of its flags. */
+export interface DiagnoseRequest extends Looking {
   target: TargetRequest | { host: string; cluster?: string };
-  /** Playbooks to run, by name. All unless given. */
-  only?: readonly string[];
-  /** False probes a node only where the API gives a reason. */
-  thorough?: boolean;
+  /** Every playbook runs unless one is named. */
+  playbook?: string;
 }
 
 /** A server's store knows who held an address before. Without one, nothing is remembered. */
@@ -79,24 +79,25 @@ export async function openOneShot(config: Config, overrides: Pick<Overrides, "fl
     fleet,
     playbooks: parts.playbooks,
 
-    async diagnose({ target: wanted, only, thorough, ...options }: OneShotRequest): Promise<Report> {
+    async diagnose(request: DiagnoseRequest): Promise<Report> {
+      const { target: wanted, playbook } = request;
       const target =
         "host" in wanted
           ? hostTarget((await findCluster({ fleet, plugins: parts }, wanted.cluster)).name, wanted.host)
           : await findTarget({ fleet, plugins: parts }, wanted);
       const cluster = await findCluster({ fleet, plugins: parts }, target.cluster);
-      const playbooks = parts.playbooks.filter(({ name }) => only?.includes(name) ?? true);
+      const playbooks = parts.playbooks.filter(({ name }) => !playbook || name === playbook);
       const question = {
         cluster: cluster.name,
         targets: [target],
         now: Date.now(),
-        thorough: thorough ?? !options.apiOnly,
+        thorough: !request.apiOnly,
         signals: [],
         requested: [],
       };
       const policy = policyOf(config, cluster);
       return reportOn(
-        await looking(cluster, options, (gatherer) => diagnose(gatherer, playbooks, policy, question)),
+        await looking(cluster, request, (gatherer) => diagnose(gatherer, playbooks, policy, question)),
       );
     },
 

@@ -1,6 +1,6 @@
 import { nearest } from "../../../shared/config/explain.ts";
 import { listOf, shellWord } from "../../../shared/domain/text.ts";
-import { openOneShot } from "../../hosts/one-shot.ts";
+import { type DiagnoseRequest, openOneShot } from "../../hosts/one-shot.ts";
 import { exitCodeFor, UsageError } from "../../terminal/exit.ts";
 import { exitCodeAfter, interrupted } from "../../terminal/interrupt.ts";
 import { note, paint, paragraph, print, printJson, progress } from "../../terminal/output.ts";
@@ -9,9 +9,7 @@ import type { Report } from "../../worker/diagnosis/report.ts";
 import { type ConfigOptions, readConfig } from "./settings.ts";
 import { type TargetFlags, targetFrom } from "./target-flags.ts";
 
-interface DiagnoseOptions extends ConfigOptions, TargetFlags {
-  playbook?: string;
-  apiOnly?: boolean;
+interface DiagnoseOptions extends ConfigOptions, TargetFlags, Pick<DiagnoseRequest, "playbook" | "apiOnly"> {
   verbose?: boolean;
   json?: boolean;
 }
@@ -36,7 +34,7 @@ function printHowToRepair({ plan, findings: [first], target }: Report, options: 
 }
 
 export async function diagnose(options: DiagnoseOptions): Promise<number> {
-  const { host, cluster, apiOnly = false, playbook } = options;
+  const { host, cluster, apiOnly, playbook } = options;
   if (host === "") throw new UsageError("--host needs an address.");
   const target = host === undefined ? targetFrom(options) : { host, cluster };
   const oneShot = await openOneShot(await readConfig(options));
@@ -44,7 +42,7 @@ export async function diagnose(options: DiagnoseOptions): Promise<number> {
     checkPlaybook(playbook, oneShot.playbooks);
     const outcome = await Promise.race([
       interrupted(),
-      oneShot.diagnose({ target, apiOnly, only: playbook ? [playbook] : undefined, onProgress }),
+      oneShot.diagnose({ ...options, target, onProgress }),
     ]).finally(() => progress(""));
     if (typeof outcome === "string") {
       note("Interrupted. Removing the probe pods first.");

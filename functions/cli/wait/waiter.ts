@@ -43,7 +43,10 @@ function looker(oneShot: OneShot, cluster: string | undefined, wish: Wish): () =
   async function tryNetwork(standing: Standing): Promise<Progress> {
     // Pings wake an IPIP tunnel that needs traffic. They would pass, and the next install would hang.
     if (!tunnelsTried) {
-      const report = await oneShot.diagnose({ target: { cluster, kind: "cluster" }, only: ["calico-ipip"] });
+      const report = await oneShot.diagnose({
+        target: { cluster, kind: "cluster" },
+        playbook: "calico-ipip",
+      });
       const found = report.findings.find(
         ({ verdict, cause }) => verdict === "fault" && cause === CAUSES.needsTraffic,
       );
