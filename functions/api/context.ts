@@ -37,7 +37,10 @@ export function incomingOf(c: Context): IncomingMessage | undefined {
   return incoming instanceof IncomingMessage ? incoming : undefined;
 }
 
-/** `name` is in lower case. Hono's own way first copies all of Node's headers into a `Headers`. */
+/**
+ * `name` is in lower case. Hono's own way first copies all of Node's headers into a `Headers`, which costs an alert
+ * a tenth more CPU time (measured as for `pumpIncoming` in input.ts).
+ */
 export function headerOf(c: Context, name: string): string | undefined {
   const incoming = incomingOf(c);
   return incoming ? incoming.headers[name]?.toString() : c.req.header(name);

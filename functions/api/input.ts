@@ -3,6 +3,7 @@ import type { Context, MiddlewareHandler } from "hono";
 import type { z } from "zod";
 import { describePath } from "../../shared/config/error.ts";
 import { phrase } from "../../shared/config/explain.ts";
+import { decodeText } from "../../shared/config/text.ts";
 import { messageOf } from "../../shared/domain/failure.ts";
 import { headerOf, incomingOf } from "./context.ts";
 import { Problem } from "./problem.ts";
@@ -21,7 +22,8 @@ const describeSize = (bytes: number) => (bytes >= MIB ? `${bytes / MIB} MiB` : `
 
 type Take = (chunk: Uint8Array) => void;
 
-// Reading Node's stream directly spares each request a Request object and a web stream.
+// Reading Node's stream directly spares each request a Request object and a web stream. With them, taking one alert
+// costs 2.7 times the CPU time (720 µs against 270 µs: medians of 14 alternating rounds of wrk, 32 connections).
 function pumpIncoming(incoming: IncomingMessage, take: Take): Promise<void> {
   return new Promise((resolve, reject) => {
     const onData = (chunk: Buffer) => {
@@ -120,13 +122,21 @@ function countContainers(body: Buffer): number {
   return found;
 }
 
+export function textOf(body: Uint8Array): string {
+  try {
+    return decodeText(body);
+  } catch (error) {
+    throw new Problem(400, `The body cannot be read: ${messageOf(error)}.`);
+  }
+}
+
 function parseJson(body: Buffer): unknown {
   if (body.length > MOST_CONTAINERS && countContainers(body) > MOST_CONTAINERS) {
     throw new Problem(413, "The body is too large: it holds over a million objects and lists.");
   }
-  const text = body.toString();
+  const text = textOf(body);
   try {
-    return JSON.parse(text.startsWith("\ufeff") ? text.slice(1) : text);
+    return JSON.parse(text);
   } catch (error) {
     throw new Problem(400, `The body is not valid JSON: ${messageOf(error)}.`);
   }

@@ -5,6 +5,7 @@ import { hostOf } from "../../shared/config/vmware.ts";
 import { messageOf, Refusal } from "../../shared/domain/failure.ts";
 import type { NewSignal } from "../../shared/domain/signal.ts";
 import { iso } from "../../shared/domain/time.ts";
+import { textOf } from "../api/input.ts";
 import { boundedLabels, boundedText } from "./bounds.ts";
 import { vcenterSignal } from "./vcenter-events.ts";
 
@@ -33,7 +34,7 @@ const malformed = (reason: string) => new Refusal("invalid", reason);
 
 function parseJson(text: string, what: string): unknown {
   try {
-    return JSON.parse(text.replace(/^\ufeff/, ""));
+    return JSON.parse(text);
   } catch (error) {
     throw malformed(`${what} is not valid JSON: ${messageOf(error)}.`);
   }
@@ -71,7 +72,7 @@ export function cloudEventsIn(header: (name: string) => string | undefined, body
 
 /** The broker sends JSON, and the vSphere source on its own sends XML. */
 async function payloadOf({ data, data_base64: encoded }: CloudEvent): Promise<unknown> {
-  const payload = encoded ? Buffer.from(encoded, "base64").toString() : data;
+  const payload = encoded ? textOf(Buffer.from(encoded, "base64")) : data;
   if (typeof payload !== "string") return payload;
   if (!payload.trimStart().startsWith("<")) return parseJson(payload, "The event's data");
   return parseXml(payload).catch((error: unknown) => {

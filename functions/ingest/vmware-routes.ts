@@ -7,7 +7,7 @@ import type { NewSignal } from "../../shared/domain/signal.ts";
 import { SECOND } from "../../shared/domain/time.ts";
 import { allow } from "../api/access.ts";
 import { Receipt } from "../api/contract.ts";
-import { boundedBody, jsonBody } from "../api/input.ts";
+import { boundedBody, jsonBody, textOf } from "../api/input.ts";
 import { documented } from "../api/openapi.ts";
 import { orShed, Problem } from "../api/problem.ts";
 import type { Runtime } from "../worker/runtime.ts";
@@ -60,7 +60,7 @@ export function vmwareRoutes({ config, engineApi, log }: Runtime): Hono {
       allow("sender"),
       boundedBody(LIMIT),
       async (c) => {
-        const events = cloudEventsIn((name) => c.req.header(name), c.get("body").toString());
+        const events = cloudEventsIn((name) => c.req.header(name), textOf(c.get("body")));
         const signals = await Promise.all(events.map((event) => signalOf(event, c.get("caller").clusters)));
         const receipt = await orShed(engineApi.accept(signals));
         await noteSender();

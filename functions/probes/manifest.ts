@@ -1,5 +1,5 @@
-import { readFile } from "node:fs/promises";
 import { z } from "zod";
+import { readText } from "../../shared/config/text.ts";
 import { absent } from "../../shared/domain/evidence.ts";
 import { type ManifestObject, manifestGaps, versionInImage } from "../../shared/domain/facts/install.ts";
 import { DaemonSet } from "../../shared/domain/facts/workloads.ts";
@@ -39,7 +39,7 @@ async function readManifest(file: string): Promise<ManifestObject[]> {
       `Cannot use the manifest ${file}: ${problem}`,
       "Correct it, or calico-install's manifestFile.",
     );
-  const text = await readFile(file, "utf8").catch((error: unknown) => {
+  const text = await readText(file).catch((error: unknown) => {
     throw unusable(messageOf(error));
   });
   const { default: yaml } = await import("yaml");

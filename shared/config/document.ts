@@ -13,14 +13,6 @@ import {
 } from "yaml";
 import { ConfigError, type ConfigProblem, type KeyPath } from "./error.ts";
 
-/** UTF-8, or the UTF-16 that PowerShell and Notepad write. The decoder drops a byte order mark. */
-export function decodeText(bytes: Uint8Array): string {
-  const [first, second] = bytes;
-  if ((first === 0xff && second === 0xfe) || second === 0) return new TextDecoder("utf-16le").decode(bytes);
-  if ((first === 0xfe && second === 0xff) || first === 0) return new TextDecoder("utf-16be").decode(bytes);
-  return new TextDecoder().decode(bytes);
-}
-
 const ODD_SPACE = /[\u00a0\u200b\u202f\ufeff]/;
 const HAS_ODD_SPACE = "there is a no-break or zero-width space here. Type a plain space in its place";
 const QUOTE_IT = "Put the value in quotes";
@@ -87,8 +79,7 @@ export interface ConfigDocument {
 
 /** Throws `ConfigError` unless the text is one well-formed YAML document. */
 export function readDocument(raw: string, file: string): ConfigDocument {
-  const text = raw.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
-  if (text.includes("\0")) throw new ConfigError(file, [{ message: "this is not a text file" }]);
+  const text = raw.replace(/\r\n?/g, "\n");
   const lineCounter = new LineCounter();
   const lineAt = (offset: number) => lineCounter.linePos(offset).line;
   const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: "error" });

@@ -1,3 +1,5 @@
+import { NotText } from "./text.ts";
+
 export type KeyPath = readonly PropertyKey[];
 
 /** Something wrong at a key. The message never holds a value, which may be a secret. */
@@ -40,6 +42,7 @@ const FILE_ERRORS: Record<string, string> = {
 };
 
 export function whyUnreadable(error: unknown): string {
+  if (error instanceof NotText) return error.message;
   const code = error instanceof Error && "code" in error ? String(error.code) : "unknown error";
   return FILE_ERRORS[code] ?? code;
 }

@@ -1,11 +1,11 @@
-import { readFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { badPlaybookSettings, type Configurable, duplicates, unknownScopes } from "./cross-checks.ts";
-import { decodeText, readDocument } from "./document.ts";
+import { readDocument } from "./document.ts";
 import { ConfigError, describePath, type KeyPath, type Mistake, whyUnreadable } from "./error.ts";
 import { explainIssues, phrase } from "./explain.ts";
 import { Config } from "./schema.ts";
 import { formsAt, keysOf, type Schema, typesOf } from "./shape.ts";
+import { readText } from "./text.ts";
 import { resolveValues, type Surroundings } from "./values.ts";
 
 export { ConfigError };
@@ -63,10 +63,9 @@ export async function loadConfig(
   options: { playbooks?(config: Config): Promise<readonly Configurable[]> } = {},
 ): Promise<Config> {
   if (file === undefined) return Config.parse({});
-  const bytes = await readFile(file).catch((error: unknown) => {
+  const text = await readText(file).catch((error: unknown) => {
     throw new ConfigError(file, [{ message: `cannot read the config: ${whyUnreadable(error)}` }]);
   });
-  const text = decodeText(bytes);
   const config = parseConfig(text, file);
   return options.playbooks ? parseConfig(text, file, { playbooks: await options.playbooks(config) }) : config;
 }

@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
-import { type ConfigDocument, decodeText } from "./document.ts";
+import type { ConfigDocument } from "./document.ts";
 import { describePath, type KeyPath, type Mistake, whyUnreadable } from "./error.ts";
+import { decodeText } from "./text.ts";
 
 export interface Surroundings {
   env: Record<string, string | undefined>;

@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
-import { mkdir, readFile, rename, writeFile } from "node:fs/promises";
+import { mkdir, rename, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { readText } from "../../../shared/config/text.ts";
 import { AuditReport, LedgerHead, SealedEntry, Sha256 } from "../../../shared/domain/audit.ts";
 import { Failure, messageOf } from "../../../shared/domain/failure.ts";
 import { count } from "../../../shared/domain/text.ts";
@@ -86,8 +87,7 @@ export function head(options: Options): Promise<number> {
 type StreamOptions = Options & { after?: string; cursorFile?: string; follow?: boolean };
 
 async function startOf({ after = "0", cursorFile }: StreamOptions): Promise<number> {
-  const saved =
-    cursorFile && existsSync(cursorFile) ? (await readFile(cursorFile, "utf8")).trim() : undefined;
+  const saved = cursorFile && existsSync(cursorFile) ? (await readText(cursorFile)).trim() : undefined;
   if (/^\d{1,15}$/.test(saved ?? after)) return Number(saved ?? after);
   throw new UsageError(
     `${saved === undefined ? "--after takes" : `${cursorFile} must hold`} a position, such as 120.`,

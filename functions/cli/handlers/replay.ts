@@ -1,7 +1,6 @@
-import { readFile } from "node:fs/promises";
-import { decodeText } from "../../../shared/config/document.ts";
 import { whyUnreadable } from "../../../shared/config/error.ts";
 import { phrase } from "../../../shared/config/explain.ts";
+import { readText } from "../../../shared/config/text.ts";
 import { Bundle } from "../../../shared/domain/overview.ts";
 import { iso } from "../../../shared/domain/time.ts";
 import { describeIssues } from "../../api/input.ts";
@@ -15,12 +14,12 @@ import { readConfig } from "./settings.ts";
 const WHERE_FROM = "`kubemend incidents export ID` writes one.";
 
 async function readBundle(file: string): Promise<Bundle> {
-  const bytes = await readFile(file).catch((error: unknown) => {
+  const text = await readText(file).catch((error: unknown) => {
     throw new UsageError(`Cannot read ${file}: ${whyUnreadable(error)}.`);
   });
   let data: unknown;
   try {
-    data = JSON.parse(decodeText(bytes));
+    data = JSON.parse(text);
   } catch {
     throw new UsageError(`${file} is not valid JSON, so it is no exported incident. ${WHERE_FROM}`);
   }

@@ -1,7 +1,6 @@
-import { readFile } from "node:fs/promises";
 import { extname } from "node:path";
-import { decodeText } from "../../../shared/config/document.ts";
 import { ConfigError, whyUnreadable } from "../../../shared/config/error.ts";
+import { readText } from "../../../shared/config/text.ts";
 import type { Playbook } from "../../../shared/domain/playbook.ts";
 import { readYamlRunbook } from "./yaml.ts";
 
@@ -18,7 +17,7 @@ export async function loadRunbooks(
 ): Promise<Playbook[]> {
   const loaded: Playbook[] = [];
   for (const file of files) {
-    const text = await readFile(file).then(decodeText, (error: unknown) => {
+    const text = await readText(file).catch((error: unknown) => {
       throw new ConfigError(file, [{ message: `cannot read the runbook: ${whyUnreadable(error)}` }]);
     });
     for (const playbook of await playbooksIn(text, file)) {

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
-import { readFile } from "node:fs/promises";
 import type { Authenticator } from "@kubernetes/client-node/dist/auth.js";
 import { z } from "zod";
+import { readText } from "../../config/text.ts";
 import { Failure, messageOf } from "../../domain/failure.ts";
 import { plainLine } from "../../domain/text.ts";
 import { SECOND } from "../../domain/time.ts";
@@ -23,7 +23,7 @@ const Plugin = z.looseObject({
 
 async function pem(file: string | undefined, data: string | undefined): Promise<string | undefined> {
   if (data) return Buffer.from(data, "base64").toString();
-  return file ? readFile(file, "utf8") : undefined;
+  return file ? readText(file) : undefined;
 }
 
 async function loadAuthenticator({ exec, authProvider }: Login["user"]): Promise<Authenticator | undefined> {
@@ -61,7 +61,7 @@ export function credentialSource({ cluster, user }: Login): () => Promise<Creden
 
   async function gather(): Promise<Credentials> {
     const headers: Record<string, string> = {};
-    const token = user.tokenFile ? await readFile(user.tokenFile, "utf8") : user.token;
+    const token = user.tokenFile ? await readText(user.tokenFile) : user.token;
     if (token) headers.Authorization = `Bearer ${token.trim()}`;
     else if (user.username) headers.Authorization = `Basic ${btoa(`${user.username}:${user.password}`)}`;
     if (user.impersonateUser) headers["Impersonate-User"] = user.impersonateUser;

@@ -1,5 +1,4 @@
 import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
@@ -12,6 +11,7 @@ import {
 } from "@kubernetes/client-node/dist/config_types.js";
 import { z } from "zod";
 import type { ClusterConfig } from "../../config/cluster.ts";
+import { readText } from "../../config/text.ts";
 import { Failure, messageOf } from "../../domain/failure.ts";
 import { listOf } from "../../domain/text.ts";
 
@@ -127,7 +127,7 @@ function inCluster(): Login | undefined {
 }
 
 async function parseFile(file: string): Promise<Parsed> {
-  const text = await readFile(file, "utf8").catch((error: unknown) => {
+  const text = await readText(file).catch((error: unknown) => {
     throw unusable(file, messageOf(error), `Check that the file exists and can be read. ${HOW_TO_NAME_ONE}`);
   });
   return entriesOf(await readDocument(text, file), file, dirname(file));

@@ -1,8 +1,8 @@
-import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { ServerHostKeyAlgorithm } from "ssh2";
 import type { SshConfig } from "../../config/cluster.ts";
+import { readText } from "../../config/text.ts";
 import { Failure, messageOf } from "../../domain/failure.ts";
 import { codeOf } from "../net/trouble.ts";
 import { describeHop, type Hop } from "./hop.ts";
@@ -26,7 +26,7 @@ export interface HostKeyCheck {
 
 export async function hostKeyCheck(hop: Hop, config: SshConfig): Promise<HostKeyCheck> {
   const file = config.knownHostsFile ?? join(homedir(), ".ssh", "known_hosts");
-  const text = await readFile(file, "utf8").catch((error: unknown) => {
+  const text = await readText(file).catch((error: unknown) => {
     if (codeOf(error) === "ENOENT") return "";
     throw new Failure(
       "refused",

@@ -69,12 +69,19 @@ describe("a config", () => {
     ["CR alone", Buffer.from(EXAMPLE.replaceAll("\n", "\r"))],
     ["tabs after colons", Buffer.from(EXAMPLE.replaceAll(": ", ":\t"))],
     ["UTF-16LE", Buffer.from(`\ufeff${EXAMPLE}`, "utf16le")],
-    ["UTF-16BE without a mark", Buffer.from(EXAMPLE, "utf16le").swap16()],
+    ["UTF-16BE", Buffer.from(`\ufeff${EXAMPLE}`, "utf16le").swap16()],
     ["a Latin-1 comment", Buffer.from(EXAMPLE, "latin1")],
   ])("saved with %s reads the same", async (_, bytes) => {
     const file = join(folder, "saved.yaml");
     writeFileSync(file, bytes);
     expect(await loadConfig(file)).toEqual(parse(EXAMPLE));
+  });
+
+  test("in UTF-16 with no byte order mark is refused for that reason, as is a file that it names", async () => {
+    const file = join(folder, "unmarked.yaml");
+    writeFileSync(file, EXAMPLE, "utf16le");
+    await expect(loadConfig(file)).rejects.toThrow("UTF-16 with no byte order mark. Save it as UTF-8");
+    expect(() => parse('listen: "${file:unmarked.yaml}"')).toThrow("UTF-16 with no byte order mark");
   });
 
   test("takes variables and files as values, never as YAML", () => {

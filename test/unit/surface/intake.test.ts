@@ -169,6 +169,7 @@ describe("one cluster", () => {
     ["a wrong password", { headers: basic("nope") }, 401, "token is wrong"],
     ["a viewer's token", { as: "viewer" }, 403, "needs the role sender"],
     ["malformed JSON", { body: '{"alerts": [' }, 400, "not valid JSON"],
+    ["unmarked UTF-16", { body: Buffer.from("{}", "utf16le") }, 400, "no byte order mark"],
     ["no body", { body: "" }, 400, "alerts is required"],
     ["another schema", { body: { alerts: "none" } }, 400, "alerts must be a list"],
     ["a bare list", { body: [] }, 400, "the body must be a mapping"],
