@@ -37,13 +37,6 @@ function commandLines(command, path = command.name()): string[] {
   ];
 }
 
-/** The OpenAPI document leaves out the console, and the routes that Slack calls. */
-const OTHER_PATHS = {
-  "/": { get: {} },
-  "/webhooks/slack/commands": { post: {} },
-  "/webhooks/slack/interactions": { post: {} },
-};
-
 /** Who gets past each route's check of the token. The requests are empty, so most then fail for that. */
 async function accessLines(server, paths): Promise<string[]> {
   const lines = [];
@@ -74,7 +67,8 @@ export async function describeSurface() {
   const chartFile = (name) => parse(readFileSync(join(root, "infra/helm/kubemend", name), "utf8"));
   return {
     commands: commandLines(program),
-    access: await accessLines(server, { ...OTHER_PATHS, ...openapi.paths }),
+    // The OpenAPI document leaves out the console.
+    access: await accessLines(server, { "/": { get: {} }, ...openapi.paths }),
     metrics: metrics
       .getMetricsAsArray()
       .filter(({ name }) => name.startsWith("kubemend_"))
