@@ -1,4 +1,4 @@
-import { rm, writeFile } from "node:fs/promises";
+import { cp, rm, writeFile } from "node:fs/promises";
 import { build } from "esbuild";
 import { leanZod } from "./lean-zod.mjs";
 
@@ -54,4 +54,12 @@ await writeFile(
   `${outdir}/http.js`,
   'import { createRequire } from "node:module";\nexport const { handler } = createRequire(import.meta.url)("./intake.cjs");\n',
 );
-await writeFile(`${outdir}/package.json`, '{ "type": "module", "private": true }\n');
+// The console serves the manual, which it finds by the package's name.
+await cp("docs", `${outdir}/docs`, { recursive: true, filter: (path) => !path.endsWith("images") });
+const manifest = {
+  name: "kubemend",
+  type: "module",
+  private: true,
+  exports: { "./package.json": "./package.json" },
+};
+await writeFile(`${outdir}/package.json`, `${JSON.stringify(manifest)}\n`);

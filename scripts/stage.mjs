@@ -12,9 +12,9 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 
-/** Lambda's package, sources, compiler leftovers, and what only editors read. */
+/** Screenshots, Lambda's package, sources, compiler leftovers, and what only editors read. */
 const BALLAST =
-  /^dist\/(lambda|types)\b|better-sqlite3\/(deps|src|build\/(deps|Release\/(obj|sqlite3\.a)))|\.(map|d\.ts)$/;
+  /^docs\/images|^dist\/(lambda|types)\b|better-sqlite3\/(deps|src|build\/(deps|Release\/(obj|sqlite3\.a)))|\.(map|d\.ts)$/;
 
 function fail(message) {
   console.error(message);
@@ -55,7 +55,7 @@ for (const folder of packages) {
   }
 }
 
-for (const path of ["dist", "package.json", "LICENSE", ...packages]) {
+for (const path of ["dist", "docs", "package.json", "LICENSE", ...packages]) {
   cpSync(path, join(target, path), {
     recursive: true,
     dereference: true,

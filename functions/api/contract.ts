@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Incident, OPEN_STATUSES, Status } from "../../shared/domain/incident.ts";
 import { JournalEntry } from "../../shared/domain/journal.ts";
+import { Cause } from "../../shared/domain/playbook.ts";
 import { Mode } from "../../shared/domain/policy.ts";
 import { Signal } from "../../shared/domain/signal.ts";
 import { Target } from "../../shared/domain/target.ts";
@@ -79,7 +80,14 @@ export const ResumeRequest = z.strictObject({ cluster: Name.optional() });
 
 export const PlaybookList = z.object({
   items: z.array(
-    z.object({ name: z.string(), title: z.string(), layer: z.string(), enabled: z.boolean(), mode: Mode }),
+    z.object({
+      name: z.string(),
+      title: z.string(),
+      layer: z.string(),
+      enabled: z.boolean(),
+      mode: Mode,
+      causes: z.array(Cause),
+    }),
   ),
 });
 export type PlaybookList = z.infer<typeof PlaybookList>;

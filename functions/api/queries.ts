@@ -3,7 +3,7 @@ import { Refusal } from "../../shared/domain/failure.ts";
 import { Incident, type StoredIncident } from "../../shared/domain/incident.ts";
 import type { Actor } from "../../shared/domain/journal.ts";
 import type { Bundle } from "../../shared/domain/overview.ts";
-import type { Playbook } from "../../shared/domain/playbook.ts";
+import { Cause, type Playbook } from "../../shared/domain/playbook.ts";
 import { resolvePolicy } from "../../shared/domain/policy.ts";
 import { secretsIn } from "../../shared/domain/redact.ts";
 import type { Signal } from "../../shared/domain/signal.ts";
@@ -55,9 +55,9 @@ export function listPlaybooks(
 ): PlaybookList {
   const policy = resolvePolicy(config.policy, config.clusters.find(({ name }) => name === cluster)?.policy);
   return {
-    items: playbooks.map(({ name, title, layer }) => {
+    items: playbooks.map(({ name, title, layer, causes = [] }) => {
       const { enabled, mode } = policy.playbook(name);
-      return { name, title, layer, enabled, mode };
+      return { name, title, layer, enabled, mode, causes: causes.map((cause) => Cause.parse(cause)) };
     }),
   };
 }

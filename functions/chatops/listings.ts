@@ -3,7 +3,7 @@ import type { Overview, Pause } from "../../shared/domain/overview.ts";
 import { describeTarget } from "../../shared/domain/target.ts";
 import { count, listOf } from "../../shared/domain/text.ts";
 import { formatDuration } from "../../shared/domain/time.ts";
-import type { Scrub } from "./brief.ts";
+import type { Scrub } from "./incident-summary.ts";
 import { bulleted, type Message, type Part, shortId, stateOf } from "./message.ts";
 
 const MOST_LINES = 15;

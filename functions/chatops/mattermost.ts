@@ -9,23 +9,23 @@ const LONGEST = 4000;
 const unlikeSlack = (text: string) => text.replace(/<(?=[!@]|[^<>]*\|)/g, "‹");
 
 /** Mentions and markup count nowhere in code, so that is where all outside text goes. */
-function partText({ heading, lines, code }: Part, limit: number): string {
-  const text = clip(unlikeSlack(lines.join("\n")), limit);
+function partText({ heading, lines, code, essential }: Part, limit: number): string {
+  const text = clip(unlikeSlack(lines.join("\n")), essential ? limit * 16 : limit);
   const body = code ? codeBlock(text) : text.split("\n").map(codeSpan).join("\n");
   return heading ? `**${heading}**\n${body}` : body;
 }
 
-export function toMattermost({ title, parts, footer, link }: Message): { text: string } {
+export function toMattermost({ title, parts, footer, links = [] }: Message): { text: string } {
   // Fences grow with the backticks inside them, so only the finished text can be measured.
   for (let limit = LONGEST; ; limit = Math.floor(limit * 0.7)) {
     const text = [
       title && `#### ${codeSpan(unlikeSlack(clip(title, 200)))}`,
       ...parts.map((part) => partText(part, limit)),
       footer && codeSpan(footer),
-      link && `[Open in the console](${link})`,
+      links.map(({ text, href }) => `[${text}](${href})`).join(" · "),
     ]
       .filter(Boolean)
       .join("\n\n");
-    if (text.length <= LONGEST || limit < 50) return { text };
+    if (text.length <= LONGEST || limit < 10) return { text };
   }
 }

@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { describeTarget } from "../../shared/domain/target.ts";
-import type { Brief } from "./brief.ts";
+import { describeHelp } from "../views/manual.ts";
+import { shortHash } from "../views/wording.ts";
+import type { IncidentSummary } from "./incident-summary.ts";
 
 /** A button's meaning. It names the plan that was on show, so a press can never act on another. */
 export const Decision = z.object({
@@ -24,6 +26,13 @@ export interface Part {
   lines: string[];
   /** Commands to copy. */
   code?: boolean;
+  /** Where a chat limits a message's size, this part is cut last. */
+  essential?: boolean;
+}
+
+export interface Link {
+  text: string;
+  href: string;
 }
 
 /** What to say, in no chat's format. Everything but a part's heading may hold outside text. */
@@ -35,8 +44,8 @@ export interface Message {
   footer?: string;
   approvedBy?: { by: string; via: string };
   buttons?: Button[];
-  /** The incident's page in the console. */
-  link?: string;
+  /** Pages of the console. */
+  links?: Link[];
 }
 
 export function say(...lines: [string, ...string[]]): Message {
@@ -45,10 +54,20 @@ export function say(...lines: [string, ...string[]]): Message {
 
 /** The end of an id is its random part, and short enough to type on a phone. */
 export const shortId = (id: string): string => id.slice(-8);
-export const shortHash = (hash: string): string => hash.slice(0, 12);
 
-export function consoleLink(publicUrl: string | undefined, id: string): string | undefined {
-  return publicUrl && `${publicUrl.replace(/\/+$/, "")}/incidents/${id}`;
+export function consoleUrl(publicUrl: string | undefined, path: string): string | undefined {
+  return publicUrl && `${publicUrl.replace(/\/+$/, "")}/${path}`;
+}
+
+export function linksOf({ id, fault }: IncidentSummary, publicUrl: string | undefined): Link[] {
+  const [page, help] = [
+    consoleUrl(publicUrl, `incidents/${id}`),
+    fault?.docs && consoleUrl(publicUrl, fault.docs),
+  ];
+  return [
+    ...(page ? [{ text: "Open in the console", href: page }] : []),
+    ...(help ? [{ text: "Read about this cause", href: help }] : []),
+  ];
 }
 
 const STATES = {
@@ -69,13 +88,13 @@ const STATES = {
   merged: "⚪ Merged",
 };
 
-export function stateOf({ status, outcome }: Pick<Brief, "status" | "outcome">): string {
+export function stateOf({ status, outcome }: Pick<IncidentSummary, "status" | "outcome">): string {
   return STATES[status === "no-action" ? (outcome ?? status) : status];
 }
 
-export function headline(brief: Brief): string {
-  const { fault, target } = brief;
-  return `${brief.faultGone ? "✅ Cleared" : stateOf(brief)}: ${fault ? `${fault.cause} on ` : ""}${describeTarget(target)}`;
+export function headline(incident: IncidentSummary): string {
+  const { fault, target } = incident;
+  return `${incident.faultGone ? "✅ Cleared" : stateOf(incident)}: ${fault ? `${fault.cause} on ` : ""}${describeTarget(target)}`;
 }
 
 export const bulleted = (lines: string[]): string[] => lines.map((line) => `• ${line}`);
@@ -83,10 +102,10 @@ export const bulleted = (lines: string[]): string[] => lines.map((line) => `• 
 const EVIDENCE_UP_FRONT = 3;
 
 /** What is broken, why kubemend believes so, what it wants to do, and how far that reaches. */
-export function incidentMessage(brief: Brief, publicUrl?: string): Message {
-  const { id, status, summary, fault, plan, approval, instructions } = brief;
-  const needsPerson = status === "escalated" && !brief.faultGone;
-  const now = brief.faultGone ? "The fault has gone." : summary;
+export function incidentMessage(incident: IncidentSummary, publicUrl?: string): Message {
+  const { id, status, summary, fault, plan, approval, instructions } = incident;
+  const needsPerson = status === "escalated" && !incident.faultGone;
+  const now = incident.faultGone ? "The fault has gone." : summary;
   const parts: Part[] = [
     { lines: fault ? [fault.summary, `Affects ${fault.affects}.`] : [summary] },
     { heading: "Now", lines: fault && now !== fault.summary ? [now] : [] },
@@ -95,21 +114,23 @@ export function incidentMessage(brief: Brief, publicUrl?: string): Message {
       lines: bulleted(fault?.evidence.slice(0, EVIDENCE_UP_FRONT) ?? []),
     },
     { heading: "Plan", lines: plan?.steps ?? [] },
-    { heading: "Reach", lines: plan ? [plan.reach, ...bulleted(plan.cautions)] : [] },
+    { heading: "Reach", lines: plan?.reach ? [plan.reach] : [] },
+    { heading: "Cautions", lines: bulleted(plan?.cautions ?? []), essential: true },
     { heading: "What to try", lines: needsPerson ? instructions : [], code: true },
+    { heading: "Help", lines: fault?.docs && !publicUrl ? [describeHelp(fault.docs)] : [] },
   ];
   return {
-    preview: `${headline(brief)}. ${fault?.summary ?? summary}`,
-    title: headline(brief),
+    preview: `${headline(incident)}. ${fault?.summary ?? summary}`,
+    title: headline(incident),
     parts: parts.filter(({ lines }) => lines.length > 0),
     footer: [`Incident ${id}`, plan && `plan ${shortHash(plan.hash)}`].filter(Boolean).join(" · "),
     approvedBy: approval ?? undefined,
-    buttons: buttonsOf(brief),
-    link: consoleLink(publicUrl, id),
+    buttons: buttonsOf(incident),
+    links: linksOf(incident, publicUrl),
   };
 }
 
-function buttonsOf({ id, status, plan, undoable, target }: Brief): Button[] {
+function buttonsOf({ id, status, plan, undoable, target }: IncidentSummary): Button[] {
   if (!plan) return [];
   const button = (verb: Decision["verb"], label: string, question: string): Button => ({
     label,
@@ -118,7 +139,8 @@ function buttonsOf({ id, status, plan, undoable, target }: Brief): Button[] {
   });
   const reject = button("reject", "Reject", "Nothing is changed, and this plan is not offered again.");
   if (status === "awaiting-approval") {
-    return [button("approve", "Approve", `Run this plan in ${target.cluster}? ${plan.reach}`), reject];
+    const question = [`Run this plan in ${target.cluster}?`, ...plan.cautions, plan.reach].join(" ");
+    return [button("approve", "Approve", question), reject];
   }
   if (undoable)
     return [button("undo", "Undo", `Take this repair back in ${target.cluster}? The fault may return.`)];
@@ -132,7 +154,7 @@ export function detailsMessage({
   permanentFix,
   instructions,
   status,
-}: Brief): Message | undefined {
+}: IncidentSummary): Message | undefined {
   const parts: Part[] = [
     { heading: "More evidence", lines: bulleted(fault?.evidence.slice(EVIDENCE_UP_FRONT) ?? []) },
     { heading: "Ruled out", lines: bulleted(ruledOut) },

@@ -3,6 +3,7 @@ import type { Message } from "./message.ts";
 
 /** Keeps a whole card under the 28 KB that Teams takes, at three bytes to a character. */
 const LONGEST_PART = 900;
+const LONGEST_ESSENTIAL = 2000;
 
 /** A `TextRun`, unlike a `TextBlock`, is never read as Markdown. */
 const paragraph = (text: string, style: object = {}, spacing = "None") => ({
@@ -12,12 +13,12 @@ const paragraph = (text: string, style: object = {}, spacing = "None") => ({
 });
 
 /** An Adaptive Card, which both Workflows and the older connectors take. */
-export function toTeams({ preview, title, parts, footer, link }: Message): object {
+export function toTeams({ preview, title, parts, footer, links = [] }: Message): object {
   const body = [
     paragraph(clip(title ?? preview, 200), { weight: "Bolder", size: "Medium" }),
-    ...parts.flatMap(({ heading, lines, code }) => [
+    ...parts.flatMap(({ heading, lines, code, essential }) => [
       ...(heading ? [paragraph(heading, { weight: "Bolder" }, "Medium")] : []),
-      ...clip(lines.join("\n"), LONGEST_PART)
+      ...clip(lines.join("\n"), essential ? LONGEST_ESSENTIAL : LONGEST_PART)
         .split("\n")
         .filter(Boolean)
         .slice(0, 12)
@@ -25,7 +26,7 @@ export function toTeams({ preview, title, parts, footer, link }: Message): objec
     ]),
     ...(footer ? [paragraph(footer, { isSubtle: true, size: "Small" }, "Medium")] : []),
   ];
-  const actions = link ? [{ type: "Action.OpenUrl", title: "Open in the console", url: link }] : [];
+  const actions = links.map(({ text, href }) => ({ type: "Action.OpenUrl", title: text, url: href }));
   const content = { type: "AdaptiveCard", version: "1.2", body, actions, msteams: { width: "Full" } };
   return {
     type: "message",

@@ -27,7 +27,7 @@ import { ProblemPage, SignInPage } from "./pages/sign-in.tsx";
 import { signalsPage } from "./pages/signals.tsx";
 import { statusPage } from "./pages/status.tsx";
 import { endSession, startSession } from "./session/session.ts";
-import { requireOwnOrigin, type Visitor, visitorFinder } from "./session/visitor.ts";
+import { type ConsoleUser, requireOwnOrigin, userFinder } from "./session/user.ts";
 
 async function show(page: Child, status = 200): Promise<Response> {
   const headers = {
@@ -54,7 +54,7 @@ function showProblem(error: unknown, c: Context): Promise<Response> | Response {
   );
 }
 
-function requireFormToken(c: Context, { formToken }: Visitor): void {
+function requireFormToken(c: Context, { formToken }: ConsoleUser): void {
   if (formToken === undefined) return;
   const [given, wanted] = [Buffer.from(formBody(c, FormToken).formToken), Buffer.from(formToken)];
   if (given.length === wanted.length && timingSafeEqual(given, wanted)) return;
@@ -64,23 +64,25 @@ function requireFormToken(c: Context, { formToken }: Visitor): void {
 export function consoleRoutes(runtime: Runtime): Hono {
   const { config, engineApi, store } = runtime;
   const routes = new Hono().onError(showProblem);
-  const visitorOf = visitorFinder(runtime);
+  const userOf = userFinder(runtime);
   const smallBody = boundedBody({ limit: REQUEST_LIMIT });
   const idOf = (c: Context) => c.req.param("id") ?? "";
 
-  const page = (path: string, render: (visitor: Visitor, c: Context) => Promise<Child>) =>
-    routes.get(path, strictHeaders, async (c) => show(await render(await visitorOf(c), c)));
+  const page = (path: string, render: (user: ConsoleUser, c: Context) => Promise<Child>) =>
+    routes.get(path, strictHeaders, async (c) => show(await render(await userOf(c), c)));
 
-  page("/", (visitor, c) => incidentsPage(runtime, visitor, queryOf(c, IncidentQuery), new URL(c.req.url)));
-  page("/incidents/:id", (visitor, c) => incidentPage(runtime, visitor, idOf(c)));
-  page("/signals", (visitor, c) =>
-    signalsPage(runtime, visitor, queryOf(c, SignalQuery), new URL(c.req.url)),
+  page("/", (user, c) => incidentsPage(runtime, user, queryOf(c, IncidentQuery), new URL(c.req.url)));
+  page("/incidents/:id", (user, c) => incidentPage(runtime, user, idOf(c)));
+  page("/signals", (user, c) => signalsPage(runtime, user, queryOf(c, SignalQuery), new URL(c.req.url)));
+  page("/status", (user) => statusPage(runtime, user));
+  page("/playbooks", (user) => playbooksPage(runtime, user));
+  // Loaded when first asked for, since few requests need a Markdown parser.
+  page("/docs/*", async (user, c) =>
+    (await import("./pages/manual.tsx")).manualPage(user, c.req.path.slice(1)),
   );
-  page("/status", (visitor) => statusPage(runtime, visitor));
-  page("/playbooks", (visitor) => playbooksPage(runtime, visitor));
 
   routes.get("/incidents/:id/:file{export\\.json|post-mortem\\.md}", strictHeaders, async (c) => {
-    const bundle = await exportIncident(runtime, await visitorOf(c), idOf(c));
+    const bundle = await exportIncident(runtime, await userOf(c), idOf(c));
     const json = c.req.param("file") === "export.json";
     return c.body(json ? JSON.stringify(bundle, null, 2) : postMortem(bundle), 200, {
       "content-type": json ? "application/json" : "text/markdown; charset=utf-8",
@@ -92,33 +94,31 @@ export function consoleRoutes(runtime: Runtime): Hono {
   const action = <T,>(
     path: string,
     form: z.ZodType<T>,
-    act: (input: T, visitor: Visitor, c: Context) => Promise<unknown>,
+    act: (input: T, user: ConsoleUser, c: Context) => Promise<unknown>,
   ) =>
     routes.post(path, strictHeaders, smallBody, async (c) => {
       requireOwnOrigin(c, config.publicUrl);
-      const visitor = await visitorOf(c);
-      requireFormToken(c, visitor);
-      requireRole(visitor, "operator");
-      await act(formBody(c, form), visitor, c);
+      const user = await userOf(c);
+      requireFormToken(c, user);
+      requireRole(user, "operator");
+      await act(formBody(c, form), user, c);
       return c.redirect(pageOf(c), 303);
     });
-  const named = async (visitor: Visitor, c: Context) => (await findIncident(store, visitor, idOf(c))).id;
+  const named = async (user: ConsoleUser, c: Context) => (await findIncident(store, user, idOf(c))).id;
 
-  action("/incidents/:id/approve", Approval, async ({ planHash }, visitor, c) =>
-    engineApi.approve(await named(visitor, c), planHash, visitor),
+  action("/incidents/:id/approve", Approval, async ({ planHash }, user, c) =>
+    engineApi.approve(await named(user, c), planHash, user),
   );
-  action("/incidents/:id/reject", Rejection, async (form, visitor, c) =>
-    engineApi.reject(await named(visitor, c), form, visitor),
+  action("/incidents/:id/reject", Rejection, async (form, user, c) =>
+    engineApi.reject(await named(user, c), form, user),
   );
-  action("/incidents/:id/undo", UndoRequest, async (form, visitor, c) =>
-    engineApi.undo(await named(visitor, c), form, visitor),
+  action("/incidents/:id/undo", UndoRequest, async (form, user, c) =>
+    engineApi.undo(await named(user, c), form, user),
   );
-  action("/status/pause", PauseRequest.strip(), ({ for: forMs, ...form }, visitor) =>
-    engineApi.pause({ ...form, forMs }, visitor),
+  action("/status/pause", PauseRequest.strip(), ({ for: forMs, ...form }, user) =>
+    engineApi.pause({ ...form, forMs }, user),
   );
-  action("/status/resume", PauseRequest.strip(), ({ cluster }, visitor) =>
-    engineApi.resume({ cluster }, visitor),
-  );
+  action("/status/resume", PauseRequest.strip(), ({ cluster }, user) => engineApi.resume({ cluster }, user));
 
   routes.get("/sign-in", strictHeaders, () => show(<SignInPage next="/" />));
 

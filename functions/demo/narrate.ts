@@ -1,6 +1,8 @@
 import { listOf, sentence } from "../../shared/domain/text.ts";
 import { heading, paint, paragraph, print, type Span } from "../terminal/output.ts";
+import { helpPath } from "../terminal/views/diagnosis.ts";
 import { paintStatus } from "../terminal/views/incident.ts";
+import { incidentView } from "../views/incident.ts";
 import type { Outcome } from "./play.ts";
 import type { Scenario } from "./scenarios/scenario.ts";
 
@@ -28,18 +30,21 @@ export function narrate(
   paragraph("  ", story);
   print();
   row("signal", ...signals.map(({ name, summary }) => (summary ? `${name}: ${summary}` : name)));
-  const [finding, ...others] = incident?.findings ?? [];
-  if (incident && finding) {
-    const ruledOut = others.filter(({ verdict }) => verdict === "healthy").map((other) => other.playbook);
-    row(finding.verdict === "fault" ? "cause" : "finding", paint("bold", sentence(finding.summary)));
-    row("evidence", ...(finding.evidence ?? []).map((line) => `- ${line}`));
-    row("ruled out", ruledOut.length > 0 ? listOf([...new Set(ruledOut)], 4) : undefined);
-    row("repair", ...(incident.plan?.steps.map(({ summary }) => summary) ?? ["None: nothing is changed."]));
+  if (incident) {
+    const { cause, byDesign, ruledOut, plan, proof } = incidentView(incident);
+    const names = ruledOut.map((check) => check.playbook);
+    row("cause", cause && paint("bold", sentence(cause.summary)));
+    row("by design", ...byDesign.map(sentence));
+    row("evidence", ...(cause?.evidence.lines ?? []).map((line) => `- ${line}`));
+    row("ruled out", listOf(names, 4) || undefined);
+    row("repair", ...(plan?.steps.map(({ summary }) => summary) ?? ["None: nothing is changed."]));
+    row("cautions", ...(plan?.cautions ?? []));
     row("approval", incident.approval ? "It needs a person even in auto mode. The demo gave it." : undefined);
     row("API writes", writes.length > 0 ? listOf(writes) : undefined);
-    row("proof", incident.proof ? sentence(incident.proof.summary) : undefined);
-    // Further lines are commands to copy, which mean nothing for a simulated cluster.
-    row("for good", (incident.plan?.permanentFix ?? finding.permanentFix)?.split("\n")[0]);
+    row("proof", proof ? sentence(proof.summary) : undefined);
+    // What follows the first line is commands to copy, which mean nothing for a simulated cluster.
+    row("for good", cause?.permanentFix[0]?.text.split("\n")[0]);
+    row("help", cause?.docs && helpPath(cause.docs));
     row("ends as", paintStatus(incident));
   }
   row("WRONG", ...problems.map((problem) => paint("red", problem)));

@@ -7,16 +7,16 @@ import { Step } from "../../shared/domain/plan.ts";
 import type { ObjectRef } from "../../shared/domain/target.ts";
 import { iso, MINUTE } from "../../shared/domain/time.ts";
 import type { Records } from "../../shared/store/store.ts";
-import { briefOf, scrubber } from "../chatops/brief.ts";
+import { scrubber, summarize } from "../chatops/incident-summary.ts";
 import type { IncidentChange, Observer } from "../worker/plugins.ts";
 import {
   announcements,
   doubts,
   keyIn,
+  LONG_LIVED,
   lastPlaces,
   noticeJob,
   outbox,
-  REMEMBERED,
   UNSENT,
 } from "./records.ts";
 import { faultIsGone, type Notice, type Route } from "./route.ts";
@@ -42,7 +42,7 @@ export const isWorthTelling = ({ type }: { type: string }): boolean =>
 function contentOf({ after, entries }: IncidentChange, secrets: readonly string[]) {
   const scrub = scrubber(secrets);
   return {
-    incident: briefOf(after, secrets, faultIsGone({ entries })),
+    incident: summarize(after, secrets, faultIsGone({ entries })),
     entries: entries.filter(isWorthTelling).map((entry) => ({
       actor: scrub(entry.actor, 80),
       type: entry.type,
@@ -84,7 +84,7 @@ export function outboxObserver(routesOf: (cluster: string) => Route[], secrets: 
       content ??= contentOf(change, secrets);
       await records.put(outbox, key, { id, at: iso(now), ...content, ifStillAt }, UNSENT);
       await records.put(lastPlaces, route.name, place, UNSENT);
-      await records.put(announcements, mark, true, REMEMBERED);
+      await records.put(announcements, mark, true, LONG_LIVED);
       await wake(noticeJob(route.name), ifStillAt);
     }
   };

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Status, StoredIncident } from "../../shared/domain/incident.ts";
 import { ObjectRef } from "../../shared/domain/target.ts";
 import { Timestamp } from "../../shared/domain/time.ts";
-import { Brief } from "../chatops/brief.ts";
+import { IncidentSummary } from "../chatops/incident-summary.ts";
 import type { IncidentChange } from "../worker/plugins.ts";
 
 /** One change of an incident, as it waits in the outbox. */
@@ -10,7 +10,7 @@ export const Notice = z.object({
   /** The same on every attempt. */
   id: z.string(),
   at: Timestamp,
-  incident: Brief,
+  incident: IncidentSummary,
   /** What the journal gained. `changed` is what a step wrote or worked on. */
   entries: z.array(
     z.object({ actor: z.string(), type: z.string(), summary: z.string(), changed: ObjectRef.optional() }),
@@ -21,9 +21,9 @@ export const Notice = z.object({
 export type Notice = z.infer<typeof Notice>;
 
 /** What a route keeps about one incident, such as the message that it posted. */
-export interface Memory {
-  recall<T>(schema: z.ZodType<T>): Promise<T | undefined>;
-  keep(value: unknown): Promise<void>;
+export interface RouteState {
+  load<T>(schema: z.ZodType<T>): Promise<T | undefined>;
+  save(value: unknown): Promise<void>;
 }
 
 /** Somewhere that notices go. Each route has its own line in the outbox, so one outage holds up no other. */
@@ -39,7 +39,7 @@ export interface Route {
   /** It shows the present state, so an incident's waiting notices are sent as one. */
   merges?: boolean;
   /** Any error but `SlowDown` and `Undeliverable` keeps the notice, for another attempt. */
-  send(notice: Notice, memory: Memory): Promise<void>;
+  send(notice: Notice, state: RouteState): Promise<void>;
 }
 
 export interface Filter {

@@ -4,30 +4,30 @@ import { reasonOf } from "../../shared/domain/failure.ts";
 import { ENGINE } from "../../shared/domain/journal.ts";
 import { secretsIn } from "../../shared/domain/redact.ts";
 import { HOUR, MINUTE, SECOND } from "../../shared/domain/time.ts";
-import { scrubber } from "../chatops/brief.ts";
+import { scrubber } from "../chatops/incident-summary.ts";
 import type { JobHandler } from "../worker/plugins.ts";
 import type { Services } from "../worker/runtime.ts";
-import { holds, keyIn, memories, NOTICE_JOB, outbox, REMEMBERED } from "./records.ts";
-import type { Memory, Notice, Route } from "./route.ts";
+import { backoffs, keyIn, LONG_LIVED, NOTICE_JOB, outbox, routeStates } from "./records.ts";
+import type { Notice, Route, RouteState } from "./route.ts";
 
 const BATCH = 100;
-const LONGEST_HOLD_MS = 6 * HOUR;
+const LONGEST_BACKOFF_MS = 6 * HOUR;
 
-interface Parcel {
+interface Delivery {
   keys: string[];
   notice: Notice;
 }
 
 /** In order. For a route that merges, an incident's later notices join its first. */
-function parcelsOf(waiting: { key: string; value: Notice }[], merges = false): Parcel[] {
-  const parcels = new Map<string, Parcel>();
+function deliveriesOf(waiting: { key: string; value: Notice }[], merges = false): Delivery[] {
+  const deliveries = new Map<string, Delivery>();
   for (const { key, value } of waiting) {
     const slot = merges ? value.incident.id : key;
-    const earlier = parcels.get(slot);
+    const earlier = deliveries.get(slot);
     const entries = [...(earlier?.notice.entries ?? []), ...value.entries];
-    parcels.set(slot, { keys: [...(earlier?.keys ?? []), key], notice: { ...value, entries } });
+    deliveries.set(slot, { keys: [...(earlier?.keys ?? []), key], notice: { ...value, entries } });
   }
-  return [...parcels.values()];
+  return [...deliveries.values()];
 }
 
 /** Empties one route's outbox. A notice leaves the store only after its receiver has answered. */
@@ -45,11 +45,11 @@ export function outboxSender(
     registers: [metrics],
   });
 
-  function memoryOf(route: Route, { incident }: Notice): Memory {
+  function stateOf(route: Route, { incident }: Notice): RouteState {
     const key = keyIn(route.name, incident.id);
     return {
-      recall: async (schema) => schema.safeParse(await records.get(memories, key)).data,
-      keep: (value) => records.put(memories, key, value, REMEMBERED),
+      load: async (schema) => schema.safeParse(await records.get(routeStates, key)).data,
+      save: (value) => records.put(routeStates, key, value, LONG_LIVED),
     };
   }
 
@@ -71,12 +71,12 @@ export function outboxSender(
   async function attempt(route: Route, notice: Notice): Promise<number | undefined> {
     const count = (result: string) => attempts.inc({ route: route.name, result });
     try {
-      await route.send(notice, memoryOf(route, notice));
+      await route.send(notice, stateOf(route, notice));
       count("sent");
     } catch (error) {
       if (error instanceof SlowDown) {
         count("held");
-        return Math.min(Math.max(error.waitMs, SECOND), LONGEST_HOLD_MS);
+        return Math.min(Math.max(error.waitMs, SECOND), LONGEST_BACKOFF_MS);
       }
       const reason = scrub(reasonOf(error));
       if (!(error instanceof Undeliverable)) {
@@ -98,16 +98,16 @@ export function outboxSender(
       const route = routeNamed(name);
       // During a rollout, another worker's config may have this route.
       if (!route) return now + MINUTE;
-      const heldUntil = (await records.get(holds, name)) ?? 0;
-      if (heldUntil > now) return heldUntil;
+      const retryAt = (await records.get(backoffs, name)) ?? 0;
+      if (retryAt > now) return retryAt;
 
       const due = waiting.filter(({ value }) => (value.ifStillAt ?? now) <= now);
-      for (const { keys, notice } of parcelsOf(due, route.merges)) {
+      for (const { keys, notice } of deliveriesOf(due, route.merges)) {
         if (signal.aborted) return now;
         const waitMs = (await isOvertaken(notice)) ? undefined : await attempt(route, notice);
         if (waitMs !== undefined) {
           const until = (await store.now()) + waitMs;
-          await records.put(holds, name, until, { ttlMs: waitMs });
+          await records.put(backoffs, name, until, { ttlMs: waitMs });
           return until;
         }
         await store.transact(async (tx) => {

@@ -1,6 +1,5 @@
 import { styleText } from "node:util";
 import { plainBlock, plainLine } from "../../shared/domain/text.ts";
-import { passagesOf } from "../views/passages.ts";
 
 // Everything printed passes through here and is made plain first, so outside text can do nothing to a terminal.
 
@@ -75,12 +74,9 @@ export function paragraph(lead: Span, text: Span): void {
   }
 }
 
-/** Sentences and commands. Only the sentences are wrapped, so that a command can be copied whole. */
-export function block(text: string, indent = "  "): void {
-  for (const passage of passagesOf(plainBlock(text))) {
-    const lines = passage.prose ? wrap(passage.text, indent.length) : passage.text.split("\n");
-    for (const line of lines) print(`${indent}${line}`.trimEnd());
-  }
+/** Lines as they are, never wrapped. */
+export function verbatim(text: string, indent: string): void {
+  for (const line of plainBlock(text).split("\n")) print(`${indent}${line}`.trimEnd());
 }
 
 /** Aligned columns, under a header unless `columns` is empty. */

@@ -35,7 +35,7 @@ function andMore(total: number): string {
 }
 
 export function bullets(items: readonly string[]): string {
-  const lines = items.slice(0, MOST_ROWS).map((item) => `- ${literal(item)}`);
+  const lines = items.slice(0, MOST_ROWS).map((item) => `- ${literal(item, 1000)}`);
   return lines.join("\n") + andMore(items.length);
 }
 

@@ -1,13 +1,18 @@
-import type { Finding } from "../../shared/domain/finding.ts";
-import { type Incident, leadFinding } from "../../shared/domain/incident.ts";
+import type { Incident } from "../../shared/domain/incident.ts";
 import type { Bundle } from "../../shared/domain/overview.ts";
-import type { Plan } from "../../shared/domain/plan.ts";
 import type { Signal } from "../../shared/domain/signal.ts";
-import { describeSubject, describeTarget } from "../../shared/domain/target.ts";
+import { describeTarget } from "../../shared/domain/target.ts";
 import { count, listOf, plainLine } from "../../shared/domain/text.ts";
 import { formatDuration } from "../../shared/domain/time.ts";
+import type { Passage } from "./advice.ts";
+import type { EvidenceView } from "./evidence.ts";
+import { groupBy } from "./group-by.ts";
+import { type CauseView, type CheckView, checkLists, type IncidentView, incidentView } from "./incident.ts";
+import { describeHelp } from "./manual.ts";
 import { bullets, codeBlock, literal, table } from "./markdown.ts";
+import { describeStep, type PlanView } from "./plan.ts";
 import { redactBundle } from "./redact-bundle.ts";
+import { describeStatus } from "./wording.ts";
 
 /** Paragraphs, of which the empty ones are left out. */
 type Paragraphs = (string | false | null | undefined)[];
@@ -21,22 +26,24 @@ const LABELS_SHOWN = 12;
 export function postMortem(exported: Bundle): string {
   const bundle = redactBundle(exported);
   const { incident } = bundle;
-  const lead = leadFinding(incident);
-  const fix = incident.plan?.permanentFix ?? lead?.permanentFix;
-  const title = `${lead?.cause ?? "incident"} on ${describeTarget(incident.target)}`;
+  const view = incidentView(incident);
+  const { cause, plan, proof } = view;
+  const title = `${cause?.id ?? "incident"} on ${describeTarget(incident.target)}`;
   const document = [
     `# Post-mortem: ${literal(title, 200)}`,
     literal(incident.summary, 1000),
     table(["Incident", incident.id], keyFacts(incident)),
-    ...section("Cause", lead ? cause(lead) : []),
-    ...section("Repair", incident.plan ? repair(incident.plan) : []),
-    ...section("Proof", proof(incident)),
-    ...section("Left for a person", [
-      lead?.instructions?.length ? codeBlock(lead.instructions.join("\n")) : "",
-    ]),
-    ...section("Permanent fix", [fix && (fix.includes("\n") ? codeBlock(fix) : literal(fix, 4000))]),
-    ...section("Risks noticed", [bullets([...new Set(incident.findings.flatMap((f) => f.warnings ?? []))])]),
-    ...section("Other causes considered", [otherCauses(incident.findings.filter((f) => f !== lead))]),
+    ...(cause ? section(cause.title, describe(cause)) : []),
+    ...section("Repair", plan ? repair(plan) : []),
+    ...(proof ? section(proof.title, [literal(proof.summary), ...evidence(proof.evidence)]) : []),
+    ...section("Left for a person", advice(cause?.instructions)),
+    ...section("Permanent fix", advice(cause?.permanentFix)),
+    ...view.otherCauses.flatMap((other) => section(other.title, describe(other))),
+    ...section("Follows from that", [bullets(view.consequences.map(({ text }) => text))]),
+    ...section("Could not check", view.gaps.flatMap(gap)),
+    ...section("By design", [bullets(view.byDesign)]),
+    ...section("Worth knowing", [bullets(view.warnings)]),
+    ...checkLists(view).flatMap(([heading, checks]) => section(heading, [checkTable(checks)])),
     ...section("Timeline", [timeline(bundle)]),
     ...section("Signals", [signalsByName(bundle.signals)]),
     ...section("Record", record(bundle)),
@@ -50,10 +57,10 @@ function section(heading: string, paragraphs: Paragraphs): string[] {
 }
 
 function keyFacts(incident: Incident): string[][] {
-  const { status, outcome, createdAt, closedAt, approval, mergedInto, signalCount } = incident;
+  const { createdAt, closedAt, approval, mergedInto, signalCount } = incident;
   const lasted = closedAt && formatDuration(Date.parse(closedAt) - Date.parse(createdAt));
   const facts = {
-    Status: outcome ? `${status} (${outcome})` : status,
+    Status: describeStatus(incident),
     Target: describeTarget(incident.target),
     Opened: createdAt,
     Closed: closedAt && `${closedAt}, after ${lasted}`,
@@ -64,58 +71,58 @@ function keyFacts(incident: Incident): string[][] {
   return Object.entries(facts).flatMap(([name, value]) => (value ? [[name, value]] : []));
 }
 
-function cause(finding: Finding): Paragraphs {
-  const { playbook, verdict, subject, about, lastChange, remedy } = finding;
+function describe(cause: CauseView): Paragraphs {
+  const { playbook, subject, affects, lastChange, toConfirm, docs } = cause;
   const facts = [
-    `Playbook: ${playbook}, ${verdict === "fault" ? "confirmed" : "likely, but not confirmed"}`,
-    ...(subject ? [`Subject: ${describeSubject(subject)}`] : []),
-    ...(about?.length ? [`Affected: ${listOf(about, 20)}`] : []),
-    ...(lastChange ? [`Last changed by ${lastChange.by} at ${lastChange.at}`] : []),
-    ...(remedy ? [`To confirm it: ${remedy}`] : []),
-  ];
-  const evidence = [
-    bullets(finding.evidence ?? []),
-    finding.table ? table(finding.table.columns, finding.table.rows) : "",
-    traffic(finding.paths),
-  ].filter(Boolean);
-  return [literal(finding.summary, 1000), bullets(facts), evidence.length > 0 && "### Evidence", ...evidence];
+    `Playbook: ${playbook}`,
+    subject && `Where: ${subject}`,
+    `Affects: ${affects}`,
+    lastChange && `Last changed by ${lastChange.by} at ${lastChange.at}`,
+    toConfirm && `To confirm it: ${toConfirm}`,
+    docs && `Help: ${describeHelp(docs)}`,
+  ].flatMap((fact) => fact || []);
+  const seen = evidence(cause.evidence).filter(Boolean);
+  return [literal(cause.summary, 1000), bullets(facts), seen.length > 0 && "### Evidence", ...seen];
 }
 
-function traffic(paths: Finding["paths"] = []): string {
-  const rows = paths.map(({ from, to, path, works }) => [from, to, path, works ? "passes" : "fails"]);
-  return table(["From", "To", "Traffic", "Result"], rows);
+function evidence(seen: EvidenceView): Paragraphs {
+  const cell = (works: boolean | undefined) => (works === undefined ? "" : works ? "works" : "fails");
+  const grids = seen.grids.map(({ kinds, receivers, rows }) =>
+    table(
+      [kinds, ...receivers.map((to) => `to ${to}`)],
+      rows.map(({ from, works }) => [`from ${from}`, ...works.map(cell)]),
+    ),
+  );
+  return [bullets(seen.lines), seen.table && table(seen.table.columns, seen.table.rows), ...grids];
 }
 
-function repair({ hash, risk, steps, cautions }: Plan): Paragraphs {
-  const rows = steps.map(({ summary, change, undoable }, index) => [
+function advice(passages: Passage[] = []): Paragraphs {
+  if (passages[0]?.kind === "text") return [codeBlock(passages.map(({ text }) => text).join("\n"))];
+  return passages.map(({ kind, text }) => (kind === "sentence" ? literal(text, 1000) : codeBlock(text)));
+}
+
+function repair({ hash, risk, steps, reach, cautions }: PlanView): Paragraphs {
+  const rows = steps.map((step, index) => [
     String(index + 1),
-    summary,
-    change ? `${change.path}: ${change.from ?? "unset"} → ${change.to ?? "unset"}` : "",
-    undoable ? "yes" : "no",
+    describeStep(step),
+    step.undoable ? "yes" : "no",
   ]);
   return [
     literal(`Plan ${hash}, of risk "${risk}". The timeline shows which steps ran.`),
-    table(["Step", "What", "Change", "Can be undone"], rows),
+    table(["Step", "What", "Can be undone"], rows),
+    literal(reach),
     bullets(cautions),
   ];
 }
 
-function proof({ proof }: Incident): Paragraphs {
-  if (!proof) return [];
-  return [
-    `**${proof.result}**: ${literal(proof.summary)}`,
-    bullets(proof.evidence ?? []),
-    traffic(proof.paths),
-  ];
+function gap({ reasons, remedy, playbooks }: IncidentView["gaps"][number]): Paragraphs {
+  const next = `${remedy ? `Next: ${remedy} ` : ""}Leaves open: ${playbooks.join(", ")}.`;
+  return [bullets(reasons.map(({ summary }) => summary)), literal(next, 2000)];
 }
 
-function otherCauses(findings: Finding[]): string {
-  const rows = findings.map(({ playbook, about, verdict, skipped, explainedBy, summary, remedy }) => [
-    about?.length ? `${playbook} (${listOf(about)})` : playbook,
-    skipped ? "not checked" : explainedBy ? `follows from ${explainedBy}` : verdict,
-    remedy ? `${summary} ${remedy}` : summary,
-  ]);
-  return table(["Playbook", "Verdict", "Why"], rows);
+function checkTable(checks: CheckView[]): string {
+  const rows = checks.map(({ playbook, reasons }) => [playbook, reasons]);
+  return table(["Playbook", "Why"], rows);
 }
 
 function timeline({ journal, signals }: Bundle): string {
@@ -135,15 +142,9 @@ function timeline({ journal, signals }: Bundle): string {
 }
 
 function signalsByName(signals: Signal[]): string {
-  const groups = new Map<string, { first: Signal; total: number }>();
-  for (const signal of signals) {
-    const key = `${signal.source}/${signal.name}`;
-    const { first, total } = groups.get(key) ?? { first: signal, total: 0 };
-    groups.set(key, { first, total: total + 1 });
-  }
-  const rows = [...groups.values()].map(({ first, total }) => {
+  const rows = groupBy(signals, ({ source, name }) => `${source}/${name}`).map(({ 0: first, length }) => {
     const labels = Object.entries(first.labels).map(([name, value]) => plainLine(`${name}=${value}`, 100));
-    return [plainLine(first.name, 100), first.source, String(total), listOf(labels, LABELS_SHOWN)];
+    return [plainLine(first.name, 100), first.source, String(length), listOf(labels, LABELS_SHOWN)];
   });
   return table(["Name", "Source", "Count", "Labels of one"], rows);
 }

@@ -100,7 +100,7 @@ test("by keyboard: signs in, follows an incident live, approves it and undoes it
   cluster.kube.before.push(({ verb }) => verb === "patch" && held);
   await page.getByRole("button", { name: "Approve" }).press("Enter");
   await statusBecomes(page, "Repairing");
-  await page.locator("#sound-summary").press("Enter");
+  await page.locator("#ruled-out-summary").press("Enter");
   release();
   await statusBecomes(page, "Repaired");
   expect(cluster.network.podTrafficFlows()).toBe(true);
@@ -108,8 +108,8 @@ test("by keyboard: signs in, follows an incident live, approves it and undoes it
     /CalicoVxlanDeviceMissing firing on n2[\s\S]*Approved by operator, through console/,
   );
   expect(
-    await page.evaluate(() => [document.activeElement.id, document.getElementById("sound").open]),
-  ).toEqual(["sound-summary", true]);
+    await page.evaluate(() => [document.activeElement.id, document.getElementById("ruled-out").open]),
+  ).toEqual(["ruled-out-summary", true]);
   expect(await page.locator("#proof .grid td", { hasText: "works" }).count()).toBe(6);
   await look(page, "repaired");
 

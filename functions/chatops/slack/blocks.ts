@@ -81,9 +81,9 @@ function approver({ by, via }: NonNullable<Message["approvedBy"]>): ContextBlock
 }
 
 export function toSlack(message: Message): SlackContent {
-  const { preview, title, parts, footer, approvedBy, buttons = [], link } = message;
+  const { preview, title, parts, footer, approvedBy, buttons = [], links = [] } = message;
   const limit = sectionLimit(parts);
-  const blocks = parts.flatMap((part) => partBlocks(part, limit));
+  const blocks = parts.flatMap((part) => partBlocks(part, part.essential ? LIMITS.section : limit));
   if (title) blocks.unshift({ type: "header", text: plain(title, LIMITS.header) });
   if (buttons.length > 0) {
     // Slack asks for a new block id with each version of a message.
@@ -92,7 +92,7 @@ export function toSlack(message: Message): SlackContent {
   const notes = [
     ...(approvedBy ? [approver(approvedBy)] : []),
     ...(footer ? [plain(footer, LIMITS.footer)] : []),
-    ...(link ? [markup(`<${escaped(link)}|Open in the console>`)] : []),
+    ...links.map(({ text, href }) => markup(`<${escaped(href)}|${text}>`)),
   ];
   if (notes.length > 0) blocks.push({ type: "context", elements: notes });
   return { text: fit(preview, LIMITS.preview), blocks };

@@ -6,7 +6,7 @@ import type { Actor } from "../../../shared/domain/journal.ts";
 import { MINUTE } from "../../../shared/domain/time.ts";
 import type { RecordKind } from "../../../shared/store/store.ts";
 import type { Runtime } from "../../worker/runtime.ts";
-import { conversation, type Speaker } from "../converse.ts";
+import { type ChatUser, chatHandler } from "../handler.ts";
 import { Decision, type Message, say } from "../message.ts";
 import { type SlackContent, toSlack } from "./blocks.ts";
 
@@ -72,7 +72,11 @@ function actorAmong(members: SlackConfig["operators"], name: string, via: string
 }
 
 /** Rights go by member ID, since anyone can take any display name. */
-function speakerOf({ operators, viewers }: SlackConfig, name: string, channel: string | undefined): Speaker {
+function chatUserOf(
+  { operators, viewers }: SlackConfig,
+  name: string,
+  channel: string | undefined,
+): ChatUser {
   const via = `slack ${channel ?? "app"}`;
   const reader = viewers ? actorAmong([...viewers, ...operators], name, via) : { name, via };
   return { name, reader, operator: actorAmong(operators, name, via) };
@@ -99,7 +103,7 @@ const replyOf = (message: Message): Reply => ({
 });
 
 export function slackRequests(slack: SlackConfig, runtime: Runtime): SlackRequests {
-  const chat = conversation(runtime);
+  const chat = chatHandler(runtime);
   const post = poster("Slack");
   const working = () => replyOf(say("Working on it…"));
 
@@ -114,7 +118,7 @@ export function slackRequests(slack: SlackConfig, runtime: Runtime): SlackReques
   return {
     isFirst: (key) => runtime.store.records.putNew(seen, key, true, SEEN_FOR),
     async command({ text, user_id, channel_id, response_url }, deadline) {
-      const reply = chat.command(asTyped(text), speakerOf(slack, user_id, channel_id)).then(replyOf);
+      const reply = chat.command(asTyped(text), chatUserOf(slack, user_id, channel_id)).then(replyOf);
       const inTime = await until(deadline, reply);
       if (!inTime) void respond(response_url, reply);
       return inTime ?? working();
@@ -123,7 +127,7 @@ export function slackRequests(slack: SlackConfig, runtime: Runtime): SlackReques
       const { user, channel, response_url } = interaction;
       const decision = decisionOf(interaction);
       const answer = decision
-        ? chat.press(decision, speakerOf(slack, user.id, channel?.id))
+        ? chat.press(decision, chatUserOf(slack, user.id, channel?.id))
         : Promise.resolve(say("kubemend does not know that button."));
       const reply = answer.then(replyOf);
       // Slack does not show the body that acknowledges a press. The wait is for Lambda, which freezes after it.

@@ -5,7 +5,8 @@ import { CommandError, EXIT } from "../../terminal/exit.ts";
 import { paint, paragraph, print, printJson } from "../../terminal/output.ts";
 import { printStatusLine } from "../../terminal/views/incident.ts";
 import { printPlan, printUndo } from "../../terminal/views/plan.ts";
-import { headline, shortHash } from "../../views/wording.ts";
+import { planView } from "../../views/plan.ts";
+import { describeIncident, shortHash } from "../../views/wording.ts";
 import { connect, incidentPath, type ServerOptions } from "./client.ts";
 import { exitCodeOfIncident, follow } from "./follow.ts";
 
@@ -51,8 +52,8 @@ export async function decide(decision: Decision, id: string, options: DecisionOp
 
   const asks = onTerminal() && !options.yes;
   if (asks || !options.json) {
-    paragraph(paint("bold", `${describeTarget(before.target)}: `), headline(before));
-    if (before.plan) (decision === "undo" ? printUndo : printPlan)(before.plan);
+    paragraph(paint("bold", `${describeTarget(before.target)}: `), describeIncident(before));
+    if (before.plan) (decision === "undo" ? printUndo : printPlan)(planView(before.plan));
   }
   if (asks && !(await confirm(decision)))
     throw new CommandError(EXIT.failed, "Not confirmed, so nothing was done.");

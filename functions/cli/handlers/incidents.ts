@@ -14,7 +14,7 @@ import {
   printSignals,
 } from "../../terminal/views/incident.ts";
 import { postMortem } from "../../views/post-mortem.ts";
-import { headline, relativeTime } from "../../views/wording.ts";
+import { describeIncident, relativeTime } from "../../views/wording.ts";
 import { connect, incidentPath, type ServerOptions } from "./client.ts";
 
 type ListOptions = ServerOptions & { cluster?: string; limit?: string; cursor?: string };
@@ -39,7 +39,7 @@ export async function listIncidents(
   else {
     const rows = page.items.map((incident) => {
       const { id, target, createdAt } = incident;
-      return [id, paintStatus(incident), shortTarget(target), ago(createdAt), headline(incident)];
+      return [id, paintStatus(incident), shortTarget(target), ago(createdAt), describeIncident(incident)];
     });
     table(["ID", "STATUS", "TARGET", "OPENED", "WHAT"], rows);
     noteMore(page.next);

@@ -1,7 +1,7 @@
 import { listPlaybooks } from "../../api/queries.ts";
 import { loadPlaybooks } from "../../hosts/playbooks.ts";
 import { EXIT } from "../../terminal/exit.ts";
-import { note, printJson, table } from "../../terminal/output.ts";
+import { note, paint, printJson, table } from "../../terminal/output.ts";
 import { readConfig } from "./settings.ts";
 
 export async function playbooks(options: {
@@ -15,11 +15,9 @@ export async function playbooks(options: {
     note(`The config lists no cluster ${options.cluster}, so these are the modes of its top-level policy.`);
   }
   const list = listPlaybooks(config, await loadPlaybooks(config), options.cluster);
-  const rows = list.items.map(({ name, layer, enabled, mode, title }) => [
-    name,
-    layer,
-    enabled ? mode : "off",
-    title,
+  const rows = list.items.flatMap(({ name, layer, enabled, mode, title, causes }) => [
+    [paint("bold", name), layer, enabled ? mode : "off", title],
+    ...causes.map((cause) => [`  ${cause.id}`, "", "", `${cause.title} (risk: ${cause.risk})`]),
   ]);
   if (options.json) printJson(list);
   else table(["NAME", "LAYER", "MODE", "FINDS"], rows);

@@ -3,7 +3,7 @@ import { listOf } from "../../../shared/domain/text.ts";
 import { PositiveDuration } from "../../../shared/domain/time.ts";
 import { EXIT, UsageError } from "../../terminal/exit.ts";
 import { heading, paint, paragraph, print, printJson, table } from "../../terminal/output.ts";
-import { describePause, headline, relativeTime } from "../../views/wording.ts";
+import { describeIncident, describePause, relativeTime } from "../../views/wording.ts";
 import { connect, type ServerOptions } from "./client.ts";
 
 function budgetCells({ nodesUnderRepair: nodes, ...budget }: Overview["fleetBudget"]): string[] {
@@ -49,7 +49,7 @@ function printOverview(overview: Overview): void {
   const standing = workarounds.map((one) => [
     one.id,
     one.wakeAt ? `review ${when(one.wakeAt)}` : "",
-    headline(one),
+    describeIncident(one),
   ]);
   table([], standing, "  ");
 }

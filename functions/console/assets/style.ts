@@ -136,10 +136,10 @@ const INCIDENT = `
 .decision details[open] { flex-basis: 100%; }
 .decision:has(details[open]) > form, details[open] .if-closed, details:not([open]) .if-open { display: none; }
 .decision details form { display: grid; gap: .6rem; margin-top: .6rem; }
-.copyable { display: grid; grid-template-columns: minmax(0, 1fr); gap: .5rem; justify-items: end; }
-.copyable p, .copyable pre { width: 100%; white-space: pre-wrap; }
-.copyable pre { padding: .6rem .75rem; border-radius: 8px; background: var(--sunk); }
-.copyable button { min-height: 2.25rem; padding-block: 0; font-size: .87rem; }
+.advice { display: grid; grid-template-columns: minmax(0, 1fr); gap: .5rem; justify-items: end; }
+.advice p, .advice pre { width: 100%; white-space: pre-wrap; }
+.advice pre { padding: .6rem .75rem; border-radius: 8px; background: var(--sunk); }
+.advice button { min-height: 2.25rem; padding-block: 0; font-size: .87rem; }
 .grid table { width: auto; border-collapse: separate; border-spacing: 3px; margin-left: -3px; }
 .grid th { border: 0; padding: .25rem .5rem .25rem 0; }
 .grid thead th + th { padding: .25rem; text-align: center; }
@@ -148,6 +148,14 @@ const INCIDENT = `
 .timeline time, .timeline .day { color: var(--soft); font-size: .85rem; font-variant-numeric: tabular-nums; }
 .timeline .day { display: block; font-weight: 600; }
 .lane { justify-self: start; padding: 0 .45rem; border-radius: 5px; background: var(--back); color: var(--tone); font-size: .8rem; font-weight: 600; }
+`;
+
+const MANUAL = `
+.manual { max-width: 52rem; }
+.manual h2, .manual h3 { margin-top: 1rem; font-size: 1.1rem; letter-spacing: 0; text-transform: none; color: inherit; }
+.manual ul, .manual ol { padding-left: 1.4rem; list-style: revert; }
+.manual pre, .manual table { display: block; overflow-x: auto; }
+.manual pre { padding: .6rem .75rem; border-radius: 8px; background: var(--sunk); font-size: inherit; }
 `;
 
 // One column, in the order in which a woken person needs it. The buttons stay under the thumb.
@@ -179,4 +187,4 @@ const PHONE = `
 }
 `;
 
-export const STYLE = [THEME, ELEMENTS, FRAME, LISTS, INCIDENT, PHONE].join("");
+export const STYLE = [THEME, ELEMENTS, FRAME, LISTS, INCIDENT, MANUAL, PHONE].join("");

@@ -1,30 +1,21 @@
-import type { Finding } from "../../../shared/domain/finding.ts";
-import { type Incident, leadFinding } from "../../../shared/domain/incident.ts";
+import type { Incident } from "../../../shared/domain/incident.ts";
 import { plainLine } from "../../../shared/domain/text.ts";
 import { findIncident } from "../../api/queries.ts";
-import { digestFindings } from "../../views/digest.ts";
+import type { Passage } from "../../views/advice.ts";
+import { type CauseView, type IncidentView, incidentView } from "../../views/incident.ts";
 import type { Runtime } from "../../worker/runtime.ts";
-import { Copyable, Sentences, STATUS_WORDS, StatusBadge, targetName, When } from "../parts/bits.tsx";
-import { AlsoSeen, CauseFacts, Gaps, Measurements, RuledOut } from "../parts/evidence.tsx";
+import { Advice, Sentences, STATUS_WORDS, StatusBadge, targetName, When } from "../parts/elements.tsx";
+import { AlsoSeen, CauseFacts, Evidence, Gaps, HelpLink, OtherChecks } from "../parts/evidence.tsx";
 import { Card, Layout, Live } from "../parts/layout.tsx";
 import { Decision, PlanCard } from "../parts/plan.tsx";
 import { Timeline } from "../parts/timeline.tsx";
-import type { Visitor } from "../session/visitor.ts";
+import type { ConsoleUser } from "../session/user.ts";
 
 /** So that the plan still starts on a phone's first screen. The rest is further down. */
 const KEY_EVIDENCE = 2;
 const MOST_SIGNALS = 20;
 
-function titleOf(incident: Incident): string {
-  const { status, outcome, target } = incident;
-  const cause = leadFinding(incident);
-  if (cause) return cause.verdict === "fault" ? cause.summary : `Likely: ${cause.summary}`;
-  if (status === "diagnosing") return `Looking at ${targetName(target)}`;
-  if (outcome === "healthy" || outcome === "expected") return `Nothing to repair on ${targetName(target)}`;
-  return outcome === "merged" ? "Part of another incident" : `No cause found yet on ${targetName(target)}`;
-}
-
-function Heading({ incident }: { incident: Incident }) {
+function Heading({ incident, headline }: { incident: Incident; headline: string }) {
   const { status, summary, target, createdAt, wakeAt, mergedInto, reviewOf } = incident;
   return (
     <header class="headline">
@@ -37,8 +28,8 @@ function Heading({ incident }: { incident: Incident }) {
           opened <When at={createdAt} />
         </span>
       </p>
-      <h1>{plainLine(titleOf(incident), 240)}</h1>
-      {summary !== titleOf(incident) && (
+      <h1>{plainLine(headline, 240)}</h1>
+      {summary !== headline && (
         <p class="standing" data-tone={STATUS_WORDS[status].tone}>
           {plainLine(summary)}{" "}
           {wakeAt && status !== "awaiting-approval" && (
@@ -54,110 +45,92 @@ function Heading({ incident }: { incident: Incident }) {
   );
 }
 
-function Why({ cause }: { cause: Finding }) {
+function Why({ cause }: { cause: CauseView }) {
+  const { lines } = cause.evidence;
   return (
     <Card title="Why kubemend believes so">
-      <Sentences lines={cause.evidence?.slice(0, KEY_EVIDENCE) ?? [cause.summary]} />
-      {cause.remedy && (
+      <Sentences lines={lines.length > 0 ? lines.slice(0, KEY_EVIDENCE) : [cause.summary]} />
+      {cause.toConfirm && (
         <p>
-          <strong>To confirm it:</strong> {plainLine(cause.remedy, 1000)}
+          <strong>To confirm it:</strong> {plainLine(cause.toConfirm, 1000)}
         </p>
       )}
+      <HelpLink cause={cause} />
     </Card>
   );
 }
 
-function Evidence({ cause }: { cause: Finding }) {
+function MoreEvidence({ cause }: { cause: CauseView }) {
   return (
     <Card title="More evidence">
-      <CauseFacts finding={cause} />
-      <Sentences lines={cause.evidence?.slice(KEY_EVIDENCE)} />
-      <Measurements of={cause} />
+      <CauseFacts cause={cause} />
+      <Evidence of={{ ...cause.evidence, lines: cause.evidence.lines.slice(KEY_EVIDENCE) }} />
     </Card>
   );
 }
 
-/** Traffic that other playbooks tried. Beside a cause, only what failed is news. */
-function Reach({ findings, cause }: { findings: Finding[]; cause: Finding | undefined }) {
-  const paths = findings.flatMap((finding) => finding.paths ?? []);
-  const telling = cause ? !cause.paths && paths.some(({ works }) => !works) : paths.length > 0;
-  return telling ? (
-    <Card title="Traffic at the time of diagnosis">
-      <Measurements of={{ paths }} />
+function Proof({ proof }: { proof: NonNullable<IncidentView["proof"]> }) {
+  return (
+    <Card title={proof.title} tone={{ passed: "good", failed: "bad", unknown: "warn" }[proof.result]}>
+      <p>{plainLine(proof.summary, 1000)}</p>
+      <Evidence of={proof.evidence} />
+    </Card>
+  );
+}
+
+function AdviceCard({ title, id, passages }: { title: string; id: string; passages: Passage[] | undefined }) {
+  return passages?.length ? (
+    <Card title={title}>
+      <Advice id={id} passages={passages} />
     </Card>
   ) : null;
 }
 
-function Proof({ proof }: { proof: NonNullable<Incident["proof"]> }) {
-  const { title, tone } = {
-    passed: { title: "Proof: it works", tone: "good" },
-    failed: { title: "Proof: still broken", tone: "bad" },
-    unknown: { title: "Proof: not measured yet", tone: "warn" },
-  }[proof.result];
-  return (
-    <Card title={title} tone={tone}>
-      <p>{plainLine(proof.summary, 1000)}</p>
-      <Sentences lines={proof.evidence} />
-      <Measurements of={proof} />
-    </Card>
-  );
-}
-
-function ByHand({ instructions, planned }: { instructions: string[]; planned: boolean }) {
-  return (
-    <Card title={planned ? "By hand" : "What to do"}>
-      <Copyable id="instructions" text={instructions.join("\n")} />
-    </Card>
-  );
-}
-
-export async function incidentPage({ store }: Runtime, visitor: Visitor, id: string) {
-  const incident = await findIncident(store, visitor, id);
+export async function incidentPage({ store }: Runtime, user: ConsoleUser, id: string) {
+  const incident = await findIncident(store, user, id);
   const [journal, signals] = await Promise.all([
     store.journal(id),
     store.findSignals({ incidentId: id }, MOST_SIGNALS),
   ]);
-  const { plan, proof, signalCount, status } = incident;
-  const cause = leadFinding(incident);
-  const digest = digestFindings(incident.findings);
-  const permanentFix = plan?.permanentFix ?? cause?.permanentFix;
+  const { signalCount, status } = incident;
+  const view = incidentView(incident);
+  const { headline, cause, plan, proof, traffic } = view;
 
   return (
-    <Layout
-      title={`${STATUS_WORDS[status].label}: ${titleOf(incident)}`}
-      visitor={visitor}
-      section="Incidents"
-      refresh={2}
-    >
+    <Layout title={`${STATUS_WORDS[status].label}: ${headline}`} user={user} section="Incidents" refresh={2}>
       <Live id="heading">
-        <Heading incident={incident} />
+        <Heading incident={incident} headline={headline} />
       </Live>
       <div class="columns">
         <div class="column">
           <Live id="why">{cause && <Why cause={cause} />}</Live>
-          <Live id="evidence">{cause && <Evidence cause={cause} />}</Live>
+          <Live id="evidence">{cause && <MoreEvidence cause={cause} />}</Live>
           <Live id="others">
-            <Gaps gaps={digest.gaps} />
-            <Reach findings={incident.findings} cause={cause} />
-            <AlsoSeen digest={digest} />
-            <RuledOut digest={digest} />
+            <Gaps view={view} />
+            {traffic.grids.length > 0 && (
+              <Card title="Traffic at the time of diagnosis">
+                <Evidence of={traffic} />
+              </Card>
+            )}
+            <AlsoSeen view={view} />
+            <OtherChecks view={view} />
           </Live>
         </div>
         <div class="column">
           <Live id="plan">
             {plan && <PlanCard incident={incident} plan={plan} />}
-            {cause?.instructions && <ByHand instructions={cause.instructions} planned={plan !== null} />}
+            <AdviceCard
+              title={plan ? "By hand" : "What to do"}
+              id="instructions"
+              passages={cause?.instructions}
+            />
           </Live>
           <Live id="decision">
-            <Decision incident={incident} visitor={visitor} />
+            <Decision incident={incident} user={user} />
           </Live>
           <Live id="proof">{proof && <Proof proof={proof} />}</Live>
           <Live id="fix">
-            {permanentFix && (
-              <Card title="Permanent fix">
-                <Copyable id="permanent-fix" text={permanentFix} />
-              </Card>
-            )}
+            <AdviceCard title="Permanent fix" id="permanent-fix" passages={cause?.permanentFix} />
           </Live>
         </div>
       </div>

@@ -3,11 +3,11 @@ import { HOUR } from "../../../shared/domain/time.ts";
 import type { IncidentQuery } from "../../api/contract.ts";
 import { listIncidents } from "../../api/queries.ts";
 import type { Runtime } from "../../worker/runtime.ts";
-import { allOr, Choice, Pager, STATUS_WORDS } from "../parts/bits.tsx";
-import { Holds } from "../parts/holds.tsx";
+import { Banners } from "../parts/banners.tsx";
+import { allOr, Choice, Pager, STATUS_WORDS } from "../parts/elements.tsx";
 import { IncidentList } from "../parts/incident-list.tsx";
 import { Layout, Live } from "../parts/layout.tsx";
-import type { Visitor } from "../session/visitor.ts";
+import type { ConsoleUser } from "../session/user.ts";
 
 const MOST_URGENT = 20;
 const STATUSES = [
@@ -16,7 +16,7 @@ const STATUSES = [
   ...Status.options.map((status) => [status, STATUS_WORDS[status].label] as const),
 ] as const;
 
-async function waitingForPeople({ store }: Runtime, { clusters }: Visitor) {
+async function waitingForPeople({ store }: Runtime, { clusters }: ConsoleUser) {
   const approvals = await store.findIncidents({ clusters, statuses: ["awaiting-approval"] }, MOST_URGENT);
   const standing = await store.findIncidents(
     { clusters, statuses: ["escalated"], standing: true },
@@ -31,12 +31,12 @@ async function waitingForPeople({ store }: Runtime, { clusters }: Visitor) {
   return [...approvals, ...standing, ...fresh.filter((incident) => !leadFinding(incident))];
 }
 
-export async function incidentsPage(runtime: Runtime, visitor: Visitor, query: IncidentQuery, url: URL) {
+export async function incidentsPage(runtime: Runtime, user: ConsoleUser, query: IncidentQuery, url: URL) {
   const narrowed = Boolean(query.status || query.cluster || query.playbook || query.cursor);
   const [page, overview, urgent] = await Promise.all([
-    listIncidents(runtime.store, visitor, { merged: false, ...query }),
-    runtime.engineApi.overview(visitor),
-    narrowed ? [] : waitingForPeople(runtime, visitor),
+    listIncidents(runtime.store, user, { merged: false, ...query }),
+    runtime.engineApi.overview(user),
+    narrowed ? [] : waitingForPeople(runtime, user),
   ]);
   const rest = page.items.filter(({ id }) => !urgent.some((other) => other.id === id));
   const nothing = narrowed
@@ -48,13 +48,13 @@ export async function incidentsPage(runtime: Runtime, visitor: Visitor, query: I
   return (
     <Layout
       title={urgent.length > 0 ? `(${urgent.length}) Incidents` : "Incidents"}
-      visitor={visitor}
+      user={user}
       section="Incidents"
       refresh={3}
     >
       <h1>Incidents</h1>
       <Live id="urgent">
-        <Holds overview={overview} />
+        <Banners overview={overview} />
         {urgent.length > 0 && (
           <section>
             <h2 data-announce>Waiting for a person ({urgent.length})</h2>

@@ -2,9 +2,9 @@ import { plainLine } from "../../../shared/domain/text.ts";
 import { DAY, formatDuration } from "../../../shared/domain/time.ts";
 import { listPlaybooks } from "../../api/queries.ts";
 import type { Runtime } from "../../worker/runtime.ts";
-import { Table, When } from "../parts/bits.tsx";
+import { Table, When } from "../parts/elements.tsx";
 import { Card, Layout } from "../parts/layout.tsx";
-import type { Visitor } from "../session/visitor.ts";
+import type { ConsoleUser } from "../session/user.ts";
 import { playbookStatistics } from "./statistics.ts";
 
 const DAYS = 30;
@@ -14,10 +14,10 @@ const COLUMNS = ["Playbook", "Median time", "Repeats", "Faults", "Repaired", "Es
 const duration = (ms: number | undefined) => (ms === undefined ? "–" : formatDuration(ms));
 const incidentsOf = (playbook: string) => `/?playbook=${encodeURIComponent(playbook)}`;
 
-export async function playbooksPage({ store, config, playbooks }: Runtime, visitor: Visitor) {
+export async function playbooksPage({ store, config, playbooks }: Runtime, user: ConsoleUser) {
   const createdSince = (await store.now()) - DAYS * DAY;
   const incidents = await store.findIncidents(
-    { clusters: visitor.clusters, merged: false, createdSince },
+    { clusters: user.clusters, merged: false, createdSince },
     MOST_INCIDENTS,
   );
   const { playbooks: rows, repeating } = playbookStatistics(incidents);
@@ -25,7 +25,7 @@ export async function playbooksPage({ store, config, playbooks }: Runtime, visit
     incidents.length < MOST_INCIDENTS ? `the last ${DAYS} days` : `the newest ${MOST_INCIDENTS} incidents`;
 
   return (
-    <Layout title="Playbooks" visitor={visitor} section="Playbooks">
+    <Layout title="Playbooks" user={user} section="Playbooks">
       <h1>Playbooks</h1>
       <Card title="Time to repair">
         <p class="aside">
@@ -71,12 +71,22 @@ export async function playbooksPage({ store, config, playbooks }: Runtime, visit
       </Card>
       <Card title="What kubemend looks for">
         <dl class="reasons">
-          {listPlaybooks(config, playbooks, visitor.clusters?.[0]).items.map(
-            ({ name, title, enabled, mode }) => (
+          {listPlaybooks(config, playbooks, user.clusters?.[0]).items.map(
+            ({ name, title, enabled, mode, causes }) => (
               <>
                 <dt>{name}</dt>
                 <dd>
                   {plainLine(title)} <span class="aside">({enabled ? mode : "off"})</span>
+                  <ul class="points">
+                    {causes.map((cause) => (
+                      <li>
+                        <a href={`/${cause.docs}`}>{plainLine(cause.title)}</a>{" "}
+                        <span class="aside">
+                          ({cause.id}, {cause.risk})
+                        </span>
+                      </li>
+                    ))}
+                  </ul>
                 </dd>
               </>
             ),

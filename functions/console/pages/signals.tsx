@@ -4,9 +4,9 @@ import { count, plainLine } from "../../../shared/domain/text.ts";
 import type { SignalQuery } from "../../api/contract.ts";
 import { listSignals } from "../../api/queries.ts";
 import type { Runtime } from "../../worker/runtime.ts";
-import { Choice, Pager, StatusBadge, targetName, When } from "../parts/bits.tsx";
+import { Choice, Pager, StatusBadge, targetName, When } from "../parts/elements.tsx";
 import { Layout, Live } from "../parts/layout.tsx";
-import type { Visitor } from "../session/visitor.ts";
+import type { ConsoleUser } from "../session/user.ts";
 
 const OUTCOMES = [
   ["", "All"],
@@ -73,14 +73,14 @@ function SignalRow({ signal, incident }: { signal: Signal; incident: Incident | 
   );
 }
 
-export async function signalsPage({ store }: Runtime, visitor: Visitor, query: SignalQuery, url: URL) {
-  const page = await listSignals(store, visitor, query);
+export async function signalsPage({ store }: Runtime, user: ConsoleUser, query: SignalQuery, url: URL) {
+  const page = await listSignals(store, user, query);
   const ids = new Set(page.items.flatMap(({ incidentId }) => incidentId ?? []));
   const incidents = await Promise.all([...ids].map((id) => store.incident(id)));
   const incidentOf = ({ incidentId }: Signal) => incidents.find((incident) => incident?.id === incidentId);
 
   return (
-    <Layout title="Signals" visitor={visitor} section="Signals" refresh={5}>
+    <Layout title="Signals" user={user} section="Signals" refresh={5}>
       <h1>Signals</h1>
       <p class="lede">
         Why did nothing happen? Each alert and event is here, with its incident or the reason that it has

@@ -1,5 +1,5 @@
 import { leadFinding, type StoredIncident } from "../../../shared/domain/incident.ts";
-import { groupBy } from "../../views/digest.ts";
+import { groupBy } from "../../views/group-by.ts";
 
 /** By nearest rank. */
 function percentile(sorted: readonly number[], share: number): number | undefined {

@@ -1,11 +1,11 @@
 import type { Overview } from "../../../shared/domain/overview.ts";
 import { count, listOf, plainLine } from "../../../shared/domain/text.ts";
-import { headline } from "../../views/wording.ts";
+import { describeIncident } from "../../views/wording.ts";
 import type { Runtime } from "../../worker/runtime.ts";
-import { ActionForm, allOr, Badge, Choice, Facts, targetName, When } from "../parts/bits.tsx";
-import { Holds } from "../parts/holds.tsx";
+import { Banners } from "../parts/banners.tsx";
+import { ActionForm, allOr, Badge, Choice, Facts, targetName, When } from "../parts/elements.tsx";
 import { Card, Layout, Live } from "../parts/layout.tsx";
-import type { Visitor } from "../session/visitor.ts";
+import type { ConsoleUser } from "../session/user.ts";
 
 const DURATIONS = [
   ["1h", "1 hour"],
@@ -110,7 +110,7 @@ function Workarounds({ workarounds }: Pick<Overview, "workarounds">) {
       <ul class="rows">
         {workarounds.map((incident) => (
           <li>
-            <a href={`/incidents/${incident.id}`}>{plainLine(headline(incident), 200)}</a>
+            <a href={`/incidents/${incident.id}`}>{plainLine(describeIncident(incident), 200)}</a>
             <p class="aside">
               {targetName(incident.target)} · put in <When at={incident.closedAt ?? incident.createdAt} />
               {incident.wakeAt && (
@@ -127,14 +127,14 @@ function Workarounds({ workarounds }: Pick<Overview, "workarounds">) {
   );
 }
 
-function PauseForm({ overview, visitor }: { overview: Overview; visitor: Visitor }) {
+function PauseForm({ overview, user }: { overview: Overview; user: ConsoleUser }) {
   const choices = allOr(overview.clusters.map(({ name }) => name));
   return (
     <Card title="Pause repairs">
       <p class="aside">No further step runs, on any worker. Diagnosis goes on.</p>
       <div class="fields">
-        <ActionForm action="/status/pause" visitor={visitor}>
-          <Choice label="Cluster" name="cluster" options={visitor.clusters ? choices.slice(1) : choices} />
+        <ActionForm action="/status/pause" user={user}>
+          <Choice label="Cluster" name="cluster" options={user.clusters ? choices.slice(1) : choices} />
           <Choice label="For" name="for" options={DURATIONS} />
           <label>
             Reason
@@ -147,21 +147,21 @@ function PauseForm({ overview, visitor }: { overview: Overview; visitor: Visitor
   );
 }
 
-export async function statusPage({ engineApi }: Runtime, visitor: Visitor) {
-  const overview = await engineApi.overview(visitor);
-  const operator = visitor.role === "operator" ? visitor : undefined;
+export async function statusPage({ engineApi }: Runtime, user: ConsoleUser) {
+  const overview = await engineApi.overview(user);
+  const operator = user.role === "operator" ? user : undefined;
   return (
-    <Layout title="Status" visitor={visitor} section="Status" refresh={5}>
+    <Layout title="Status" user={user} section="Status" refresh={5}>
       <h1>Status</h1>
       <Live id="holds">
-        <Holds overview={overview} operator={operator} />
+        <Banners overview={overview} operator={operator} />
       </Live>
       <div class="columns">
         <div class="column">
           <Live id="clusters">
             <Clusters overview={overview} />
           </Live>
-          {operator && <PauseForm overview={overview} visitor={operator} />}
+          {operator && <PauseForm overview={overview} user={operator} />}
         </div>
         <div class="column">
           <Live id="sources">

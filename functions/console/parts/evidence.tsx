@@ -1,11 +1,10 @@
-import type { Finding } from "../../../shared/domain/finding.ts";
-import { describeSubject } from "../../../shared/domain/target.ts";
 import { listOf, plainLine } from "../../../shared/domain/text.ts";
-import { type Cleared, type Digest, type Grid, reachabilityGrids } from "../../views/digest.ts";
-import { Copyable, Facts, Sentences, Table, When } from "./bits.tsx";
+import type { EvidenceView, Grid } from "../../views/evidence.ts";
+import { type CauseView, checkLists, type IncidentView } from "../../views/incident.ts";
+import { Advice, Facts, Sentences, Table, When } from "./elements.tsx";
 import { Card } from "./layout.tsx";
 
-function Reachability({ grid: { kinds, senders, receivers, works } }: { grid: Grid }) {
+function Reachability({ grid: { kinds, receivers, rows } }: { grid: Grid }) {
   const cell = (result: boolean | undefined) => {
     if (result === undefined)
       return (
@@ -18,12 +17,12 @@ function Reachability({ grid: { kinds, senders, receivers, works } }: { grid: Gr
   };
   return (
     <div class="grid">
-      <p class="aside">{plainLine(kinds.join("; "))}</p>
+      <p class="aside">{plainLine(kinds)}</p>
       <Table label="Reachability between nodes" columns={["", ...receivers.map((to) => `to ${to}`)]}>
-        {senders.map((from) => (
+        {rows.map(({ from, works }) => (
           <tr>
             <th scope="row">from {plainLine(from, 80)}</th>
-            {receivers.map((to) => cell(works(from, to)))}
+            {works.map(cell)}
           </tr>
         ))}
       </Table>
@@ -31,10 +30,11 @@ function Reachability({ grid: { kinds, senders, receivers, works } }: { grid: Gr
   );
 }
 
-export function Measurements({ of: { table, paths } }: { of: Pick<Finding, "table" | "paths"> }) {
+export function Evidence({ of: { lines, table, grids } }: { of: EvidenceView }) {
   return (
     <>
-      {reachabilityGrids(paths).map((grid) => (
+      <Sentences lines={lines} />
+      {grids.map((grid) => (
         <Reachability grid={grid} />
       ))}
       {table && (
@@ -52,42 +52,46 @@ export function Measurements({ of: { table, paths } }: { of: Pick<Finding, "tabl
   );
 }
 
-export function CauseFacts({
-  finding: { subject, about, lastChange, playbook, cause },
-}: {
-  finding: Finding;
-}) {
+export function CauseFacts({ cause: { subject, affects, lastChange, playbook, id } }: { cause: CauseView }) {
   return (
     <Facts
       rows={{
-        Where: subject && plainLine(describeSubject(subject)),
-        Affects: about && plainLine(listOf(about, 12)),
+        Where: subject && plainLine(subject),
+        Affects: plainLine(affects),
         "Last changed": lastChange && (
           <>
             by {plainLine(lastChange.by, 128)}, <When at={lastChange.at} />
           </>
         ),
-        Playbook: plainLine(`${playbook} (${cause})`),
+        Playbook: plainLine(`${playbook} (${id})`),
       }}
     />
   );
 }
 
-export function Gaps({ gaps }: Pick<Digest, "gaps">) {
+export function HelpLink({ cause: { docs } }: { cause: CauseView }) {
+  return docs ? <a href={`/${docs}`}>Read about this cause</a> : null;
+}
+
+export function Gaps({ view: { gaps } }: { view: IncidentView }) {
   if (gaps.length === 0) return null;
   return (
     <Card title="Could not check">
       <ul class="rows">
-        {gaps.slice(0, 20).map(({ reason, remedy, playbooks, finding }, index) => (
+        {gaps.slice(0, 20).map(({ reasons, remedy, instructions, playbooks }, index) => (
           <li>
-            <p>{plainLine(reason, 1000)}</p>
-            <Sentences lines={finding.evidence} />
+            {reasons.slice(0, 20).map(({ summary, evidence }) => (
+              <>
+                <p>{plainLine(summary, 1000)}</p>
+                <Sentences lines={evidence} />
+              </>
+            ))}
             {remedy && (
               <p>
                 <strong>Next:</strong> {plainLine(remedy, 1000)}
               </p>
             )}
-            {finding.instructions && <Copyable id={`gap-${index}`} text={finding.instructions.join("\n")} />}
+            <Advice id={`gap-${index}`} passages={instructions} />
             <p class="aside">Leaves open: {listOf(playbooks, 8)}</p>
           </li>
         ))}
@@ -96,60 +100,47 @@ export function Gaps({ gaps }: Pick<Digest, "gaps">) {
   );
 }
 
-function ClearedList({
-  id,
-  title,
-  cleared,
-  open,
+export function OtherChecks({ view }: { view: IncidentView }) {
+  const lists = checkLists(view).map(([title, checks]) => {
+    const id = title.toLowerCase().replaceAll(" ", "-");
+    return (
+      <details id={id} open={!view.cause && checks === view.ruledOut}>
+        <summary id={`${id}-summary`}>
+          {title} <span class="aside">({checks.length})</span>
+        </summary>
+        <dl class="reasons">
+          {checks.map(({ playbook, summary, reasons }) => (
+            <>
+              <dt>{playbook}</dt>
+              <dd>{plainLine(checks === view.ruledOut ? summary : reasons, 1000)}</dd>
+            </>
+          ))}
+        </dl>
+      </details>
+    );
+  });
+  return lists.length > 0 ? <Card title="Other checks">{lists}</Card> : null;
+}
+
+export function AlsoSeen({
+  view: { otherCauses, consequences, byDesign, warnings },
 }: {
-  id: string;
-  title: string;
-  cleared: Cleared[];
-  open?: boolean;
+  view: IncidentView;
 }) {
-  if (cleared.length === 0) return null;
-  return (
-    <details id={id} open={open}>
-      <summary id={`${id}-summary`}>
-        {title} <span class="aside">({cleared.length})</span>
-      </summary>
-      <dl class="reasons">
-        {cleared.map(({ playbook, summaries }) => (
-          <>
-            <dt>{playbook}</dt>
-            <dd>{plainLine(summaries.join(". "), 1000)}</dd>
-          </>
-        ))}
-      </dl>
-    </details>
-  );
-}
-
-export function RuledOut({ digest: { causes, ruledOut, notApplicable, skipped } }: { digest: Digest }) {
-  if (ruledOut.length + notApplicable.length + skipped.length === 0) return null;
-  return (
-    <Card title="Ruled out">
-      <ClearedList id="sound" title="Checked and sound" cleared={ruledOut} open={causes.length === 0} />
-      <ClearedList id="not-applicable" title="Not applicable" cleared={notApplicable} />
-      <ClearedList id="skipped" title="Skipped, in whole or in part" cleared={skipped} />
-    </Card>
-  );
-}
-
-export function AlsoSeen({ digest: { causes, consequences, byDesign, warnings } }: { digest: Digest }) {
   const lines = [
-    ...causes
-      .slice(1)
-      .map(({ verdict, summary }) => `${verdict === "fault" ? "Another fault" : "Likely too"}: ${summary}`),
-    ...consequences.flatMap(({ verdict, summary, explainedBy }) =>
-      verdict === "fault" ? `Follows from ${explainedBy}: ${summary}` : [],
-    ),
+    ...consequences.flatMap(({ confirmed, text }) => (confirmed ? text : [])),
     ...byDesign.map((summary) => `By design: ${summary}`),
     ...warnings,
   ];
-  return lines.length > 0 ? (
+  if (otherCauses.length + lines.length === 0) return null;
+  return (
     <Card title="Also seen">
+      {otherCauses.slice(0, 50).map((cause) => (
+        <p>
+          <strong>{cause.title}:</strong> {plainLine(cause.summary, 1000)} <HelpLink cause={cause} />
+        </p>
+      ))}
       <Sentences lines={[...new Set(lines)]} />
     </Card>
-  ) : null;
+  );
 }

@@ -1,7 +1,7 @@
 import { type Incident, leadFinding } from "../../../shared/domain/incident.ts";
 import { count, plainLine } from "../../../shared/domain/text.ts";
-import { headline } from "../../views/wording.ts";
-import { StatusBadge, targetName, When } from "./bits.tsx";
+import { describeIncident } from "../../views/wording.ts";
+import { StatusBadge, targetName, When } from "./elements.tsx";
 
 export function IncidentList({ incidents }: { incidents: readonly Incident[] }) {
   return (
@@ -17,7 +17,7 @@ export function IncidentList({ incidents }: { incidents: readonly Incident[] }) 
           <li>
             <a class="entry" id={`incident-${id}`} href={`/incidents/${id}`}>
               <StatusBadge incident={incident} />
-              <span class="what">{plainLine(headline(incident), 200)}</span>
+              <span class="what">{plainLine(describeIncident(incident), 200)}</span>
               <span class="aside about">{notes.filter(Boolean).join(" · ")}</span>
               <span class="aside when">
                 <When at={createdAt} />

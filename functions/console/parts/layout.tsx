@@ -1,19 +1,19 @@
 import type { PropsWithChildren } from "hono/jsx";
 import { plainLine } from "../../../shared/domain/text.ts";
 import { ASSETS } from "../assets/assets.ts";
-import type { Visitor } from "../session/visitor.ts";
+import type { ConsoleUser } from "../session/user.ts";
 
 const SECTIONS = { Incidents: "/", Signals: "/signals", Status: "/status", Playbooks: "/playbooks" };
 
 interface LayoutProps {
   title: string;
-  visitor?: Visitor;
+  user?: ConsoleUser;
   section?: keyof typeof SECTIONS;
   /** How often the page fetches itself again, in seconds. */
   refresh?: number;
 }
 
-export function Layout({ title, visitor, section, refresh, children }: PropsWithChildren<LayoutProps>) {
+export function Layout({ title, user, section, refresh, children }: PropsWithChildren<LayoutProps>) {
   return (
     <html lang="en">
       <head>
@@ -34,7 +34,7 @@ export function Layout({ title, visitor, section, refresh, children }: PropsWith
             <img src={ASSETS.icon.path} alt="" width="22" height="22" />
             kubemend
           </a>
-          {visitor && (
+          {user && (
             <nav aria-label="Sections">
               {Object.entries(SECTIONS).map(([name, href]) => (
                 <a href={href} aria-current={name === section ? "page" : undefined}>
@@ -43,10 +43,10 @@ export function Layout({ title, visitor, section, refresh, children }: PropsWith
               ))}
             </nav>
           )}
-          {visitor && (
+          {user && (
             <div class="who">
-              <span title={`Role: ${visitor.role}`}>{visitor.name}</span>
-              {visitor.formToken && (
+              <span title={`Role: ${user.role}`}>{user.name}</span>
+              {user.formToken && (
                 <form method="post" action="/sign-out">
                   <button type="submit" class="link">
                     Sign out

@@ -1,13 +1,13 @@
 import { type Incident, isOpen } from "../../../shared/domain/incident.ts";
-import type { Plan, Step } from "../../../shared/domain/plan.ts";
 import { plainLine } from "../../../shared/domain/text.ts";
-import { planReach, shortHash } from "../../views/wording.ts";
-import type { Visitor } from "../session/visitor.ts";
-import { ActionForm } from "./bits.tsx";
+import type { PlanView, StepView } from "../../views/plan.ts";
+import { shortHash } from "../../views/wording.ts";
+import type { ConsoleUser } from "../session/user.ts";
+import { ActionForm } from "./elements.tsx";
 import { Card } from "./layout.tsx";
 
-function Diff({ change: { path, from, to } }: { change: NonNullable<Step["change"]> }) {
-  const line = (value: string | null) => plainLine(`${path}: ${value ?? "(unset)"}`, 1000);
+function Diff({ change: { path, from, to } }: { change: NonNullable<StepView["change"]> }) {
+  const line = (value: string) => plainLine(`${path}: ${value}`, 1000);
   return (
     <div class="diff">
       <del>
@@ -31,8 +31,8 @@ function planTitle(incident: Incident): string {
   return status === "no-action" ? "What it would have done" : "The plan";
 }
 
-export function PlanCard({ incident, plan }: { incident: Incident; plan: Plan }) {
-  const { facts, cautions } = planReach(plan);
+export function PlanCard({ incident, plan }: { incident: Incident; plan: PlanView }) {
+  const { reach, cautions } = plan;
   return (
     <Card title={planTitle(incident)}>
       <ol class="steps">
@@ -45,7 +45,7 @@ export function PlanCard({ incident, plan }: { incident: Incident; plan: Plan })
       </ol>
       <h3>How far it reaches</h3>
       <ul class="points reach">
-        {facts && <li>{plainLine(facts)}</li>}
+        {reach && <li>{plainLine(reach)}</li>}
         {cautions.map((caution) => (
           <li data-tone="warn">{plainLine(caution, 1000)}</li>
         ))}
@@ -55,12 +55,12 @@ export function PlanCard({ incident, plan }: { incident: Incident; plan: Plan })
 }
 
 /** The buttons. Each form carries the hash of the plan on the page, so it acts on no other. */
-export function Decision({ incident, visitor }: { incident: Incident; visitor: Visitor }) {
+export function Decision({ incident, user }: { incident: Incident; user: ConsoleUser }) {
   const { id, status, plan, undoable } = incident;
   const approvable = status === "awaiting-approval";
   const rejectable = approvable || (status === "deferred" && !undoable);
   if (!plan || !(rejectable || (undoable && status !== "repairing"))) return null;
-  if (visitor.role !== "operator") {
+  if (user.role !== "operator") {
     return (
       <p class="aside">
         You are signed in as a viewer. Only an operator can {rejectable ? "decide on" : "undo"} this.
@@ -69,7 +69,7 @@ export function Decision({ incident, visitor }: { incident: Incident; visitor: V
   }
   const form = (verb: string) => ({
     action: `/incidents/${id}/${verb}`,
-    visitor,
+    user,
     fields: { planHash: plan.hash },
   });
   return (

@@ -3,7 +3,7 @@ import type { Post } from "../../../shared/clients/post.ts";
 import type { PagerDutyRoute } from "../../../shared/config/notices.ts";
 import { describeTarget } from "../../../shared/domain/target.ts";
 import { clip } from "../../../shared/domain/text.ts";
-import { consoleLink } from "../../chatops/message.ts";
+import { linksOf } from "../../chatops/message.ts";
 import { covers, faultIsGone, hasMoved, isNews, type Notice, type Route } from "../route.ts";
 
 const REASONS = {
@@ -34,9 +34,8 @@ export function pagerDutyRoute(config: PagerDutyRoute, post: Post, publicUrl?: s
   }
 
   function details(reason: Reason, { incident, at }: Notice): object {
-    const { id, target, fault, summary } = incident;
+    const { target, fault, summary } = incident;
     const { words, severity } = REASONS[reason];
-    const href = consoleLink(publicUrl, id);
     return {
       payload: {
         summary: clip(`${words}, ${describeTarget(target)}: ${fault?.summary ?? summary}`, 1000),
@@ -49,7 +48,7 @@ export function pagerDutyRoute(config: PagerDutyRoute, post: Post, publicUrl?: s
         custom_details: incident,
       },
       client: "kubemend",
-      links: href ? [{ href, text: "Open in kubemend" }] : [],
+      links: linksOf(incident, publicUrl),
     };
   }
 
@@ -63,16 +62,16 @@ export function pagerDutyRoute(config: PagerDutyRoute, post: Post, publicUrl?: s
       if (reason === undefined || faultIsGone(change)) return announced();
       return reason === "escalated" || config.after;
     },
-    async send(notice, memory) {
-      const open = (await memory.recall(Open)) ?? [];
+    async send(notice, state) {
+      const open = (await state.load(Open)) ?? [];
       const reason = faultIsGone(notice) ? undefined : pageFor(notice.incident.status);
       const over = open.filter((earlier) => isOver(earlier, notice));
       const opening = reason && !open.includes(reason) ? [reason] : [];
       // Kept first, since a trigger that timed out may have paged all the same.
-      if (opening.length > 0) await memory.keep([...open, ...opening]);
+      if (opening.length > 0) await state.save([...open, ...opening]);
       if (reason) await send("trigger", reason, notice, details(reason, notice));
       for (const earlier of over) await send("resolve", earlier, notice);
-      if (over.length > 0) await memory.keep([...open, ...opening].filter((page) => !over.includes(page)));
+      if (over.length > 0) await state.save([...open, ...opening].filter((page) => !over.includes(page)));
     },
   };
 }

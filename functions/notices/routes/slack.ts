@@ -5,7 +5,7 @@ import { bulleted, detailsMessage, headline, incidentMessage, type Message } fro
 import { toSlack } from "../../chatops/slack/blocks.ts";
 import type { SlackApi } from "../../chatops/slack/web-api.ts";
 import { isWorthTelling } from "../observer.ts";
-import { concernsPeople, type Filter, hasMoved, type Memory, type Notice, type Route } from "../route.ts";
+import { concernsPeople, type Filter, hasMoved, type Notice, type Route, type RouteState } from "../route.ts";
 
 const USUAL = [
   "awaiting-approval",
@@ -53,15 +53,15 @@ export function slackRoute(
   connect: () => Promise<SlackApi>,
   publicUrl?: string,
 ): Route {
-  async function showPresent(slack: SlackApi, notice: Notice, memory: Memory) {
+  async function showPresent(slack: SlackApi, notice: Notice, state: RouteState) {
     const content = toSlack(incidentMessage(notice.incident, publicUrl));
     const shown = digest(content);
-    const known = await memory.recall(Thread);
+    const known = await state.load(Thread);
     const isStillThere = known && (known.shown === shown || (await slack.update(known, content)));
     const thread: Thread = isStillThere
       ? { ...known, shown }
       : { ...(await slack.post(config.channel, content)), shown, called: callForPerson(notice) };
-    if (known?.shown !== shown) await memory.keep(thread);
+    if (known?.shown !== shown) await state.save(thread);
     return { thread, isFirst: !isStillThere };
   }
 
@@ -74,16 +74,16 @@ export function slackRoute(
       const differs = hasMoved(change) || before?.summary !== after.summary || entries.some(isWorthTelling);
       return differs && (concernsPeople(config, after, USUAL) || announced());
     },
-    async send(notice, memory) {
+    async send(notice, state) {
       const slack = await connect();
-      let { thread, isFirst } = await showPresent(slack, notice, memory);
+      let { thread, isFirst } = await showPresent(slack, notice, state);
 
       const details = detailsMessage(notice.incident);
       const detailed = digest([notice.incident.fault?.cause, notice.incident.plan?.hash]);
       if (details && thread.details !== detailed) {
         await slack.reply(thread, toSlack(details));
         thread = { ...thread, details: detailed };
-        await memory.keep(thread);
+        await state.save(thread);
       }
 
       // An edit notifies nobody, so a new call for a person is also sent to the channel.
@@ -91,7 +91,7 @@ export function slackRoute(
       const progress = progressMessage(notice, isFirst);
       if (progress)
         await slack.reply(thread, toSlack(progress), called !== undefined && called !== thread.called);
-      if (called && called !== thread.called) await memory.keep({ ...thread, called });
+      if (called && called !== thread.called) await state.save({ ...thread, called });
     },
   };
 }

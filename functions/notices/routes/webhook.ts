@@ -2,7 +2,7 @@ import { createHmac } from "node:crypto";
 import type { Post } from "../../../shared/clients/post.ts";
 import type { WebhookRoute } from "../../../shared/config/notices.ts";
 import type { Secret } from "../../../shared/domain/secret.ts";
-import { consoleLink } from "../../chatops/message.ts";
+import { consoleUrl } from "../../chatops/message.ts";
 import { covers, faultIsGone, hasMoved, isNews, type Route } from "../route.ts";
 
 function signature(key: Secret, content: string): string {
@@ -27,7 +27,7 @@ export function webhookRoute(config: WebhookRoute, post: Post, publicUrl?: strin
       const body = JSON.stringify({
         type: `incident.${faultIsGone(notice) ? "fault-gone" : incident.status}`,
         timestamp: at,
-        data: { ...incident, url: consoleLink(publicUrl, incident.id) ?? null },
+        data: { ...incident, url: consoleUrl(publicUrl, `incidents/${incident.id}`) ?? null },
       });
       // Each attempt is signed anew, or a retry would fall outside the receiver's window.
       const timestamp = String(Math.floor(Date.now() / 1000));

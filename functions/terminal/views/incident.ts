@@ -3,10 +3,10 @@ import type { JournalEntry } from "../../../shared/domain/journal.ts";
 import type { Signal } from "../../../shared/domain/signal.ts";
 import { describeTarget } from "../../../shared/domain/target.ts";
 import { count } from "../../../shared/domain/text.ts";
-import { digestFindings } from "../../views/digest.ts";
+import { incidentView } from "../../views/incident.ts";
 import { describeStatus, relativeTime, shortHash } from "../../views/wording.ts";
 import { heading, paint, paragraph, print, type Span, type Style, table } from "../output.ts";
-import { printEvidence, printFindings } from "./findings.ts";
+import { printDiagnosis, printEvidence } from "./diagnosis.ts";
 
 const STYLES: Record<Status, Style> = {
   diagnosing: "cyan",
@@ -29,7 +29,7 @@ export function printStatusLine(incident: Incident): void {
 }
 
 export function printIncident(incident: Incident, verbose = false): void {
-  const { id, target, signalCount, createdAt, wakeAt, mergedInto, approval, proof } = incident;
+  const { id, target, signalCount, createdAt, wakeAt, mergedInto, approval } = incident;
   const when = (at: string) => relativeTime(at, Date.now());
   paragraph("", paint("bold", `Incident ${id}, on ${describeTarget(target)}`));
   printStatusLine(incident);
@@ -40,11 +40,13 @@ export function printIncident(incident: Incident, verbose = false): void {
     wakeAt && `Next look ${when(wakeAt)}.`,
   ];
   paragraph("", paint("dim", facts.filter(Boolean).join(" ")));
-  printFindings(digestFindings(incident.findings), incident.plan, verbose);
+  const view = incidentView(incident);
+  printDiagnosis(view, verbose);
+  const { proof } = view;
   if (proof) {
-    heading(`Proof: ${proof.result}`);
+    heading(proof.title);
     paragraph("  ", proof.summary);
-    printEvidence(proof);
+    printEvidence(proof.evidence);
   }
 }
 

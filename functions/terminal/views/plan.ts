@@ -1,40 +1,23 @@
-import type { Plan, Step } from "../../../shared/domain/plan.ts";
-import { sentence } from "../../../shared/domain/text.ts";
-import { planReach, shortHash } from "../../views/wording.ts";
+import type { PlanView, StepView } from "../../views/plan.ts";
+import { shortHash } from "../../views/wording.ts";
 import { heading, paint, paragraph } from "../output.ts";
 
-function printSteps(steps: readonly Pick<Step, "summary" | "change">[]): void {
-  for (const [index, { summary, change }] of steps.entries()) {
+function printSteps(title: string, part: { steps: StepView[]; reach?: string; cautions: string[] }): void {
+  heading(title);
+  for (const [index, { summary, change }] of part.steps.entries()) {
     paragraph(`  ${index + 1}. `, summary);
     if (!change) continue;
-    paragraph(paint("red", "       - "), paint("red", `${change.path}: ${change.from ?? "(unset)"}`));
-    paragraph(paint("green", "       + "), paint("green", `${change.path}: ${change.to ?? "(unset)"}`));
+    paragraph(paint("red", "       - "), paint("red", `${change.path}: ${change.from}`));
+    paragraph(paint("green", "       + "), paint("green", `${change.path}: ${change.to}`));
   }
+  if (part.reach) paragraph("  ", part.reach);
+  for (const caution of part.cautions) paragraph(paint("yellow", "  ! "), caution);
 }
 
-function printCautions(cautions: readonly string[]): void {
-  for (const caution of cautions) paragraph(paint("yellow", "  ! "), caution);
+export function printPlan(plan: PlanView, title = "Fix"): void {
+  printSteps(`${title} (plan ${shortHash(plan.hash)})`, plan);
 }
 
-export function printPlan(plan: Plan, title = "Fix"): void {
-  heading(`${title} (plan ${shortHash(plan.hash)})`);
-  printSteps(plan.steps);
-  const { facts, cautions } = planReach(plan);
-  if (facts) paragraph("  ", facts);
-  printCautions(cautions);
-}
-
-/** The plan as an undo runs it: last step first, and each change from its new value to its old. */
-export function printUndo(plan: Plan): void {
-  heading(`To take back (plan ${shortHash(plan.hash)})`);
-  printSteps(
-    plan.steps
-      .toReversed()
-      .map(({ summary, change, undoable }) =>
-        undoable
-          ? { summary: `Undo: ${summary}`, change: change && { ...change, from: change.to, to: change.from } }
-          : { summary: `Cannot be undone: ${summary}` },
-      ),
-  );
-  printCautions(plan.cautions.map(sentence));
+export function printUndo({ hash, undo }: PlanView): void {
+  printSteps(`To take back (plan ${shortHash(hash)})`, undo);
 }

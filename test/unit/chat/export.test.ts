@@ -91,7 +91,7 @@ test("an exported incident has no secrets, still replays, and reads as a post-mo
     expect.arrayContaining([
       "## Cause",
       "## Repair",
-      "## Proof",
+      "## Proof: it works",
       "## Permanent fix",
       "## Timeline",
       "## Signals",

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { briefOf } from "../../../functions/chatops/brief.ts";
+import { summarize } from "../../../functions/chatops/incident-summary.ts";
 import { toMattermost } from "../../../functions/chatops/mattermost.ts";
 import { detailsMessage, incidentMessage } from "../../../functions/chatops/message.ts";
 import { toSlack } from "../../../functions/chatops/slack/blocks.ts";
@@ -44,8 +44,10 @@ function incidentWith(text, status) {
 }
 
 function messagesWith(text) {
-  const briefs = ["awaiting-approval", "escalated"].map((status) => briefOf(incidentWith(text, status), []));
-  return briefs.flatMap((brief) => [incidentMessage(brief), detailsMessage(brief)]);
+  const summaries = ["awaiting-approval", "escalated"].map((status) =>
+    summarize(incidentWith(text, status), []),
+  );
+  return summaries.flatMap((incident) => [incidentMessage(incident), detailsMessage(incident)]);
 }
 
 const UNPRINTABLE = /[^\P{Cc}\n]|\p{Bidi_Control}|\p{Cs}/u;

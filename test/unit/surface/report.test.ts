@@ -2,7 +2,6 @@ import { expect, test, vi } from "vitest";
 import { exitCodeFor } from "../../../functions/terminal/exit.ts";
 import { safeJson } from "../../../functions/terminal/output.ts";
 import { printReport } from "../../../functions/terminal/views/report.ts";
-import { passagesOf } from "../../../functions/views/passages.ts";
 
 const target = { cluster: "prod", kind: "cluster", name: "prod" };
 const finding = (playbook, verdict, summary, more = {}) => ({ playbook, verdict, summary, ...more });
@@ -63,11 +62,11 @@ test("one reason that stops many checks is given once, with its remedy", () => {
   expect(text).not.toContain("Ruled out");
 });
 
-test("like answers about several nodes are one line", () => {
+test("a playbook that passed on several nodes is one line", () => {
   const findings = ["n1", "n2", "n3"].map((node) =>
     finding("disk", "healthy", `${node} has room`, { about: [node] }),
   );
-  expect(printed(findings)).toContain("n1 has room (likewise n2 and n3).");
+  expect(printed(findings)).toContain("disk: n1 has room. Also passed on n2 and n3.");
 });
 
 test("no field can reach the terminal raw, as text or as JSON", () => {
@@ -105,23 +104,15 @@ test("kinds of traffic that fare alike share a grid", () => {
   expect(text).toMatch(/ICMP\n.*\n +from n1 +ok\n\n +TCP; UDP\n.*\n +from n1 +FAILS\n/);
 });
 
-test("advice is split into sentences and whole commands", () => {
-  expect(
-    passagesOf("Patch it, and then:\nKUBECONFIG=x kubectl apply -f .\n  --wait\nIt rolls nothing."),
-  ).toEqual([
-    { prose: true, text: "Patch it, and then:" },
-    { prose: false, text: "KUBECONFIG=x kubectl apply -f .\n  --wait" },
-    { prose: true, text: "It rolls nothing." },
-  ]);
-});
-
 test("a check that skipped one node is not listed as ruled out", () => {
   const partly = [
     finding("runtime", "healthy", "It runs", { about: ["n1"] }),
     finding("runtime", "not-applicable", "n2 cannot be asked", { about: ["n2"], skipped: true }),
   ];
   expect(printed([...partly, sound[0]])).not.toContain("runtime");
-  expect(printed(partly, { verbose: true })).toMatch(/Skipped.*\n +runtime +It runs. n2 cannot be asked./);
+  expect(printed(partly, { verbose: true })).toMatch(
+    /Not checked in full\n +runtime +It runs. n2 cannot be asked./,
+  );
 });
 
 test("a check that waits for the cause is named", () => {

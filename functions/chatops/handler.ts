@@ -3,30 +3,31 @@ import { type Incident, isOpen, OPEN_STATUSES, Status } from "../../shared/domai
 import type { Actor } from "../../shared/domain/journal.ts";
 import { secretsIn } from "../../shared/domain/redact.ts";
 import { describeTarget } from "../../shared/domain/target.ts";
+import { shortHash } from "../views/wording.ts";
 import type { Runtime } from "../worker/runtime.ts";
-import { briefOf, scrubber } from "./brief.ts";
 import { type Command, HELP, parseCommand } from "./command.ts";
+import { scrubber, summarize } from "./incident-summary.ts";
 import { describePause, incidentsMessage, statusMessage } from "./listings.ts";
-import { type Decision, incidentMessage, type Message, say, shortHash, shortId } from "./message.ts";
+import { type Decision, incidentMessage, type Message, say, shortId } from "./message.ts";
 
 /** Someone in a chat, as its adapter knows them. A right that they lack is undefined. */
-export interface Speaker {
+export interface ChatUser {
   name: string;
   reader: Actor | undefined;
   operator: Actor | undefined;
 }
 
-/** Answers with what to tell the speaker alone. It never throws: a refusal is an answer too. */
-export interface Conversation {
-  command(line: string, speaker: Speaker): Promise<Message>;
-  press(decision: Decision, speaker: Speaker): Promise<Message>;
+/** Answers with what to tell that user alone. It never throws: a refusal is an answer too. */
+export interface ChatHandler {
+  command(line: string, user: ChatUser): Promise<Message>;
+  press(decision: Decision, user: ChatUser): Promise<Message>;
 }
 
 const CLOSED_STATUSES = Status.options.filter((status) => !isOpen({ status }));
 const SHORTEST_ABBREVIATION = 6;
 const RECENT = 200;
 
-function asReader({ name, reader }: Speaker): Actor {
+function asReader({ name, reader }: ChatUser): Actor {
   if (reader) return reader;
   throw new Refusal(
     "forbidden",
@@ -34,7 +35,7 @@ function asReader({ name, reader }: Speaker): Actor {
   );
 }
 
-function asOperator({ name, operator }: Speaker): Actor {
+function asOperator({ name, operator }: ChatUser): Actor {
   if (operator) return operator;
   throw new Refusal(
     "forbidden",
@@ -42,10 +43,10 @@ function asOperator({ name, operator }: Speaker): Actor {
   );
 }
 
-export function conversation({ engineApi, store, fleet, config, log }: Runtime): Conversation {
+export function chatHandler({ engineApi, store, fleet, config, log }: Runtime): ChatHandler {
   const secrets = secretsIn(config);
   const scrub = scrubber(secrets);
-  const show = (incident: Incident) => incidentMessage(briefOf(incident, secrets), config.publicUrl);
+  const show = (incident: Incident) => incidentMessage(summarize(incident, secrets), config.publicUrl);
 
   async function narrowed(actor: Actor, cluster: string | undefined): Promise<Actor> {
     if (cluster === undefined) return actor;
@@ -111,17 +112,17 @@ export function conversation({ engineApi, store, fleet, config, log }: Runtime):
     return (await store.journal(id)).filter(({ type }) => type === "planned").length > 1;
   }
 
-  async function perform(command: Command, speaker: Speaker): Promise<Message> {
+  async function perform(command: Command, user: ChatUser): Promise<Message> {
     switch (command.verb) {
       case "help":
         return { preview: "kubemend's commands", parts: [{ heading: "Commands", lines: HELP, code: true }] };
       case "status":
         return statusMessage(
-          await engineApi.overview(await narrowed(asReader(speaker), command.cluster)),
+          await engineApi.overview(await narrowed(asReader(user), command.cluster)),
           scrub,
         );
       case "incidents": {
-        const actor = await narrowed(asReader(speaker), command.cluster);
+        const actor = await narrowed(asReader(user), command.cluster);
         if (command.id === undefined) return list(actor);
         const incident = await visible(command.id, actor);
         return show(incident.mergedInto ? await visible(incident.mergedInto, actor) : incident);
@@ -131,7 +132,7 @@ export function conversation({ engineApi, store, fleet, config, log }: Runtime):
         const { verb, target, playbook } = command;
         const incident = await engineApi.request(
           { target, playbook, hold: verb === "diagnose" },
-          asOperator(speaker),
+          asOperator(user),
         );
         return say(
           scrub(`Looking at ${describeTarget(incident.target)}, as incident ${incident.id}.`),
@@ -140,12 +141,10 @@ export function conversation({ engineApi, store, fleet, config, log }: Runtime):
       }
       case "pause": {
         const { cluster, forMs, reason } = command;
-        return say(
-          scrub(describePause(await engineApi.pause({ cluster, forMs, reason }, asOperator(speaker)))),
-        );
+        return say(scrub(describePause(await engineApi.pause({ cluster, forMs, reason }, asOperator(user)))));
       }
       case "resume": {
-        const actor = asOperator(speaker);
+        const actor = asOperator(user);
         await engineApi.resume({ cluster: command.cluster }, actor);
         return say(
           scrub(
@@ -154,20 +153,20 @@ export function conversation({ engineApi, store, fleet, config, log }: Runtime):
         );
       }
       default:
-        return decideTyped(command, asOperator(speaker));
+        return decideTyped(command, asOperator(user));
     }
   }
 
-  async function answer(speaker: Speaker, work: () => Promise<Message>): Promise<Message> {
+  async function answer(user: ChatUser, work: () => Promise<Message>): Promise<Message> {
     try {
       return await work();
     } catch (error) {
       const reason = scrub(messageOf(error), 500);
       if (error instanceof Refusal) {
-        log.info({ user: speaker.name, reason }, "Refused a chat request");
+        log.info({ user: user.name, reason }, "Refused a chat request");
         return say(reason);
       }
-      log.error({ user: speaker.name, reason }, "A chat request failed");
+      log.error({ user: user.name, reason }, "A chat request failed");
       if (error instanceof Failure) return say(reason, scrub(error.remedy));
       return say(
         "kubemend could not finish that, and its log says why. Check the incident before you try again.",
@@ -176,7 +175,7 @@ export function conversation({ engineApi, store, fleet, config, log }: Runtime):
   }
 
   return {
-    command: (line, speaker) => answer(speaker, () => perform(parseCommand(line), speaker)),
-    press: (decision, speaker) => answer(speaker, () => decide(decision, asOperator(speaker))),
+    command: (line, user) => answer(user, () => perform(parseCommand(line), user)),
+    press: (decision, user) => answer(user, () => decide(decision, asOperator(user))),
   };
 }

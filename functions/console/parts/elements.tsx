@@ -2,9 +2,9 @@ import type { Child, PropsWithChildren } from "hono/jsx";
 import type { Incident, Status } from "../../../shared/domain/incident.ts";
 import type { Target } from "../../../shared/domain/target.ts";
 import { plainBlock, plainLine } from "../../../shared/domain/text.ts";
-import { passagesOf } from "../../views/passages.ts";
+import type { Passage } from "../../views/advice.ts";
 import { relativeTime } from "../../views/wording.ts";
-import type { Visitor } from "../session/visitor.ts";
+import type { ConsoleUser } from "../session/user.ts";
 
 export const STATUS_WORDS: Record<Status, { label: string; tone: string }> = {
   diagnosing: { label: "Diagnosing", tone: "busy" },
@@ -71,36 +71,24 @@ export function Facts({ rows }: { rows: Record<string, Child> }) {
   );
 }
 
-/** Each command has a button of its own, so no sentence is pasted into a shell. With no command, the whole has one. */
-export function Copyable({ id, text }: { id: string; text: string }) {
-  const passages = passagesOf(plainBlock(text));
-  const button = (source: string) => (
-    <button type="button" id={`copy-${source}`} data-copy={source}>
-      Copy
-    </button>
-  );
-  if (passages.every(({ prose }) => prose)) {
-    return (
-      <div class="copyable">
-        <p id={id}>{plainBlock(text)}</p>
-        {button(id)}
-      </div>
-    );
-  }
-  return (
-    <div class="copyable">
-      {passages.map(({ prose, text }, index) =>
-        prose ? (
-          <p>{text}</p>
-        ) : (
+/** Only code has a button, so that no sentence is pasted into a shell. */
+export function Advice({ id, passages }: { id: string; passages: readonly Passage[] }) {
+  return passages.length > 0 ? (
+    <div class="advice">
+      {passages.map(({ kind, text }, index) =>
+        kind === "code" ? (
           <>
-            <pre id={`${id}-${index}`}>{text}</pre>
-            {button(`${id}-${index}`)}
+            <pre id={`${id}-${index}`}>{plainBlock(text)}</pre>
+            <button type="button" id={`copy-${id}-${index}`} data-copy={`${id}-${index}`}>
+              Copy
+            </button>
           </>
+        ) : (
+          <p>{plainBlock(text)}</p>
         ),
       )}
     </div>
-  );
+  ) : null;
 }
 
 /** A wide table scrolls by itself, and takes focus so that a keyboard can scroll it. */
@@ -127,12 +115,12 @@ export function Table({
 
 interface FormProps {
   action: string;
-  visitor: Visitor;
+  user: ConsoleUser;
   fields?: Record<string, string | null | undefined>;
 }
 
-export function ActionForm({ action, visitor, fields, children }: PropsWithChildren<FormProps>) {
-  const hidden = Object.entries({ ...fields, formToken: visitor.formToken });
+export function ActionForm({ action, user, fields, children }: PropsWithChildren<FormProps>) {
+  const hidden = Object.entries({ ...fields, formToken: user.formToken });
   return (
     <form method="post" action={action}>
       {hidden.map(([name, value]) => value && <input type="hidden" name={name} value={value} />)}

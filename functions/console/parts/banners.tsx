@@ -1,14 +1,14 @@
 import type { Overview } from "../../../shared/domain/overview.ts";
 import { plainLine, sentence } from "../../../shared/domain/text.ts";
-import type { Visitor } from "../session/visitor.ts";
-import { ActionForm, When } from "./bits.tsx";
+import type { ConsoleUser } from "../session/user.ts";
+import { ActionForm, When } from "./elements.tsx";
 
-/** What stops repairs, or is wrong with kubemend itself. With an `operator`, the buttons that end a hold. */
-export function Holds({ overview, operator }: { overview: Overview; operator?: Visitor }) {
+/** What stops repairs, or is wrong with kubemend itself. With an `operator`, the buttons that resume repairs. */
+export function Banners({ overview, operator }: { overview: Overview; operator?: ConsoleUser }) {
   const resume = (cluster: string | null, label: string) =>
     operator &&
     (cluster !== null || !operator.clusters) && (
-      <ActionForm action="/status/resume" visitor={operator} fields={{ cluster }}>
+      <ActionForm action="/status/resume" user={operator} fields={{ cluster }}>
         <button type="submit" id={`${label} ${cluster}`.replaceAll(" ", "-")}>
           {label}
         </button>

@@ -9,7 +9,7 @@ import type { Services } from "../../worker/runtime.ts";
 import { readSession } from "./session.ts";
 
 /** Whoever looks at a page. Those who signed in here have a token that their forms must carry. */
-export type Visitor = Caller & { formToken?: string };
+export type ConsoleUser = Caller & { formToken?: string };
 
 const familyOf = (address: string) => (isIPv6(address) ? "ipv6" : "ipv4");
 
@@ -19,14 +19,14 @@ function proxyUsers({ from, userHeader, groupsHeader, operators, operatorGroups 
     if (prefix === undefined) proxies.addAddress(address, familyOf(address));
     else proxies.addSubnet(address, Number(prefix), familyOf(address));
   }
-  return (c: Context): Visitor | undefined => {
-    const [peer, user] = [peerAddress(c), c.req.header(userHeader)];
-    if (!peer || !user || !proxies.check(peer, familyOf(peer))) return undefined;
+  return (c: Context): ConsoleUser | undefined => {
+    const [peer, login] = [peerAddress(c), c.req.header(userHeader)];
+    if (!peer || !login || !proxies.check(peer, familyOf(peer))) return undefined;
     const groups = c.req.header(groupsHeader)?.split(",") ?? [];
     const operates =
-      operators.includes(user) || groups.some((group) => operatorGroups.includes(group.trim()));
+      operators.includes(login) || groups.some((group) => operatorGroups.includes(group.trim()));
     return {
-      name: plainLine(user, 100),
+      name: plainLine(login, 100),
       role: operates ? "operator" : "viewer",
       via: via(c, "console, by proxy"),
     };
@@ -34,11 +34,11 @@ function proxyUsers({ from, userHeader, groupsHeader, operators, operatorGroups 
 }
 
 /** Goes by the proxy's word, then by a session, then by a token in the header. Throws 401 or 403. */
-export function visitorFinder(services: Services): (c: Context) => Promise<Visitor> {
+export function userFinder(services: Services): (c: Context) => Promise<ConsoleUser> {
   const { proxy } = services.config.console;
   const proxied = proxy && proxyUsers(proxy);
 
-  async function signedIn(c: Context): Promise<Visitor | undefined> {
+  async function signedIn(c: Context): Promise<ConsoleUser | undefined> {
     const session = await readSession(c, services);
     if (!session) return undefined;
     const { name, role, clusters } = session.holder;
@@ -46,10 +46,10 @@ export function visitorFinder(services: Services): (c: Context) => Promise<Visit
   }
 
   return async (c) => {
-    const visitor = proxied?.(c) ?? (await signedIn(c)) ?? authenticate(c, "console");
-    c.set("caller", visitor);
-    requireRole(visitor, "viewer");
-    return visitor;
+    const user = proxied?.(c) ?? (await signedIn(c)) ?? authenticate(c, "console");
+    c.set("caller", user);
+    requireRole(user, "viewer");
+    return user;
   };
 }
 

@@ -1,0 +1,142 @@
+import { z } from "zod";
+import { Incident, type Status } from "../../shared/domain/incident.ts";
+import { Plan } from "../../shared/domain/plan.ts";
+import { redactText } from "../../shared/domain/redact.ts";
+import { clip, plainBlock, plainLine } from "../../shared/domain/text.ts";
+import { type CauseView, type IncidentView, incidentView } from "../views/incident.ts";
+import { describeStep, type PlanView } from "../views/plan.ts";
+
+const Lines = z.array(z.string());
+
+/**
+ * The part of an incident's view that leaves kubemend in a notice: small, printable, and with secrets masked.
+ * It waits in the outbox and is the webhook's body, so keys stay as they are, and new ones are optional.
+ */
+export const IncidentSummary = Incident.pick({
+  id: true,
+  status: true,
+  outcome: true,
+  summary: true,
+  mergedInto: true,
+  signalCount: true,
+  approval: true,
+  undoable: true,
+  createdAt: true,
+}).extend({
+  /** The fault outlived its incident, and has now been found gone. */
+  faultGone: z.boolean(),
+  target: Incident.shape.target.pick({ cluster: true, kind: true, name: true }),
+  fault: z
+    .object({
+      playbook: z.string(),
+      cause: z.string(),
+      confirmed: z.boolean(),
+      summary: z.string(),
+      subject: z.string().nullable(),
+      affects: z.string(),
+      evidence: Lines,
+      docs: z.string().optional(),
+    })
+    .nullable(),
+  plan: Plan.pick({ hash: true, risk: true })
+    .extend({ steps: Lines, reach: z.string(), cautions: Lines })
+    .nullable(),
+  /** What a person should do next. */
+  instructions: Lines,
+  permanentFix: z.string().nullable(),
+  ruledOut: Lines,
+});
+export type IncidentSummary = z.infer<typeof IncidentSummary>;
+
+export type Scrub = (text: string, limit?: number) => string;
+
+/** Makes outside text one bounded line. It masks first, since half of a secret has no shape to know it by. */
+export function scrubber(secrets: readonly string[]): Scrub {
+  return (text, limit = 300) => plainLine(redactText(clip(text, limit * 8), secrets), limit);
+}
+
+export function summarize(
+  incident: Incident,
+  secrets: readonly string[],
+  faultGone = false,
+): IncidentSummary {
+  const scrub = scrubber(secrets);
+  const scrubBlock = (text: string, limit: number) =>
+    plainBlock(redactText(clip(text, limit * 4), secrets), limit);
+  const { id, status, outcome, mergedInto, signalCount, approval, undoable, createdAt, target } = incident;
+  const view = incidentView(incident);
+  const { cause, plan } = view;
+  const permanentFix = cause?.permanentFix.map(({ text }) => text).join("\n");
+  return {
+    id,
+    status,
+    outcome,
+    mergedInto,
+    signalCount,
+    undoable,
+    createdAt,
+    faultGone,
+    summary: scrub(incident.summary, 600),
+    approval: approval && { ...approval, by: scrub(approval.by, 80), via: scrub(approval.via, 80) },
+    target: { cluster: scrub(target.cluster, 253), kind: target.kind, name: scrub(target.name, 253) },
+    fault: cause ? faultOf(cause, scrub) : null,
+    plan: plan && {
+      hash: plan.hash,
+      risk: plan.risk,
+      steps: atMost(
+        8,
+        plan.steps.map((step, index) => `${index + 1}. ${describeStep(step)}`),
+        (step) => scrub(step, 400),
+      ),
+      reach: scrub(plan.reach),
+      cautions: cautionsOf(plan, id, scrub),
+    },
+    instructions: atMost(8, instructionsOf(view, status), (line) => scrubBlock(line, 1000)),
+    permanentFix: permanentFix ? scrubBlock(permanentFix, 1500) : null,
+    ruledOut: ruledOutLines(view, scrub),
+  };
+}
+
+function atMost(most: number, lines: readonly string[], scrub: (line: string) => string): string[] {
+  const shown = lines.slice(0, most).map((line) => scrub(line));
+  return lines.length > most ? [...shown, `… and ${lines.length - most} more`] : shown;
+}
+
+function faultOf(cause: CauseView, scrub: Scrub): NonNullable<IncidentSummary["fault"]> {
+  const { playbook, id, confirmed, summary, subject, affects, evidence, lastChange, docs } = cause;
+  const changed = lastChange ? [`Last changed by ${lastChange.by} at ${lastChange.at}`] : [];
+  return {
+    playbook: scrub(playbook, 80),
+    cause: scrub(id, 80),
+    confirmed,
+    summary: scrub(summary, 600),
+    subject: subject ? scrub(subject) : null,
+    affects: scrub(affects),
+    evidence: atMost(8, [...evidence.lines, ...changed], scrub),
+    docs,
+  };
+}
+
+/** All of them, whole. Past what every chat can show, the approver is told where to read them. */
+function cautionsOf({ cautions }: PlanView, id: string, scrub: Scrub): string[] {
+  const all = cautions.map((caution) => scrub(caution, 1000));
+  const fit = all.slice(0, 10).filter((_, index) => all.slice(0, index + 1).join("").length <= 1800);
+  const rest = `… and ${all.length - fit.length} more. Read them first: kubemend incidents show ${id}`;
+  return fit.length < all.length ? [...fit, rest] : all;
+}
+
+function instructionsOf({ cause, gaps }: IncidentView, status: Status): string[] {
+  if (cause) return [cause.toConfirm ?? [], cause.instructions.map(({ text }) => text)].flat();
+  return status === "escalated" ? gaps.flatMap(({ remedy }) => remedy ?? []) : [];
+}
+
+const REASONS_SHOWN = 8;
+
+/** The first few with their reasons, and the rest by name. */
+function ruledOutLines({ ruledOut }: IncidentView, scrub: Scrub): string[] {
+  const lines = ruledOut
+    .slice(0, REASONS_SHOWN)
+    .map(({ playbook, summary }) => scrub(`${playbook}: ${summary}`, 160));
+  const rest = ruledOut.slice(REASONS_SHOWN).map(({ playbook }) => playbook);
+  return rest.length > 0 ? [...lines, scrub(`Also: ${rest.join(", ")}`, 1500)] : lines;
+}
