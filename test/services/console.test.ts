@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { chromium } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { Failure } from "../../shared/domain/failure.ts";
+import { COMMAND, explainedIncident } from "../support/explained-incident.ts";
 import { firing, HOSTILE, startServer } from "../support/front-door.ts";
 
 // Real Chromium against the real server and engine. The cluster is simulated.
@@ -88,8 +89,6 @@ test("by keyboard: signs in, follows an incident live, approves it and undoes it
   await page.getByRole("link", { name: /calico-vxlan/ }).press("Enter");
   await statusBecomes(page, "Awaiting approval");
   expect(await page.locator(".diff").innerText()).toMatch(/vxlanEnabled: false[\s\S]*vxlanEnabled: true/);
-  await page.locator("#fix [data-copy]").first().press("Enter");
-  await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toMatch(/vxlan/i);
   expect(cluster.kube.writes).toEqual([]);
 
   // The patch is held back, so that the page has to learn of its result by itself.
@@ -122,6 +121,22 @@ test("by keyboard: signs in, follows an incident live, approves it and undoes it
   await page.getByRole("button", { name: "Sign out" }).press("Enter");
   await page.getByLabel("Token").waitFor();
 });
+
+test.each(Object.keys(SCREENS))(
+  "on a %s: copies a command alone, and follows the help link",
+  async (screen) => {
+    const server = await ownServer({ roles: ["api"] });
+    await server.runtime.store.transact((tx) => tx.saveIncident(explainedIncident("i1", "docs/safety.md")));
+    const page = await openPage(server, screen);
+    await signIn(page, "/incidents/i1");
+    await page.locator("#fix [data-copy]").press("Enter");
+    await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toBe(COMMAND);
+    await look(page, "workaround");
+    await page.getByRole("link", { name: "Read about this cause" }).press("Enter");
+    await page.locator(".manual h1").waitFor();
+    await look(page, "manual");
+  },
+);
 
 test("a phone's first screen has the fault, the reason, the change, its reach and the buttons", async () => {
   const server = await ownServer();

@@ -1,0 +1,123 @@
+import { existsSync } from "node:fs";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { summarize } from "../../../functions/chatops/incident-summary.ts";
+import { toMattermost } from "../../../functions/chatops/mattermost.ts";
+import { detailsMessage, incidentMessage } from "../../../functions/chatops/message.ts";
+import { toSlack } from "../../../functions/chatops/slack/blocks.ts";
+import { toTeams } from "../../../functions/chatops/teams.ts";
+import { narrate } from "../../../functions/demo/narrate.ts";
+import { printIncident } from "../../../functions/terminal/views/incident.ts";
+import { incidentView } from "../../../functions/views/incident.ts";
+import { visibleText } from "../../stand-ins/slack-limits.ts";
+import { COMMAND, explainedIncident, OWN_CAUTIONS, RULED_OUT } from "../../support/explained-incident.ts";
+import { startServer } from "../../support/front-door.ts";
+
+const DOCS = "docs/safety.md#a-cause";
+const incident = explainedIncident("i1", DOCS);
+const summary = summarize(incident, []);
+
+function printed(print) {
+  const write = vi.spyOn(process.stdout, "write").mockReturnValue(true);
+  print();
+  const text = write.mock.calls.map(([chunk]) => chunk).join("");
+  write.mockRestore();
+  return text;
+}
+
+let server;
+const page = async (path) => (await server.call("GET", path)).text;
+beforeAll(async () => {
+  server = await startServer({ roles: ["api"] });
+  await server.runtime.store.transact((tx) => tx.saveIncident(incident));
+});
+afterAll(() => server.stop());
+
+const SURFACES = {
+  terminal: () => printed(() => printIncident(incident)),
+  demo: () => printed(() => narrate("1", { story: "" }, { incident, signals: [], writes: [], problems: [] })),
+  console: () => page("/incidents/i1"),
+  "post-mortem": () => page("/incidents/i1/post-mortem.md"),
+  Slack: () => [incidentMessage(summary), detailsMessage(summary)].map(toSlack).map(visibleText).join("\n"),
+  Mattermost: () => toMattermost(incidentMessage(summary)).text,
+  Teams: () => JSON.stringify(toTeams(incidentMessage(summary))),
+  "PagerDuty and webhooks": () => JSON.stringify(summary),
+};
+
+test.each(Object.keys(SURFACES))("%s: every caution is whole, and the help is named", async (name) => {
+  const text = await SURFACES[name]();
+  for (const caution of [
+    "It takes a node or its workloads out of service.",
+    "It cannot be undone.",
+    "It is a workaround: the cause remains.",
+    ...OWN_CAUTIONS,
+  ])
+    expect(text).toContain(caution);
+  expect(text).toMatch(/docs\/safety\.md ?#a-cause/);
+});
+
+test.each([
+  ["terminal", /^Ruled out\n.*/m],
+  ["console", /id="ruled-out".*?<\/details>/],
+  ["post-mortem", /## Ruled out[^#]*/],
+  ["Slack", /\*Ruled out\*[^*]*/],
+  ["PagerDuty and webhooks", /"ruledOut":.*?]/],
+])("%s: only what passed everywhere is ruled out", async (name, section) => {
+  const [list] = section.exec(await SURFACES[name]());
+  expect(list.match(/(passed|partly)-\w+/g)).toEqual(RULED_OUT);
+});
+
+test("the demo counts the same list", () => {
+  expect(SURFACES.demo()).toContain("passed-a, passed-b, passed-c, passed-d and 10 more");
+});
+
+test("Slack's question before an approval leads with the cautions", () => {
+  expect(incidentMessage(summary).buttons[0].question).toMatch(/^Run this plan in prod\? It takes a node/);
+});
+
+describe("advice", () => {
+  const fixOf = (finding, plan = null) =>
+    incidentView({ ...incident, findings: [finding], plan }).cause.permanentFix;
+  const [lead] = incident.findings;
+
+  test("is shown by its types, however its lines look", async () => {
+    expect(await SURFACES.console()).toContain(
+      `<p>set it at the source</p><pre id="permanent-fix-1">${COMMAND}<`,
+    );
+    expect(await SURFACES["post-mortem"]()).toContain(
+      `set it at the source\n\n\`\`\`text\n${COMMAND}\n\`\`\``,
+    );
+  });
+
+  test("with no types keeps its lines", () => {
+    expect(fixOf({ ...lead, advice: undefined })).toEqual([{ kind: "text", text: lead.permanentFix }]);
+  });
+
+  test("is the plan's where that differs", () => {
+    const plan = { ...incident.plan, permanentFix: "Another way" };
+    expect(fixOf(lead, plan)).toEqual([{ kind: "text", text: "Another way" }]);
+  });
+});
+
+test("a peer's fault is shown, and not as the cause", () => {
+  const [fault, passed] = incident.findings;
+  const view = incidentView({ ...incident, outcome: "healthy", plan: null, findings: [passed, fault] });
+  expect(view).toMatchObject({ cause: undefined, otherCauses: [{ id: "too-large" }] });
+});
+
+describe("help", () => {
+  test("in the terminal is a file that exists", () => {
+    expect(existsSync(/help +(.*) #a-cause/.exec(SURFACES.terminal())[1])).toBe(true);
+  });
+
+  test("in chat links to the console, which serves the manual and nothing else", async () => {
+    const { href } = incidentMessage(summary, server.url).links[1];
+    expect(href).toBe(`${server.url}/${DOCS}`);
+    expect(await page(`/${DOCS}`)).toMatch(/<h2 id="[\w-]+">/);
+    for (const path of ["/docs/none.md", "/docs/..%2fREADME.md", "/docs/images"])
+      expect((await server.call("GET", path)).status, path).toBe(404);
+  });
+
+  test("is left out unless it names a page of the manual", () => {
+    expect(incidentView(explainedIncident("i2", "/elsewhere.test/docs/a.md")).cause.docs).toBeUndefined();
+  });
+});
