@@ -6,15 +6,15 @@ groups:
       - alert: CalicoNodeNotRunning
         expr: |
           max by (cluster, namespace, daemonset) (
-            kube_daemonset_status_number_ready{daemonset="calico-node"}
-              < kube_daemonset_status_desired_number_scheduled{daemonset="calico-node"}
-            or kube_daemonset_status_number_ready{daemonset="calico-node"} == 0
+            kube_daemonset_status_number_ready{daemonset=~"calico-node|canal|rke2-canal"}
+              < kube_daemonset_status_desired_number_scheduled{daemonset=~"calico-node|canal|rke2-canal"}
+            or kube_daemonset_status_number_ready{daemonset=~"calico-node|canal|rke2-canal"} == 0
           )
         for: 10m
         labels:
           severity: critical
         annotations:
-          summary: "calico-node in {{ $labels.namespace }} is not ready on every node"
+          summary: "{{ $labels.daemonset }} in {{ $labels.namespace }} is not ready on every node"
           description: An installer may have stopped before all of Calico's parts were made.
           runbook_url: docs/playbooks/calico-install.md
 

@@ -33,6 +33,22 @@ tests:
               { severity: critical, cluster: refused, namespace: kube-system, daemonset: calico-node }
             exp_annotations: *notRunning
 
+  - name: Canal's DaemonSets count, since they run calico-node, and others do not
+    interval: 1m
+    input_series:
+      - series: kube_daemonset_status_number_ready{cluster="kubeadm", namespace="kube-system", daemonset="canal"}
+        values: 0x15
+      - series: kube_daemonset_status_number_ready{cluster="rke2", namespace="kube-system", daemonset="rke2-canal"}
+        values: 0x15
+      - series: kube_daemonset_status_number_ready{cluster="rke2", namespace="kube-system", daemonset="canal-exporter"}
+        values: 0x15
+    promql_expr_test:
+      - expr: count by (daemonset) (ALERTS{alertname="CalicoNodeNotRunning", alertstate="firing"})
+        eval_time: 12m
+        exp_samples:
+          - { labels: '{daemonset="canal"}', value: 1 }
+          - { labels: '{daemonset="rke2-canal"}', value: 1 }
+
   - name: a pod with no address counts, and one that has an address does not
     interval: 1m
     input_series:

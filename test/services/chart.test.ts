@@ -27,7 +27,12 @@ const EVERYTHING = {
   tls: { existingSecret: "tls" },
   proxy: { url: "http://proxy.test:3128", noProxy: [".corp.test"] },
   caBundle: { configMap: "corp-ca" },
-  serviceMonitor: { enabled: true, labels: { release: "monitoring" } },
+  serviceMonitor: {
+    enabled: true,
+    labels: { release: "monitoring" },
+    prometheusAccount: "monitoring/prometheus-k8s",
+    nodeLocalDns: true,
+  },
   prometheusRule: { enabled: true, runbookBaseUrl: "https://git.test/kubemend/" },
   alertmanagerConfig: { enabled: true, matcherStrategy: "None" },
   config: {
@@ -198,6 +203,37 @@ describe("monitoring", () => {
       spec: { ports: [{ name: endpoints[0].port }] },
     };
     expect(everything.all("Service")).toMatchObject([found, found]);
+  });
+
+  test("kube-prometheus's account may find targets in the release's namespace, and nothing more", () => {
+    const may = (verb, resource, group = "", namespace = "kubemend") =>
+      everything.allows({ verb, group, resource, namespace }, "prometheus-k8s");
+    for (const verb of ["list", "watch"]) {
+      expect([
+        may(verb, "services"),
+        may(verb, "pods"),
+        may(verb, "endpointslices", "discovery.k8s.io"),
+      ]).not.toContain(false);
+    }
+    expect([may("get", "secrets"), may("delete", "pods"), may("list", "pods", "", "web")]).not.toContain(
+      true,
+    );
+    expect(everything.all("RoleBinding").flatMap(({ subjects }) => subjects)).toContainEqual({
+      kind: "ServiceAccount",
+      namespace: "monitoring",
+      name: "prometheus-k8s",
+    });
+  });
+
+  test("the PodMonitor finds nodelocaldns as Kubespray runs it, and names the node", () => {
+    expect(everything.one("PodMonitor")).toMatchObject({
+      metadata: { labels: { release: "monitoring" } },
+      spec: {
+        namespaceSelector: { matchNames: ["kube-system"] },
+        selector: { matchLabels: { "k8s-app": "node-local-dns" } },
+        podMetricsEndpoints: [{ port: "metrics", relabelings: [{ targetLabel: "node" }] }],
+      },
+    });
   });
 
   const plainFile = join(root, "infra/alertmanager/alertmanager.yaml");

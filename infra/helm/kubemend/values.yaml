@@ -116,6 +116,11 @@ serviceMonitor:
   labels: {}
   interval: 30s
   tlsConfig: {}
+  # NAMESPACE/NAME of a Prometheus account that may not yet find targets in the release's namespace.
+  # For kube-prometheus, set monitoring/prometheus-k8s. kube-prometheus-stack needs none.
+  prometheusAccount: ""
+  # Also scrapes nodelocaldns in kube-system, which the rule DnsCacheCannotReachUpstream reads.
+  nodeLocalDns: false
 prometheusRule:
   enabled: false
   labels: {}

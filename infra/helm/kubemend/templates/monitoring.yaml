@@ -21,6 +21,45 @@ spec:
       tlsConfig:
         {{- toYaml (merge (deepCopy .tlsConfig) (dict "serverName" (include "kubemend.serviceHost" $))) | nindent 8 }}
       {{- end }}
+{{- with .prometheusAccount }}
+{{- $role := printf "%s-prometheus" $name }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "kubemend.metadata" (list $ $role $.Release.Namespace) | nindent 2 }}
+rules:
+  # Prometheus finds targets through Endpoints or EndpointSlices, as its serviceDiscoveryRole says.
+  - { apiGroups: [""], resources: [services, endpoints, pods], verbs: [get, list, watch] }
+  - { apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch] }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "kubemend.metadata" (list $ $role $.Release.Namespace) | nindent 2 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $role | quote }} }
+subjects:
+  - { kind: ServiceAccount, namespace: {{ dir . | quote }}, name: {{ base . | quote }} }
+{{- end }}
+{{- if .nodeLocalDns }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  {{- include "kubemend.metadata" (list $ (printf "%s-nodelocaldns" $name) $.Release.Namespace) | nindent 2 }}
+    {{- with .labels }}{{ toYaml . | nindent 4 }}{{ end }}
+spec:
+  jobLabel: k8s-app
+  namespaceSelector: { matchNames: [kube-system] }
+  selector:
+    matchLabels: { k8s-app: node-local-dns }
+  podMetricsEndpoints:
+    - port: metrics
+      interval: {{ .interval }}
+      relabelings:
+        # So that the alert names the node to diagnose.
+        - { action: replace, sourceLabels: [__meta_kubernetes_pod_node_name], targetLabel: node }
+{{- end }}
 {{- end }}
 {{- end }}
 
