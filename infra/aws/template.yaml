@@ -33,8 +33,8 @@ Parameters:
     MaxValue: 1000
   HttpConcurrency:
     Type: Number
-    Description: The most HTTP instances, reserved from the account's quota. 0 sets no limit
-    Default: 10
+    Description: The most HTTP instances, reserved from the account's quota. Past it, alerts get 429. 0 sets no limit
+    Default: 50
     MinValue: 0
   SecretsExtensionLayer:
     Type: AWS::SSM::Parameter::Value<String>
@@ -42,7 +42,7 @@ Parameters:
     Default: /aws/service/aws-parameters-and-secrets-lambda-extension/arm64/latest
   AlarmTopicArn:
     Type: String
-    Description: An SNS topic to tell about dead letters and a failing schedule
+    Description: An SNS topic to tell about dead letters, throttled requests and a failing schedule
     Default: ""
 
 Conditions:
@@ -120,6 +120,8 @@ Resources:
       Handler: worker.handler
       Role: !GetAtt WorkerRole.Arn
       Timeout: 300
+      # The worker queues its own next look. By default, Lambda ends such a chain after about 16 invocations.
+      RecursiveLoop: Allow
       Events:
         Jobs:
           Type: SQS
@@ -238,6 +240,21 @@ Resources:
       Dimensions: [{ Name: QueueName, Value: !GetAtt DeadJobs.QueueName }]
       Statistic: Maximum
       Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  HttpThrottleAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: kubemend's URL answered 429, which Alertmanager does not retry. Raise HttpConcurrency
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Dimensions: [{ Name: FunctionName, Value: !Ref Http }]
+      Statistic: Sum
+      Period: 60
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0

@@ -9,7 +9,7 @@ const PYTHON = join(process.env.KUBEMEND_LAB_PREFIX ?? "/opt/kubemend-lab", "bin
 // conda-forge's launcher names a module that cfn-lint no longer has. This is the entry point that the package declares.
 const CFN_LINT = ["-W", "ignore", "-c", "from cfnlint.runner import main; main()"];
 const text = readFileSync(TEMPLATE, "utf8");
-const { Globals, Resources } = parse(text, { logLevel: "silent" });
+const { Globals, Parameters, Resources } = parse(text, { logLevel: "silent" });
 
 function lint(template) {
   const env = {
@@ -50,4 +50,22 @@ test("the worker's failures are reported one by one, and its messages stay hidde
   const { Timeout, Events } = Resources.Worker.Properties;
   expect(Events.Jobs.Properties.FunctionResponseTypes).toEqual(["ReportBatchItemFailures"]);
   expect(Resources.Jobs.Properties.VisibilityTimeout).toBeGreaterThanOrEqual(6 * Timeout);
+});
+
+test("the worker may queue for itself, which Lambda would otherwise take for a runaway loop", () => {
+  expect(Resources.Worker.Properties.RecursiveLoop).toBe("Allow");
+});
+
+test("the URL has room for a burst of alerts, and a throttled request raises an alarm", () => {
+  expect(Parameters.HttpConcurrency.Default).toBeGreaterThanOrEqual(50);
+  const alarms = Object.values(Resources).filter(({ Properties }) => Properties.MetricName === "Throttles");
+  expect(alarms).toMatchObject([
+    {
+      Properties: {
+        Dimensions: [{ Name: "FunctionName", Value: "Http" }],
+        Threshold: 0,
+        EvaluationPeriods: 1,
+      },
+    },
+  ]);
 });
