@@ -19,20 +19,29 @@ const xml = (status: number, body: string): Reply => [
 const error = (status: number, message: string) =>
   xml(status, `<Error ${NAMESPACE} majorErrorCode="${status}" message="${message}"/>`);
 
-export async function cloudDirectorStandIn() {
-  const [org, apiToken] = ["acme", randomUUID()];
+export async function cloudDirectorStandIn({ org = "acme" } = {}) {
+  const apiToken = randomUUID();
+  const isProvider = org.toLowerCase() === "system";
+  /** Each version that is served, and whether it is deprecated. */
+  const versions = new Map([
+    ["35.0", true],
+    ["36.1", false],
+    ["37.0", false],
+  ]);
   const vms = new Map<string, TenantVm>();
   const bearers = new Set<string>();
 
   function query(url: URL): Reply {
-    if (url.searchParams.get("type") !== "vm") return error(400, "Unknown query type");
+    const type = url.searchParams.get("type");
+    if (type !== "vm" && !(isProvider && type === "adminVM")) return error(400, "Unknown query type");
     const wanted = /(?:^|;)name==([^;]*)/.exec(url.searchParams.get("filter") ?? "")?.[1];
-    const records = [...vms]
+    // The org System has no VMs of its own.
+    const records = (isProvider && type === "vm" ? [] : [...vms])
       .filter(([, { name }]) => wanted === undefined || name === decodeURIComponent(wanted))
       // A site behind a proxy links to its public name, which need not be the one that was called.
       .map(
         ([id, { name, vApp }]) =>
-          `<VMRecord name="${name}" containerName="${vApp}" isVAppTemplate="false" status="POWERED_ON" href="https://vcd.invalid/api/vApp/${id}"/>`,
+          `<${isProvider ? "Admin" : ""}VMRecord name="${name}" containerName="${vApp}" isVAppTemplate="false" status="POWERED_ON" href="https://vcd.invalid/api/vApp/${id}"/>`,
       );
     return xml(
       200,
@@ -55,7 +64,17 @@ export async function cloudDirectorStandIn() {
   }
 
   const server = await localServer(({ method, url, headers, body }) => {
-    if (method === "POST" && url.pathname === `/oauth/tenant/${org}/token`) {
+    if (url.pathname === "/api/versions") {
+      const listed = [...versions].map(
+        ([version, deprecated]) =>
+          `<VersionInfo deprecated="${deprecated}"><Version>${version}</Version></VersionInfo>`,
+      );
+      return xml(
+        200,
+        `<SupportedVersions xmlns="http://www.vmware.com/vcloud/versions">${listed.join("")}</SupportedVersions>`,
+      );
+    }
+    if (method === "POST" && url.pathname === `/oauth/${isProvider ? "provider" : `tenant/${org}`}/token`) {
       const form = new URLSearchParams(body);
       if (form.get("grant_type") !== "refresh_token" || form.get("refresh_token") !== apiToken)
         return [400, '{"error":"invalid_grant"}'];
@@ -64,7 +83,8 @@ export async function cloudDirectorStandIn() {
       return [200, JSON.stringify({ access_token: bearer, token_type: "Bearer", expires_in: 2592000 })];
     }
     if (!bearers.has(headers.authorization)) return error(401, "This operation is denied.");
-    if (!/version=\d+\.\d/.test(headers.accept)) return error(406, "The request has invalid accept header");
+    if (!versions.has(headers.accept.split("version=")[1]))
+      return error(406, "The request has invalid accept header");
     if (url.pathname === "/api/query") return query(url);
     const vm = vms.get(/^\/api\/vApp\/([^/]+)\/networkConnectionSection\/?$/.exec(url.pathname)?.[1]);
     return vm
@@ -80,6 +100,7 @@ export async function cloudDirectorStandIn() {
       vms.set(id, vm);
       return () => vms.delete(id);
     },
+    versions,
     endSessions: () => bearers.clear(),
   });
 }

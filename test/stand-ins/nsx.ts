@@ -3,6 +3,8 @@ import { randomUUID } from "node:crypto";
 import { localServer, type Reply } from "./local-server.ts";
 
 const EDGE_CLUSTER = "/infra/sites/default/enforcement-points/default/edge-clusters";
+// Until a project is added this path is not served, as on a manager from before projects.
+const PROJECTS = "/orgs/default/projects";
 const PAGE_SIZE = 2;
 
 const json = (status: number, body: object): Reply => [
@@ -59,11 +61,26 @@ export async function nsxStandIn() {
   return Object.assign(server, {
     config: { url: server.url, ...login },
 
-    /** A Tier-1 with one segment, on two edges of its own. `nested` makes the segment under its gateway. */
-    addGateway(name: string, gatewayAddress: string, { nested = false } = {}) {
-      const gateway = `/infra/tier-1s/${name}`;
+    /**
+     * A gateway with one segment, on two edges of its own. `nested` makes the segment under its gateway. A Tier-1
+     * that is `behind` a Tier-0 has no edges.
+     */
+    addGateway(
+      name: string,
+      gatewayAddress: string,
+      { nested = false, tier = 1, project = "", behind = "" } = {},
+    ) {
+      const space = project ? `${PROJECTS}/${project}/infra` : "/infra";
+      if (!lists.has(`${space}/segments`)) {
+        lists.set(PROJECTS, [
+          ...(lists.get(PROJECTS) ?? []),
+          { id: project, path: `${PROJECTS}/${project}` },
+        ]);
+        lists.set(`${space}/segments`, []).set(`${space}/tier-1s`, []);
+      }
+      const gateway = `${space}/tier-${tier}s/${name}`;
       const segment = {
-        path: `${nested ? gateway : "/infra"}/segments/${name}`,
+        path: `${nested ? gateway : space}/segments/${name}`,
         subnets: [{ gateway_address: gatewayAddress }],
       };
       const edges = [0, 1].map((index) => ({
@@ -72,12 +89,16 @@ export async function nsxStandIn() {
         display_name: `${name}-edge-${index}`,
         path: `${EDGE_CLUSTER}/${name}/edge-nodes/${index}`,
       }));
-      lists.get("/infra/tier-1s").push({ id: name, path: gateway });
+      if (tier === 1)
+        lists
+          .get(`${space}/tier-1s`)
+          .push({ id: name, path: gateway, ...(behind && { tier0_path: `/infra/tier-0s/${behind}` }) });
       lists.set(`${gateway}/segments`, nested ? [segment] : []);
-      if (!nested) lists.get("/infra/segments").push({ ...segment, connectivity_path: gateway });
-      lists.set(`${gateway}/locale-services`, [
-        { id: "default", edge_cluster_path: `${EDGE_CLUSTER}/${name}` },
-      ]);
+      if (!nested) lists.get(`${space}/segments`).push({ ...segment, connectivity_path: gateway });
+      lists.set(
+        `${gateway}/locale-services`,
+        behind ? [] : [{ id: "default", edge_cluster_path: `${EDGE_CLUSTER}/${name}` }],
+      );
       lists.set(`${EDGE_CLUSTER}/${name}/edge-nodes`, edges);
       const arp = new Map<string, string>();
       arpTables.set(`${segment.path}/arp-table`, { activeEdge: edges[0].path, entries: arp });

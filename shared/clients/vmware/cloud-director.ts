@@ -6,12 +6,26 @@ import { outbound } from "../outbound.ts";
 import { statusFailure, unreadable } from "./vendor-answer.ts";
 import { listAt, parseXml, textAt } from "./xml.ts";
 
-// The first version with API tokens (10.3.1) is 36.1, and later ones still serve it.
-const ACCEPT = "application/*+xml;version=36.1";
+// The first version with API tokens, in Cloud Director 10.3.1.
+const OLDEST_VERSION = "36.1";
 const RIGHTS =
   "Check its org and apiToken under cloudDirectors. The token's user needs to see the cluster's vApp.";
 
 const Token = z.object({ access_token: z.string() });
+
+const byNumber = new Intl.Collator("en", { numeric: true }).compare;
+
+/** The lowest that is not deprecated, since a newer version may drop what is used here. */
+function chooseVersion(listed: unknown): string {
+  const usable = listAt(listed, "VersionInfo")
+    .map((info) => ({
+      version: textAt(info, "Version") ?? "",
+      deprecated: textAt(info, "deprecated") === "true",
+    }))
+    .filter(({ version }) => /^\d+\.\d+$/.test(version) && byNumber(version, OLDEST_VERSION) >= 0)
+    .sort((a, b) => byNumber(a.version, b.version));
+  return (usable.find(({ deprecated }) => !deprecated) ?? usable.at(-1))?.version ?? OLDEST_VERSION;
+}
 
 export type CloudDirector = ReturnType<typeof cloudDirectorClient>;
 
@@ -24,20 +38,25 @@ export function cloudDirectorClient(config: CloudDirectorConfig) {
     thumbprint: config.thumbprint,
     timeoutMs: 10 * SECOND,
   });
+  // The org System is the provider's own. It signs in elsewhere, and sees tenants' VMs only by another query.
+  const { realm, query, record } =
+    config.org.toLowerCase() === "system"
+      ? { realm: "provider", query: "adminVM", record: "AdminVMRecord" }
+      : { realm: `tenant/${encodeURIComponent(config.org)}`, query: "vm", record: "VMRecord" };
   let bearer: string | undefined;
+  let version = OLDEST_VERSION;
 
   async function signIn(): Promise<void> {
-    const response = await http.fetch(
-      new URL(`/oauth/tenant/${encodeURIComponent(config.org)}/token`, config.url),
-      {
-        method: "POST",
-        headers: { "content-type": "application/x-www-form-urlencoded", accept: "application/json" },
-        body: new URLSearchParams({
-          grant_type: "refresh_token",
-          refresh_token: config.apiToken.reveal(),
-        }).toString(),
-      },
-    );
+    const versions = await http.fetch(new URL("/api/versions", config.url));
+    version = chooseVersion(await parseXml(await versions.text()).catch(() => undefined));
+    const response = await http.fetch(new URL(`/oauth/${realm}/token`, config.url), {
+      method: "POST",
+      headers: { "content-type": "application/x-www-form-urlencoded", accept: "application/json" },
+      body: new URLSearchParams({
+        grant_type: "refresh_token",
+        refresh_token: config.apiToken.reveal(),
+      }).toString(),
+    });
     // OAuth answers a bad token with 400.
     if (response.status === 400) throw new Failure("denied", `${service} refused the API token`, RIGHTS);
     if (!response.ok) throw statusFailure(service, "a session", response.status, "", RIGHTS);
@@ -48,10 +67,11 @@ export function cloudDirectorClient(config: CloudDirectorConfig) {
   async function get(path: string, what: string): Promise<unknown> {
     const ask = () =>
       http.fetch(new URL(path, config.url), {
-        headers: { authorization: `Bearer ${bearer}`, accept: ACCEPT },
+        headers: { authorization: `Bearer ${bearer}`, accept: `application/*+xml;version=${version}` },
       });
     let response = bearer ? await ask() : undefined;
-    if (!response || response.status === 401) {
+    // After an upgrade of the site, 406 says that the version is no longer served.
+    if (!response || response.status === 401 || response.status === 406) {
       await signIn();
       response = await ask();
     }
@@ -67,7 +87,7 @@ export function cloudDirectorClient(config: CloudDirectorConfig) {
 
     /** Shows that the site answers and the token holds. */
     async check(): Promise<void> {
-      await get("/api/query?type=vm&format=records&pageSize=1", "its VMs");
+      await get(`/api/query?type=${query}&format=records&pageSize=1`, "its VMs");
     },
 
     /** The primary NIC of the VM with that name. The provider names a cluster's vApp after the cluster. */
@@ -77,10 +97,10 @@ export function cloudDirectorClient(config: CloudDirectorConfig) {
     ): Promise<{ address?: string; mac?: string } | undefined> {
       const filter = `name==${encodeURIComponent(vmName)};isVAppTemplate==false`;
       const answer = await get(
-        `/api/query?type=vm&format=records&filterEncoded=true&filter=${encodeURIComponent(filter)}`,
+        `/api/query?type=${query}&format=records&filterEncoded=true&filter=${encodeURIComponent(filter)}`,
         `the VM ${vmName}`,
       );
-      const named = listAt(answer, "VMRecord").filter((vm) => textAt(vm, "name") === vmName);
+      const named = listAt(answer, record).filter((vm) => textAt(vm, "name") === vmName);
       const [vm, ...others] =
         named.length > 1 ? named.filter((twin) => textAt(twin, "containerName") === cluster) : named;
       if (named.length === 0) return undefined;

@@ -1,6 +1,7 @@
 import ipaddr from "ipaddr.js";
 import { z } from "zod";
 import { hostOf, type NsxConfig } from "../../config/vmware.ts";
+import { Failure } from "../../domain/failure.ts";
 import { MINUTE, SECOND } from "../../domain/time.ts";
 import { outbound } from "../outbound.ts";
 import { statusFailure, unreadable } from "./vendor-answer.ts";
@@ -40,12 +41,13 @@ const Edge = z.object({
 });
 type Edge = z.infer<typeof Edge>;
 
-const Located = z.object({ path: z.string() });
+const Located = z.object({ id: z.string().optional(), path: z.string() });
+const Tier1 = Located.extend({ tier0_path: z.string().optional() });
 const LocaleService = z.object({ edge_cluster_path: z.string().optional() });
 const ArpEntry = z.object({ ip: z.string(), mac_address: z.string() });
 const ErrorBody = z.object({ error_message: z.string() });
 
-/** A segment's subnet, and the Tier-1 gateway that routes it. */
+/** A segment's subnet, and the Tier-0 or Tier-1 gateway that routes it. */
 interface Subnet {
   segment: string;
   gateway: string;
@@ -124,26 +126,47 @@ export function nsxClient(config: NsxConfig) {
       (await list(`${POLICY}${parent}/segments`, Segment)).flatMap(
         ({ path, connectivity_path: gateway = parent, subnets }) =>
           subnets.flatMap(({ gateway_address: cidr = "" }) =>
-            gateway.includes("/tier-1s/") && ipaddr.IPv4.isValidCIDR(cidr)
+            /\/tier-[01]s\//.test(gateway) && ipaddr.IPv4.isValidCIDR(cidr)
               ? [{ segment: path, gateway, range: ipaddr.IPv4.parseCIDR(cidr) }]
               : [],
           ),
       ),
   );
-  const gatewaysUnder = remembered((parent) => list(`${POLICY}${parent}/tier-1s`, Located));
+  const gatewaysUnder = remembered((parent) => list(`${POLICY}${parent}/tier-1s`, Tier1));
+  /** `/infra`, and each project's own. The default project is `/infra` under another name. */
+  const spacesOf = remembered(async (org) => {
+    const projects = await list(`${POLICY}/orgs/${org}/projects`, Located).catch((error: unknown) => {
+      // A manager from before projects has no such path, and a narrow role may not list them.
+      if (error instanceof Failure && error.kind !== "unavailable") return [];
+      throw error;
+    });
+    return ["/infra", ...projects.filter(({ id }) => id !== "default").map(({ path }) => `${path}/infra`)];
+  });
   const edgesOf = remembered(async (gateway): Promise<Edge[]> => {
     const services = await list(`${POLICY}${gateway}/locale-services`, LocaleService);
     const clusters = services.flatMap(({ edge_cluster_path: path }) => path ?? []);
     return (await Promise.all(clusters.map((path) => list(`${POLICY}${path}/edge-nodes`, Edge)))).flat();
   });
 
+  /** A Tier-1 with no edge cluster runs on the hosts alone, and its traffic leaves by its Tier-0's edges. */
+  async function edgesAbove(gateway: string): Promise<Edge[]> {
+    const own = await edgesOf(gateway);
+    const [space, tier1] = gateway.split("/tier-1s/");
+    if (own.length > 0 || !space || !tier1) return own;
+    const tier0 = (await gatewaysUnder(space)).find(({ path }) => path === gateway)?.tier0_path;
+    return tier0 ? edgesOf(tier0) : [];
+  }
+
   /** Segments that were made under their gateway are listed only there, so those lists are read last. */
   async function subnetsFor(addresses: readonly string[]): Promise<Subnet[]> {
-    const subnets = [...(await subnetsUnder("/infra"))];
+    const spaces = await spacesOf("default");
+    const subnets: Subnet[] = [];
+    for (const space of spaces) subnets.push(...(await subnetsUnder(space)));
     const covered = () => addresses.every((address) => subnets.some((subnet) => holds(subnet, address)));
-    for (const { path } of covered() ? [] : await gatewaysUnder("/infra")) {
-      subnets.push(...(await subnetsUnder(path)));
-      if (covered()) break;
+    for (const space of spaces) {
+      for (const { path } of covered() ? [] : await gatewaysUnder(space)) {
+        if (!covered()) subnets.push(...(await subnetsUnder(path)));
+      }
     }
     return subnets.filter((subnet) => addresses.some((address) => holds(subnet, address)));
   }
@@ -166,15 +189,17 @@ export function nsxClient(config: NsxConfig) {
         names.includes(nsxId) || names.includes(name);
       const behind: Subnet[] = [];
       for (const subnet of await subnetsFor(addresses))
-        if ((await edgesOf(subnet.gateway)).some(isIt)) behind.push(subnet);
+        if ((await edgesAbove(subnet.gateway)).some(isIt)) behind.push(subnet);
       return addresses.filter((address) => behind.some((subnet) => holds(subnet, address)));
     },
 
-    /** Undefined unless exactly one segment has the address: tenants may use one range twice. */
+    /** Undefined unless exactly one segment has the address, since tenants may use one range twice, and its gateway has edges. */
     async arpEntries(address: string): Promise<{ edge: string; mac: string }[] | undefined> {
       const [subnet, ...others] = await subnetsFor([address]);
       if (!subnet || others.length > 0) return undefined;
-      const tables = (await edgesOf(subnet.gateway)).map(async (edge) => {
+      const edges = await edgesOf(subnet.gateway);
+      if (edges.length === 0) return undefined;
+      const tables = edges.map(async (edge) => {
         const entries = await list(`${POLICY}${subnet.segment}/arp-table`, ArpEntry, {
           edge_path: edge.path,
         });

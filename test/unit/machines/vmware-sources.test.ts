@@ -215,9 +215,66 @@ describe("NSX", () => {
     nsx.outage = 429;
     await expect(client.arpEntries("10.2.0.7")).rejects.toMatchObject({ kind: "unavailable" });
   });
+
+  test.each([
+    ["on a Tier-0", { tier: 0 }],
+    ["in a project", { project: "blue" }],
+    ["under a project's gateway", { project: "blue", nested: true }],
+  ])("a segment %s has its ARP table read, and its edges' alarms placed", async (_, where) => {
+    const nsx = await started(nsxStandIn());
+    nsx.addGateway("other", "10.1.0.1/24");
+    const { arp, edges } = nsx.addGateway("ours", "10.2.0.1/24", where);
+    arp.set("10.2.0.7", "00:50:56:aa:00:07");
+    const [client] = clientsOf({ nsxManagers: [nsx.config] }).nsxManagers;
+    expect(await client.arpEntries("10.2.0.7")).toEqual([{ edge: "ours-edge-0", mac: "00:50:56:aa:00:07" }]);
+    expect(await client.addressesBehind({ node_id: edges[1].nsx_id }, ["10.1.0.7", "10.2.0.7"])).toEqual([
+      "10.2.0.7",
+    ]);
+  });
+
+  test("a range that a project uses too gives no ARP table, since it may be the other tenant's", async () => {
+    const nsx = await started(nsxStandIn());
+    nsx.addGateway("theirs", "10.2.0.1/24").arp.set("10.2.0.7", "00:50:56:aa:00:07");
+    nsx.addGateway("ours", "10.2.0.1/24", { project: "blue" });
+    const [client] = clientsOf({ nsxManagers: [nsx.config] }).nsxManagers;
+    expect(await client.arpEntries("10.2.0.7")).toBeUndefined();
+  });
+
+  test("a Tier-1 with no edge cluster depends on its Tier-0's edges, and has no table to read", async () => {
+    const nsx = await started(nsxStandIn());
+    const { edges } = nsx.addGateway("t0", "10.1.0.1/24", { tier: 0 });
+    nsx.addGateway("t1", "10.2.0.1/24", { behind: "t0" });
+    const [client] = clientsOf({ nsxManagers: [nsx.config] }).nsxManagers;
+    expect(await client.addressesBehind({ node_id: edges[0].nsx_id }, ["10.2.0.7"])).toEqual(["10.2.0.7"]);
+    expect(await client.arpEntries("10.2.0.7")).toBeUndefined();
+  });
 });
 
 describe("Cloud Director", () => {
+  test("is asked in the lowest version that is not deprecated, also after an upgrade", async () => {
+    const tenant = await started(cloudDirectorStandIn());
+    const [site] = clientsOf({ cloudDirectors: [tenant.config] }).cloudDirectors;
+    const versionUsed = () => site.check().then(() => tenant.calls.at(-1).headers.accept.split("=")[1]);
+    expect(await versionUsed()).toBe("36.1");
+    tenant.versions.delete("36.1");
+    tenant.versions.set("37.0", true).set("38.0.0-alpha", false).set("39.0", false).set("38.1", false);
+    expect(await versionUsed()).toBe("38.1");
+  });
+
+  test.each(["System", "system"])(
+    "the org %s signs in as the provider, and finds a tenant's VM",
+    async (org) => {
+      const provider = await started(cloudDirectorStandIn({ org }));
+      provider.addVm({
+        name: "w-1",
+        vApp: "prod",
+        nics: [{ address: "10.0.0.5", mac: "00:50:56:00:00:09" }],
+      });
+      const [site] = clientsOf({ cloudDirectors: [provider.config] }).cloudDirectors;
+      expect(await site.primaryNic("w-1", "prod")).toMatchObject({ address: "10.0.0.5" });
+    },
+  );
+
   test("gives the primary NIC of the cluster's own VM, also after its session has ended", async () => {
     const tenant = await started(cloudDirectorStandIn());
     tenant.addVm({ name: "w-1", vApp: "staging", nics: [{ address: "10.9.0.5", mac: "00:50:56:00:00:09" }] });
