@@ -16,7 +16,7 @@ groups:
         annotations:
           summary: "{{ $labels.daemonset }} in {{ $labels.namespace }} is not ready on every node"
           description: An installer may have stopped before all of Calico's parts were made.
-          runbook_url: docs/playbooks/calico-install.md
+          runbook_url: docs/causes/calico.md#calico-install
 
       # A node turns Ready once the CNI config is written, even if calico-node never starts.
       - alert: PodsWaitForNetwork
@@ -32,4 +32,4 @@ groups:
         annotations:
           summary: "Pods on {{ $labels.node }} get no address"
           description: They stay in ContainerCreating, as under a half-installed CNI. A volume that does not mount looks the same.
-          runbook_url: docs/playbooks/calico-install.md
+          runbook_url: docs/causes/calico.md#calico-install

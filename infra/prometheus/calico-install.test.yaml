@@ -28,7 +28,7 @@ tests:
             exp_annotations: &notRunning
               summary: calico-node in kube-system is not ready on every node
               description: An installer may have stopped before all of Calico's parts were made.
-              runbook_url: docs/playbooks/calico-install.md
+              runbook_url: docs/causes/calico.md#calico-install
           - exp_labels:
               { severity: critical, cluster: refused, namespace: kube-system, daemonset: calico-node }
             exp_annotations: *notRunning
@@ -68,4 +68,4 @@ tests:
             exp_annotations:
               summary: Pods on n1 get no address
               description: They stay in ContainerCreating, as under a half-installed CNI. A volume that does not mount looks the same.
-              runbook_url: docs/playbooks/calico-install.md
+              runbook_url: docs/causes/calico.md#calico-install

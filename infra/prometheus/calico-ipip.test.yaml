@@ -27,7 +27,7 @@ tests:
             exp_annotations:
               summary: n1 sends into tunl0, and nothing comes back
               description: Something between the nodes may drop IP protocol 4, so that pods on different nodes cannot talk.
-              runbook_url: docs/playbooks/calico-ipip.md
+              runbook_url: docs/causes/calico.md#calico-ipip
 
   - name: the keepalive may take a moment to start, but not stay down
     interval: 1m
@@ -46,4 +46,4 @@ tests:
             exp_annotations:
               summary: The IPIP keepalive lacks a pod on 1 of the nodes
               description: Tunnels to those nodes stall once the firewall has forgotten them.
-              runbook_url: docs/playbooks/calico-ipip.md
+              runbook_url: docs/causes/calico.md#calico-ipip

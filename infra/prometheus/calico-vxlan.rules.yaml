@@ -22,7 +22,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has no vxlan.calico device"
           description: Pods on this node cannot reach pods on other nodes, although the node may be Ready.
-          runbook_url: docs/playbooks/calico-vxlan.md
+          runbook_url: docs/causes/calico.md#calico-vxlan
 
       # The first thing that anyone sees of a broken overlay, whatever its cause.
       - alert: DnsCacheCannotReachUpstream
@@ -33,4 +33,4 @@ groups:
         annotations:
           summary: "The DNS server at {{ $labels.instance }} reaches none of its upstreams"
           description: On nodelocaldns, this often means that pod traffic between nodes is broken.
-          runbook_url: docs/playbooks/calico-vxlan.md
+          runbook_url: docs/causes/calico.md#calico-vxlan

@@ -19,7 +19,7 @@ tests:
             exp_annotations:
               summary: n1 has no vxlan.calico device
               description: Pods on this node cannot reach pods on other nodes, although the node may be Ready.
-              runbook_url: docs/playbooks/calico-vxlan.md
+              runbook_url: docs/causes/calico.md#calico-vxlan
 
   - name: every node loses the device, and later gets it back
     interval: 30s
@@ -43,12 +43,12 @@ tests:
             exp_annotations:
               summary: n1 has no vxlan.calico device
               description: Pods on this node cannot reach pods on other nodes, although the node may be Ready.
-              runbook_url: docs/playbooks/calico-vxlan.md
+              runbook_url: docs/causes/calico.md#calico-vxlan
           - exp_labels: { severity: critical, cluster: prod, job: node, instance: n2 }
             exp_annotations:
               summary: n2 has no vxlan.calico device
               description: Pods on this node cannot reach pods on other nodes, although the node may be Ready.
-              runbook_url: docs/playbooks/calico-vxlan.md
+              runbook_url: docs/causes/calico.md#calico-vxlan
       - alertname: CalicoVxlanDeviceMissing
         eval_time: 9m
         exp_alerts: []
@@ -68,7 +68,7 @@ tests:
             exp_annotations:
               summary: n1 has no vxlan.calico device
               description: Pods on this node cannot reach pods on other nodes, although the node may be Ready.
-              runbook_url: docs/playbooks/calico-vxlan.md
+              runbook_url: docs/causes/calico.md#calico-vxlan
 
   - name: an IPIP cluster and a database host, beside a cluster with VXLAN
     interval: 30s
@@ -115,4 +115,4 @@ tests:
             exp_annotations:
               summary: The DNS server at n1:9253 reaches none of its upstreams
               description: On nodelocaldns, this often means that pod traffic between nodes is broken.
-              runbook_url: docs/playbooks/calico-vxlan.md
+              runbook_url: docs/causes/calico.md#calico-vxlan

@@ -28,4 +28,4 @@ tests:
             exp_annotations:
               summary: new has joined, and has not been Ready
               description: Its cluster may have no CNI yet, by design or not.
-              runbook_url: docs/playbooks/cni-absent.md
+              runbook_url: docs/causes/network.md#cni-absent

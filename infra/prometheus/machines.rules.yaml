@@ -10,4 +10,4 @@ groups:
         annotations:
           summary: "Machine {{ $labels.machine_namespace }}/{{ $labels.machine }} has had no Node for over 8 minutes"
           description: "Run: kubemend diagnose --machine {{ $labels.machine_namespace }}/{{ $labels.machine }}"
-          runbook_url: docs/playbooks/stale-arp.md
+          runbook_url: docs/causes/machine.md#stale-arp

@@ -20,4 +20,4 @@ tests:
             exp_annotations:
               summary: Machine team/stuck has had no Node for over 8 minutes
               description: "Run: kubemend diagnose --machine team/stuck"
-              runbook_url: docs/playbooks/stale-arp.md
+              runbook_url: docs/causes/machine.md#stale-arp

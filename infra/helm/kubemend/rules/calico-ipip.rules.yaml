@@ -12,7 +12,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} sends into tunl0, and nothing comes back"
           description: Something between the nodes may drop IP protocol 4, so that pods on different nodes cannot talk.
-          runbook_url: docs/playbooks/calico-ipip.md
+          runbook_url: docs/causes/calico.md#calico-ipip
 
       # With a filter at both ends, a node that does not send is cut off.
       - alert: CalicoIpipKeepaliveUnavailable
@@ -23,4 +23,4 @@ groups:
         annotations:
           summary: "The IPIP keepalive lacks a pod on {{ $value }} of the nodes"
           description: Tunnels to those nodes stall once the firewall has forgotten them.
-          runbook_url: docs/playbooks/calico-ipip.md
+          runbook_url: docs/causes/calico.md#calico-ipip
