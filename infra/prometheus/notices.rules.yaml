@@ -11,7 +11,7 @@ groups:
         annotations:
           summary: "The receiver of route {{ $labels.route }} refused a notice"
           description: It is not sent again. kubemend's log and the incident's journal have the reason.
-          runbook_url: docs/notices.md
+          runbook_url: docs/notifications.md#when-a-notification-does-not-arrive
 
       - alert: KubemendSlackDisconnected
         expr: max by (cluster, namespace, job) (kubemend_slack_socket_connected) == 0
@@ -21,4 +21,4 @@ groups:
         annotations:
           summary: kubemend has no Socket Mode connection to Slack
           description: Buttons and commands in Slack do nothing. The console and the CLI still work.
-          runbook_url: docs/chat.md
+          runbook_url: docs/notifications.md#slack

@@ -15,7 +15,7 @@ tests:
             exp_annotations:
               summary: The receiver of route on-call refused a notice
               description: It is not sent again. kubemend's log and the incident's journal have the reason.
-              runbook_url: docs/notices.md
+              runbook_url: docs/notifications.md#when-a-notification-does-not-arrive
       - alertname: KubemendNoticeRefused
         eval_time: 50m
 
@@ -36,4 +36,4 @@ tests:
             exp_annotations:
               summary: kubemend has no Socket Mode connection to Slack
               description: Buttons and commands in Slack do nothing. The console and the CLI still work.
-              runbook_url: docs/chat.md
+              runbook_url: docs/notifications.md#slack

@@ -12,7 +12,7 @@ import { exampleIn } from "../support/doc-examples.ts";
 import { root, tool } from "../support/helm.ts";
 import { freePort, startProgram } from "./servers/program.ts";
 
-test("a real Alertmanager with the shipped route delivers the test alert of docs/deploy.md", async () => {
+test("a real Alertmanager with the shipped route delivers the test alert of docs/alerts.md", async () => {
   const folder = mkdtempSync(join(tmpdir(), "kubemend-route-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const config = Config.parse({
@@ -43,7 +43,7 @@ test("a real Alertmanager with the shipped route delivers the test alert of docs
   );
   onTestFinished(() => alertmanager.stop());
 
-  const [command] = exampleIn("deploy.md", "amtool alert add").split("\n");
+  const [command] = exampleIn("alerts.md", "amtool alert add").split("\n");
   const [program, ...args] = command.replace(/http:\/\/\S+/, `http://${address}`).split(" ");
   tool(program, args);
   await expect

@@ -260,10 +260,10 @@ test("the examples in the docs are valid configs", () => {
     MATTERMOST_URL: url,
     TEAMS_URL: url,
   };
-  expect(parseConfig(exampleIn("chat.md", "botToken"), "chat.md", { env }).chat.slack.operators).toHaveLength(
-    2,
-  );
   expect(
-    parseConfig(exampleIn("notices.md", "routingKey"), "notices.md", { env }).notices.routes,
+    parseConfig(exampleIn("notifications.md", "botToken"), "notifications.md", { env }).chat.slack.operators,
+  ).toHaveLength(2);
+  expect(
+    parseConfig(exampleIn("notifications.md", "routingKey"), "notifications.md", { env }).notices.routes,
   ).toHaveLength(4);
 });

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { loadPlaybooks } from "../../../functions/hosts/playbooks.ts";
@@ -19,17 +19,21 @@ function keysIn(schema) {
   return [...Object.keys(schema.properties ?? {}), ...Object.values(schema).flatMap(keysIn)];
 }
 
-test("docs/configuration.md names every key, and each playbook's own settings", async () => {
-  const page = read("docs/configuration.md");
-  const codeWords = (text) => [...text.matchAll(/`([^`\n]+)`/g)].flatMap(([, code]) => code.split(/[^\w-]+/));
-  expect([...new Set(keysIn(configJsonSchema()))].filter((key) => !codeWords(page).includes(key))).toEqual(
-    [],
-  );
+const codeWords = (text) => [...text.matchAll(/`([^`\n]+)`/g)].flatMap(([, code]) => code.split(/[^\w-]+/));
 
+test("docs/configuration.md names every key", () => {
+  const named = codeWords(read("docs/configuration.md"));
+  expect([...new Set(keysIn(configJsonSchema()))].filter((key) => !named.includes(key))).toEqual([]);
+});
+
+test("each playbook's section of the manual names its settings", async () => {
+  const sections = readdirSync(new URL("../../../docs/causes", import.meta.url)).flatMap((page) =>
+    read(`docs/causes/${page}`).split(/^## /m),
+  );
   const undocumented = (await loadPlaybooks({ runbooks: [] })).flatMap(({ name, settings }) => {
-    const row = codeWords(page.split("\n").find((line) => line.startsWith(`| \`${name}\``)) ?? "");
+    const named = codeWords(sections.find((section) => section.startsWith(`${name}\n`)) ?? "");
     const keys = keysIn(z.toJSONSchema(settings, { io: "input", unrepresentable: "any" }));
-    return keys.filter((key) => !row.includes(key)).map((key) => `${name}.${key}`);
+    return keys.filter((key) => !named.includes(key)).map((key) => `${name}.${key}`);
   });
   expect(undocumented).toEqual([]);
 });

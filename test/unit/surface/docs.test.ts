@@ -13,6 +13,7 @@ const manual = readdirSync(join(root, "docs"), { recursive: true }).filter((file
 const pages = ["README.md", "CONTRIBUTING.md", ...manual.map((file) => `docs/${file}`)];
 
 const FENCE = /^ *```(\w*)\n(.*?)^ *```/gms;
+const DOCS_LINK = /\bdocs\/[\w/-]+\.md(#[\w-]+)?/g;
 const prose = (page) => read(page).replace(FENCE, "");
 const codeSpans = (page) => [...prose(page).matchAll(/`([^`]+)`/g)].map(([, code]) => code);
 const blocks = (page, language) =>
@@ -25,20 +26,30 @@ function unsound(itemsOf, isSound) {
   return items.filter(({ page, item }) => !isSound(item, page)).map(({ page, item }) => `${page}: ${item}`);
 }
 
+const anchorOf = (heading) =>
+  heading
+    .toLowerCase()
+    .replace(/[^\w -]/g, "")
+    .replaceAll(" ", "-");
+const anchors = (page) => [...prose(page).matchAll(/^#+ (.*)/gm)].map(([, title]) => anchorOf(title));
+
+function resolves(link, page) {
+  const [path, anchor] = link.split("#");
+  const file = path ? join(dirname(page), path) : page;
+  return existsSync(join(root, file)) && (!anchor || anchors(file).includes(anchor));
+}
+
 test("links lead to a file, and to a heading in it", () => {
-  const anchorOf = (heading) =>
-    heading
-      .toLowerCase()
-      .replace(/[^\w -]/g, "")
-      .replaceAll(" ", "-");
-  const anchors = (page) => [...prose(page).matchAll(/^#+ (.*)/gm)].map(([, title]) => anchorOf(title));
   const links = (page) => [...prose(page).matchAll(/\]\((?!https?:)([^)]+)\)/g)].map(([, link]) => link);
-  const resolves = (link, page) => {
-    const [path, anchor] = link.split("#");
-    const file = path ? join(dirname(page), path) : page;
-    return existsSync(join(root, file)) && (!anchor || anchors(file).includes(anchor));
-  };
   expect(unsound(links, resolves)).toEqual([]);
+});
+
+test("the alert rules and other files in infra link to pages and headings that exist", () => {
+  const links = readdirSync(join(root, "infra"), { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .flatMap(({ parentPath, name }) => readFileSync(join(parentPath, name), "utf8").match(DOCS_LINK) ?? []);
+  expect(links.length).toBeGreaterThan(10);
+  expect(links.filter((link) => !resolves(link, "README.md"))).toEqual([]);
 });
 
 test("the repository's files that are named exist", () => {
