@@ -100,9 +100,9 @@ export function incidentView(source: Source) {
     headline: status ? incidentHeadline(source, lead) : reportHeadline(source, unexplained),
     cause: lead && causeView({ ...lead, permanentFix: plan?.permanentFix ?? lead.permanentFix }, true),
     otherCauses: causes.filter((other) => other !== lead).map((other) => causeView(other, false)),
-    /** What waits for a cause to be dealt with. Unless `confirmed`, it is only a check that was put off. */
+    /** What waits for a cause to be dealt with. Unless `confirmed`, it is a doubt. */
     consequences: findings
-      .filter(({ explainedBy }) => explainedBy)
+      .filter(({ explainedBy, skipped }) => explainedBy && !skipped)
       .map(({ playbook, verdict, summary, explainedBy }) => ({
         confirmed: verdict === "fault",
         text: `${playbook}: ${summary} (looked at again after ${explainedBy})`,

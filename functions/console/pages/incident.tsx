@@ -55,7 +55,6 @@ function Why({ cause }: { cause: CauseView }) {
           <strong>To confirm it:</strong> {plainLine(cause.toConfirm, 1000)}
         </p>
       )}
-      <HelpLink cause={cause} />
     </Card>
   );
 }
@@ -65,6 +64,7 @@ function MoreEvidence({ cause }: { cause: CauseView }) {
     <Card title="More evidence">
       <CauseFacts cause={cause} />
       <Evidence of={{ ...cause.evidence, lines: cause.evidence.lines.slice(KEY_EVIDENCE) }} />
+      <HelpLink cause={cause} />
     </Card>
   );
 }

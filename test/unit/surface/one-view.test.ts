@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { listPlaybooks } from "../../../functions/api/queries.ts";
 import { summarize } from "../../../functions/chatops/incident-summary.ts";
 import { toMattermost } from "../../../functions/chatops/mattermost.ts";
 import { detailsMessage, incidentMessage } from "../../../functions/chatops/message.ts";
@@ -120,4 +121,11 @@ describe("help", () => {
   test("is left out unless it names a page of the manual", () => {
     expect(incidentView(explainedIncident("i2", "/elsewhere.test/docs/a.md")).cause.docs).toBeUndefined();
   });
+});
+
+test("the list of playbooks gives each one's causes, and none for a user's playbook", () => {
+  const cause = { id: "too-large", title: "Too large", risk: "safe", alerts: ["PacketsLost"], docs: DOCS };
+  const playbooks = [{ name: "mtu", causes: [{ ...cause, diagnose() {} }] }, { name: "mine" }];
+  const { items } = listPlaybooks(server.runtime.config, playbooks);
+  expect(items.map(({ causes }) => causes)).toEqual([[cause], []]);
 });
