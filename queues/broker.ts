@@ -1,3 +1,4 @@
+import { quoteAnswer } from "../shared/clients/quote.ts";
 import { Failure, messageOf } from "../shared/domain/failure.ts";
 import { type Job, jobKey } from "../shared/domain/job.ts";
 import { formatDuration, SECOND } from "../shared/domain/time.ts";
@@ -7,10 +8,11 @@ import { LONGEST_DELAY_MS, type Queue } from "./queue.ts";
 export const CALL_TIMEOUT_MS = 3 * SECOND;
 const COMPLAIN_EVERY_MS = 30 * SECOND;
 
-/** How calls to a broker outside this process fail. `name` holds no password. */
-export function brokerNamed(name: string, remedy: string, log: Log) {
+/** How calls to a broker outside this process fail. `name` holds no password, and `credentials` are masked. */
+export function brokerNamed(name: string, remedy: string, log: Log, credentials: (string | undefined)[]) {
   let complainedAt = -COMPLAIN_EVERY_MS;
-  const reasonOf = (error: unknown) => messageOf(error instanceof AggregateError ? error.errors[0] : error);
+  const reasonOf = (error: unknown) =>
+    quoteAnswer(messageOf(error instanceof AggregateError ? error.errors[0] : error), credentials, 300);
 
   return {
     async call<T>(request: (signal: AbortSignal) => Promise<T>, timeoutMs = CALL_TIMEOUT_MS): Promise<T> {

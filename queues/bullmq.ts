@@ -1,3 +1,4 @@
+import { unescape as decodePercent } from "node:querystring";
 import { Queue as Bull, Worker } from "bullmq";
 import type { Config } from "../shared/config/schema.ts";
 import { Job } from "../shared/domain/job.ts";
@@ -15,7 +16,9 @@ const TWIN_WINDOW_MS = 10 * SECOND;
 export function bullQueue(config: Config["queue"], log: Log): Queue {
   const url = config.url.reveal();
   const remedy = "Check that Redis is up, and queue.url. The sweeper queues again what was lost.";
-  const broker = brokerNamed(`Redis at ${new URL(url).host}`, remedy, log);
+  const broker = brokerNamed(`Redis at ${new URL(url).host}`, remedy, log, [
+    decodePercent(new URL(url).password),
+  ]);
   const connection = { url, retryStrategy: (attempt: number) => Math.min(attempt * 100, SECOND) };
 
   const bull = new Bull<Job>(config.name, {

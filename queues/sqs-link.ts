@@ -20,7 +20,9 @@ export function sqsLink(config: Config["queue"], log: Log) {
     QueueUrl,
     origin,
     region: config.region ?? /(?:^|\.)sqs(?:-fips)?\.([a-z\d-]+)\./.exec(hostname)?.[1],
-    broker: brokerNamed(`SQS queue ${pathname.split("/").at(-1)}`, remedy, log),
+    broker: brokerNamed(`SQS queue ${pathname.split("/").at(-1)}`, remedy, log, [
+      process.env.AWS_SESSION_TOKEN,
+    ]),
     agent: outbound({ service: "SQS", directLoopback: true }).agent(origin),
     messageFor: ({ kind, id }: Job, delayMs: number, lane: string) => ({
       QueueUrl,

@@ -3,7 +3,6 @@ import { text } from "node:stream/consumers";
 import aws4 from "aws4";
 import { z } from "zod";
 import type { Config } from "../shared/config/schema.ts";
-import { plainLine } from "../shared/domain/text.ts";
 import type { Log } from "../shared/log.ts";
 import { coalescing } from "./broker.ts";
 import type { Sender } from "./queue.ts";
@@ -15,7 +14,7 @@ const Refused = z.object({ __type: z.string(), message: z.string().default("") }
 function whyRefused(status: number, body: string): string {
   try {
     const { __type: type, message } = Refused.parse(JSON.parse(body));
-    return plainLine(`${type.replace(/.*#/, "")}: ${message.split("\n")[0]}`, 300);
+    return `${type.replace(/.*#/, "")}: ${message.split("\n")[0]}`;
   } catch {
     return `it answered ${status}`;
   }

@@ -83,7 +83,7 @@ export const folders = {
   ],
   "functions/hosts": [...web, "functions/worker/**", ...under("functions/hosts", "modules", "runbooks")],
   "functions/hosts/checks": [...shared, "queues", ...under("functions", "worker/**", "notices")],
-  "functions/hosts/lambda": [...web, "functions/ingest", "functions/hosts"],
+  "functions/hosts/lambda": [...web, "functions/chatops/slack", "functions/ingest", "functions/hosts"],
 
   "functions/demo/simulation": shared,
   "functions/demo/scenarios": [...worker, ...under("functions", "watch", "hosts/modules", "demo/simulation")],

@@ -46,6 +46,12 @@ export function headerOf(c: Context, name: string): string | undefined {
   return incoming ? incoming.headers[name]?.toString() : c.req.header(name);
 }
 
+/** Lambda's front door says when a request came, which may be well before the function saw it. */
+export function arrivalOf(c: Context): number {
+  const at: unknown = c.env?.requestContext?.timeEpoch;
+  return typeof at === "number" ? at : Date.now();
+}
+
 export function peerAddress(c: Context): string | undefined {
   return incomingOf(c)?.socket.remoteAddress?.replace(/^::ffff:/, "");
 }

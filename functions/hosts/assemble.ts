@@ -42,12 +42,13 @@ export async function assemble(config: Config, overrides: Overrides = {}): Promi
   try {
     const services = { config, fleet, store, log, metrics: new Registry() };
     const parts = partsOf(modules, services);
+    parts.jobs.push(...modules.flatMap((module) => module.runtimeJobs?.(() => runtime) ?? []));
     const engine = createEngine({
       ...services,
       plugins: parts,
       queue: overrides.queue ?? (await openQueue(config.queue, log)),
     });
-    const runtime = { ...services, engineApi: engine.api, playbooks: parts.playbooks };
+    const runtime: Runtime = { ...services, engineApi: engine.api, playbooks: parts.playbooks };
     return {
       runtime,
       engine,

@@ -1,3 +1,4 @@
+import { quoteAnswer } from "../../shared/clients/quote.ts";
 import { type Alarm, failsEdge } from "../../shared/clients/vmware/nsx.ts";
 import type { NewSignal } from "../../shared/domain/signal.ts";
 import { iso } from "../../shared/domain/time.ts";
@@ -42,7 +43,7 @@ export function alarmSignal(alarm: Alarm, from: { manager?: string; within?: rea
     episodeKey,
     cluster: null,
     occurredAt: at === undefined ? null : iso(at),
-    summary: boundedText(alarm.summary ?? alarm.event_type),
+    summary: boundedText(quoteAnswer(alarm.summary ?? alarm.event_type, [], 512)),
     labels: {
       ...boundedLabels(Object.fromEntries(given)),
       opens: String(failsEdge(alarm)),

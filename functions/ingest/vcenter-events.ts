@@ -1,3 +1,4 @@
+import { quoteAnswer } from "../../shared/clients/quote.ts";
 import type { VcenterEvent } from "../../shared/clients/vmware/vcenter-events.ts";
 import type { NewSignal } from "../../shared/domain/signal.ts";
 import { iso } from "../../shared/domain/time.ts";
@@ -96,7 +97,7 @@ export function vcenterSignal(vcenter: string, event: VcenterEvent, within?: rea
     dedupeKey: `vcenter/${vcenter}/${eventKey(event)}`,
     cluster: null,
     occurredAt: iso(event.createdAt),
-    summary: boundedText(event.message ?? `${name} in vCenter ${vcenter}`),
+    summary: boundedText(quoteAnswer(event.message ?? `${name} in vCenter ${vcenter}`, [], 512)),
     labels: { ...boundedLabels(Object.fromEntries(given)), ...scopeLabels(within) },
     reason: meaning ? unplaceable : `${name} is not a vCenter event that bears on nodes or their network.`,
   };

@@ -1,6 +1,7 @@
-import { plainLine } from "../domain/text.ts";
+import { z } from "zod";
 import { SECOND } from "../domain/time.ts";
 import { outbound } from "./outbound.ts";
+import { quoteAnswer } from "./quote.ts";
 
 /** The receiver said when to come back. */
 export class SlowDown extends Error {
@@ -28,7 +29,26 @@ function retryAfterMs(header: string | null): number | undefined {
   return Number.isNaN(waitMs) ? undefined : waitMs;
 }
 
-export function poster(service: string): Post {
+const MattermostError = z.object({ id: z.string().regex(/^[\w.]+\.app_error$/) });
+/** Mattermost answers 400 for a webhook that it does not know. Newer servers give the first id for any refusal. */
+const UNKNOWN_WEBHOOK = /^web\.incoming_webhook\.(general|invalid)\./;
+
+function mattermostErrorIn(answer: string): string | undefined {
+  try {
+    return MattermostError.parse(JSON.parse(answer)).id;
+  } catch {
+    return undefined;
+  }
+}
+
+/** A webhook's key is some part of its URL. The short parts are words such as `hooks`. */
+function keysIn(url: string): string[] {
+  const { pathname, searchParams } = new URL(url);
+  return [...pathname.split("/"), ...searchParams.values()].filter((part) => part.length >= 8);
+}
+
+/** `secrets` are those that the bodies hold. */
+export function poster(service: string, secrets: readonly string[] = []): Post {
   const client = outbound({ service, maxBytes: 2 ** 20 });
   return async (url, body, headers) => {
     const response = await client.fetch(url, {
@@ -39,8 +59,11 @@ export function poster(service: string): Post {
     const answer = await response.text();
     if (response.ok) return answer;
 
-    const reason = `${service} answered ${response.status} ${plainLine(answer, 200)}`.trim();
-    if (FINAL.includes(response.status)) throw new Undeliverable(reason);
+    // Mattermost's message holds the webhook's key, and says no more than its id.
+    const id = mattermostErrorIn(answer);
+    const said = quoteAnswer(id ?? answer, [...keysIn(url), ...secrets]);
+    const reason = `${service} answered ${response.status} ${said}`.trim();
+    if (FINAL.includes(response.status) && !UNKNOWN_WEBHOOK.test(id ?? "")) throw new Undeliverable(reason);
     const waitMs = retryAfterMs(response.headers.get("retry-after"));
     throw waitMs === undefined ? new Error(reason) : new SlowDown(waitMs);
   };

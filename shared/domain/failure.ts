@@ -1,3 +1,4 @@
+import { redactText } from "./redact.ts";
 import { sentence } from "./text.ts";
 export type FailureKind =
   /** No answer, a time-out or a 5xx. A retry may help, and a write may or may not have happened. */
@@ -16,7 +17,8 @@ export class Failure extends Error {
   readonly remedy: string;
 
   constructor(kind: FailureKind, reason: string, remedy: string, options?: ErrorOptions) {
-    super(reason, options);
+    // Most reasons quote another program, and all of them end in the log or the journal.
+    super(redactText(reason), options);
     this.name = "Failure";
     this.kind = kind;
     this.remedy = remedy;

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { lambdaFunctions, startLambda, urlEvent } from "../stand-ins/lambda.ts";
+import { startSlack } from "../stand-ins/slack.ts";
 import { clientOf, deadKubeconfig, TOKEN } from "./servers/kubemend.ts";
 import { startMoto } from "./servers/moto.ts";
 import { startPostgres } from "./servers/postgres.ts";
@@ -67,6 +68,24 @@ test("an alert to the function URL is diagnosed through the queue alone", async 
   expect(JSON.stringify(await lambda.all("incidents"))).toMatch(/127\.0\.0\.1:\d+/);
   expect(await lambda.get("audit/verify")).toMatchObject({ ok: true, incidents: 1 });
   expect((await fetch(`${lambda.url}/webhooks/alertmanager`, { method: "POST" })).status).toBe(401);
+  expect(lambda.errors).toEqual([]);
+});
+
+test("a cold instance acknowledges Slack without the engine, and a worker then carries the command out", async () => {
+  const slack = await startSlack();
+  onTestFinished(slack.stop);
+  const lambda = await deploy({ chat: { slack: { ...slack.httpConfig, operators: ["U0ALL"] } } });
+  function deliver(request, options) {
+    const [path, init] = slack.signed(request, options);
+    return fetch(lambda.url + path, init);
+  }
+  const pause = slack.command("pause", "U0ALL");
+  expect((await deliver(pause, { secret: "another" })).status).toBe(401);
+  expect(await (await deliver(pause)).json()).toMatchObject({ text: "Working on it…" });
+  await expect
+    .poll(() => pause.later, { interval: 200 })
+    .toMatchObject([{ text: expect.stringMatching(/pause/i) }]);
+  expect((await lambda.get("status")).pauses).toHaveLength(1);
   expect(lambda.errors).toEqual([]);
 });
 

@@ -27,6 +27,7 @@ export function urlEvent({ method, url, headers }, body) {
     cookies: cookie?.split("; "),
     requestContext: {
       domainName: headers.host ?? "localhost",
+      timeEpoch: Date.now(),
       http: { method, path: rawPath, sourceIp: "127.0.0.1" },
     },
     ...(body.length > 0 && { body: Buffer.from(body).toString("base64") }),

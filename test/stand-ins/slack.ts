@@ -29,6 +29,7 @@ export async function startSlack({ channels = [CHANNEL] } = {}) {
   const acknowledgements = new Map();
   const troubles = [];
   let outage = false;
+  let threadError: string | undefined;
 
   /** The seconds to wait, or 0 if the call may go ahead. */
   function throttle(method, channel) {
@@ -51,6 +52,7 @@ export async function startSlack({ channels = [CHANNEL] } = {}) {
     "apps.connections.open": () => ({ url: `${url.replace("http", "ws")}/link` }),
     "chat.postMessage"({ channel, thread_ts, reply_broadcast, text, blocks }) {
       if (!channels.includes(channel)) return { error: "channel_not_found" };
+      if (thread_ts && threadError) return { error: threadError };
       const ts = `1700000000.${String(calls.length).padStart(6, "0")}`;
       const refusal = refuse({ text, blocks });
       if (!refusal)
@@ -140,6 +142,10 @@ export async function startSlack({ channels = [CHANNEL] } = {}) {
       ),
     setOutage(isDown) {
       outage = isDown;
+    },
+    /** Every reply in a thread then gets this code. */
+    closeThreads(code) {
+      threadError = code;
     },
     /** The next call gets a 429 with `retryAfter` seconds, or `error` as its code. */
     troubleNextCall: (trouble) => troubles.push(trouble),

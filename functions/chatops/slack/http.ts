@@ -1,22 +1,23 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
 import { Hono } from "hono";
 import { z } from "zod";
-import type { SlackConfig } from "../../../shared/config/notices.ts";
 import type { Secret } from "../../../shared/domain/secret.ts";
 import { MINUTE, SECOND } from "../../../shared/domain/time.ts";
+import type { Store } from "../../../shared/store/store.ts";
+import { arrivalOf } from "../../api/context.ts";
 import { boundedBody } from "../../api/input.ts";
 import { documented } from "../../api/openapi.ts";
 import { orShed, Problem } from "../../api/problem.ts";
-import type { Runtime } from "../../worker/runtime.ts";
 import {
   ACKNOWLEDGE_WITHIN_MS,
   Interaction,
+  isFirst,
   parseJson,
   type Reply,
+  type SlackRequests,
   SlashCommand,
-  slackRequests,
   until,
-} from "./requests.ts";
+} from "./payloads.ts";
 
 const WINDOW_MS = 5 * MINUTE;
 /** A press carries the whole message that its button is on. */
@@ -43,14 +44,12 @@ function parsed<T>(schema: z.ZodType<T>, data: unknown): T {
 }
 
 /** Slash commands and button presses as signed HTTP requests. */
-export function slackRoutes(slack: SlackConfig, secret: Secret, runtime: Runtime): Hono {
-  const requests = slackRequests(slack, runtime);
-
+export function slackRoutes(secret: Secret, store: Store, requests: SlackRequests): Hono {
   async function refusalOf({ signature, signedAt }: ReturnType<typeof verified>): Promise<string | null> {
-    if (Math.abs((await runtime.store.now()) - signedAt) > WINDOW_MS) {
+    if (Math.abs((await store.now()) - signedAt) > WINDOW_MS) {
       return "The request's timestamp is more than 5 minutes from now: it is too old, or a clock is wrong.";
     }
-    return (await requests.isFirst(signature))
+    return (await isFirst(store, signature))
       ? null
       : "This request was received before; a replay is refused.";
   }
@@ -66,13 +65,17 @@ export function slackRoutes(slack: SlackConfig, secret: Secret, runtime: Runtime
       documented({ summary }),
       boundedBody({ limit: BODY_LIMIT }),
       async (c) => {
-        const deadline = Date.now() + ACKNOWLEDGE_WITHIN_MS;
+        const deadline = arrivalOf(c) + ACKNOWLEDGE_WITHIN_MS;
         const form = Object.fromEntries(new URLSearchParams(c.var.body.toString()));
         // Slack's check of the certificate, which it does not sign.
         if (form.ssl_check === "1") return c.body(null, 200);
 
         const signed = verified(secret, c.req.raw.headers, c.var.body);
-        const refusal = await until(deadline + SECOND / 2, orShed(refusalOf(signed)));
+        // A request that a cold start has made late is still taken, since its answer can go by the response URL.
+        const refusal = await until(
+          Date.now() + ACKNOWLEDGE_WITHIN_MS + SECOND / 2,
+          orShed(refusalOf(signed)),
+        );
         if (refusal === undefined)
           throw new Problem(503, "The store is slow to answer, and nothing was done.");
         if (refusal !== null) throw new Problem(401, refusal);

@@ -10,7 +10,8 @@ import { MINUTE, SECOND } from "../../../shared/domain/time.ts";
 import type { Runtime } from "../../worker/runtime.ts";
 import { say } from "../message.ts";
 import { toSlack } from "./blocks.ts";
-import { ACKNOWLEDGE_WITHIN_MS, Interaction, SlashCommand, slackRequests, until } from "./requests.ts";
+import { ACKNOWLEDGE_WITHIN_MS, Interaction, isFirst, SlashCommand, until } from "./payloads.ts";
+import { slackRequests } from "./requests.ts";
 import { classified, clientOptions, quietLogger, slackOutbound } from "./web-api.ts";
 
 interface Envelope {
@@ -58,9 +59,9 @@ export async function holdSocket(
       const acknowledge = (reply?: object) =>
         envelope.ack(envelope.accepts_response_payload ? reply : undefined);
       try {
-        const isFirst = await until(deadline + SECOND / 2, requests.isFirst(envelope.envelope_id));
-        if (isFirst === undefined) throw new Error("The store is slow to answer");
-        await acknowledge(isFirst ? await handle(envelope.body, deadline) : undefined);
+        const isNew = await until(deadline + SECOND / 2, isFirst(runtime.store, envelope.envelope_id));
+        if (isNew === undefined) throw new Error("The store is slow to answer");
+        await acknowledge(isNew ? await handle(envelope.body, deadline) : undefined);
       } catch (error) {
         log.warn({ reason: messageOf(error) }, "Could not serve a request from Slack");
         await acknowledge(toSlack(say("kubemend could not take that, and its log says why."))).catch(
@@ -82,7 +83,8 @@ export async function holdSocket(
       if (signal.aborted) return;
       const started = client.start().then(
         () => true,
-        (error: unknown) => Promise.reject(classified(error ?? new Error("the socket closed at once"))),
+        (error: unknown) =>
+          Promise.reject(classified(error ?? new Error("the socket closed at once"), appToken)),
       );
       const hello = await until(Date.now() + HELLO_WITHIN_MS, started);
       if (!hello) throw new Error("Slack did not greet the new socket");

@@ -9,6 +9,7 @@ import {
 import { z } from "zod";
 import { type Outbound, outbound } from "../../../shared/clients/outbound.ts";
 import { SlowDown, Undeliverable } from "../../../shared/clients/post.ts";
+import { quoteAnswer } from "../../../shared/clients/quote.ts";
 import type { SlackConfig } from "../../../shared/config/notices.ts";
 import { Failure, messageOf } from "../../../shared/domain/failure.ts";
 import type { Secret } from "../../../shared/domain/secret.ts";
@@ -23,6 +24,7 @@ export interface SlackApi {
   post(channel: string, content: SlackContent): Promise<Posted>;
   /** False when the message has been deleted, or is too old to edit. */
   update(message: Posted, content: SlackContent): Promise<boolean>;
+  /** Goes to the channel itself when the thread takes no replies. */
   reply(parent: Posted, content: SlackContent, alsoInChannel?: boolean): Promise<void>;
   /** Who the bot token belongs to. */
   identity(): Promise<string>;
@@ -63,6 +65,13 @@ const BAD_CONTENT = [
   "no_text",
 ];
 const NOT_EDITABLE = ["message_not_found", "cant_update_message", "edit_window_closed"];
+const THREAD_CLOSED = [
+  "restricted_action_thread_locked",
+  "restricted_action_non_threadable_channel",
+  "cannot_reply_to_message",
+  "thread_not_found",
+  "message_not_found",
+];
 
 const NEW_TOKEN = "Check botToken and appToken under chat.slack.";
 const REMEDIES: Record<string, string> = {
@@ -80,19 +89,21 @@ const REMEDIES: Record<string, string> = {
 const codeOf = (error: unknown) => (error instanceof WebAPIPlatformError ? error.data.error : undefined);
 
 /** Says whether and when another attempt can help. */
-export function classified(error: unknown): Error {
+export function classified(error: unknown, token: Secret): Error {
   if (error instanceof WebAPIRateLimitedError) return new SlowDown(error.retryAfter * SECOND);
   if (error instanceof WebAPIRequestError && error.original instanceof Failure) return error.original;
   const code = codeOf(error);
-  const reason = `Slack answered: ${plainLine(code ?? messageOf(error), 200)}.`;
+  const reason = `Slack answered: ${quoteAnswer(code ?? messageOf(error), [token.reveal()])}.`;
   if (code && BAD_CONTENT.includes(code)) return new Undeliverable(reason);
   const remedy = code && Object.hasOwn(REMEDIES, code) ? REMEDIES[code] : undefined;
   return new Failure(remedy ? "denied" : "unavailable", reason, remedy ?? "Check Slack's status page.");
 }
 
-function rethrow(error: unknown): never {
-  throw classified(error);
-}
+const rethrower =
+  (token: Secret) =>
+  (error: unknown): never => {
+    throw classified(error, token);
+  };
 
 function webClient(config: SlackConfig, token: Secret): WebClient {
   return new WebClient(token.reveal(), { ...clientOptions(config, slackOutbound()), logger: quietLogger });
@@ -100,6 +111,7 @@ function webClient(config: SlackConfig, token: Secret): WebClient {
 
 export function slackApi(config: SlackConfig): SlackApi {
   const { chat, auth } = webClient(config, config.botToken);
+  const rethrow = rethrower(config.botToken);
   const inert = { unfurl_links: false, unfurl_media: false, mrkdwn: false, parse: "none" } as const;
   return {
     post: async (channel, content) =>
@@ -110,8 +122,14 @@ export function slackApi(config: SlackConfig): SlackApi {
         (error: unknown) => !NOT_EDITABLE.includes(codeOf(error) ?? "") && rethrow(error),
       ),
     async reply({ channel, ts }, content, alsoInChannel = false) {
-      const message = { channel, thread_ts: ts, ...content, ...inert };
-      await chat.postMessage(alsoInChannel ? { ...message, reply_broadcast: true } : message).catch(rethrow);
+      const message = { channel, ...content, ...inert };
+      const threaded = { ...message, thread_ts: ts };
+      await chat
+        .postMessage(alsoInChannel ? { ...threaded, reply_broadcast: true } : threaded)
+        .catch((error: unknown) =>
+          THREAD_CLOSED.includes(codeOf(error) ?? "") ? chat.postMessage(message) : Promise.reject(error),
+        )
+        .catch(rethrow);
     },
     async identity() {
       const { user, team } = await auth.test().catch(rethrow);
@@ -122,5 +140,5 @@ export function slackApi(config: SlackConfig): SlackApi {
 
 /** Asks for a socket's address, and does not connect to it. */
 export async function checkAppToken(config: SlackConfig, appToken: Secret): Promise<void> {
-  await webClient(config, appToken).apps.connections.open().catch(rethrow);
+  await webClient(config, appToken).apps.connections.open().catch(rethrower(appToken));
 }

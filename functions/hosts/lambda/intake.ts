@@ -12,7 +12,7 @@ import { kept } from "./kept.ts";
 const configured = kept(lambdaConfig);
 
 /**
- * Takes alerts with no playbook, cluster client, metric or AWS SDK loaded, which keeps a cold start short.
+ * Takes alerts and Slack's requests with no playbook, cluster client, metric or AWS SDK loaded, which keeps a cold start short.
  * Only a cluster that Cluster API may have brought calls for the whole engine.
  */
 export async function startIntake(
@@ -22,7 +22,8 @@ export async function startIntake(
   const { clusters } = config;
   const log = jsonLog(config.log);
   const dispatcher = new Dispatcher(sqsSender(config.queue, log), log);
-  const engineApi = createSignalIntake({ store: await openStore(config.store.url?.reveal()), dispatcher });
+  const store = await openStore(config.store.url?.reveal());
+  const engineApi = createSignalIntake({ store, dispatcher });
   const fleet = {
     list: async () => clusters,
     get: async (name: string) =>
@@ -32,5 +33,11 @@ export async function startIntake(
   const app = emptyApp({ config, log })
     .use(await sharedState({ config, log }))
     .route("/", await alertRoutes({ config, log, engineApi, fleet }));
+  const secret = config.chat.slack?.signingSecret;
+  if (secret) {
+    const { slackRoutes } = await import("../../chatops/slack/http.ts");
+    const { deferredRequests } = await import("../../chatops/slack/deferred.ts");
+    app.route("/", slackRoutes(secret, store, deferredRequests({ store, dispatcher })));
+  }
   return { app, settled: () => dispatcher.settled() };
 }

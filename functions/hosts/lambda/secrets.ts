@@ -2,8 +2,8 @@ import { get, type IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
+import { quoteAnswer } from "../../../shared/clients/quote.ts";
 import { Failure, messageOf } from "../../../shared/domain/failure.ts";
-import { plainLine } from "../../../shared/domain/text.ts";
 import { SECOND } from "../../../shared/domain/time.ts";
 
 const ATTEMPTS = 5;
@@ -21,7 +21,8 @@ async function askExtension(secretId: string): Promise<string> {
     get(url, options, resolve).on("error", reject),
   );
   const body = await text(response);
-  if (response.statusCode !== 200) throw new Error(`${response.statusCode} ${plainLine(body, 300)}`);
+  if (response.statusCode !== 200)
+    throw new Error(`${response.statusCode} ${quoteAnswer(body, [token], 300)}`);
   return body;
 }
 

@@ -12,6 +12,8 @@ export interface Module {
   /** Adds clusters that the config does not list. */
   fleet?(configured: Fleet, services: Pick<Services, "config" | "log">): Fleet;
   parts?(services: Services): Partial<Omit<Plugins, "playbooks" | "standDowns">>;
+  /** Jobs that call the engine, which exists by the time that they run. */
+  runtimeJobs?(runtime: () => Runtime): Plugins["jobs"];
   /** Routes of its own, mounted at the root by hosts that serve HTTP. */
   routes?(runtime: Runtime): Promise<Hono>;
   /** Runs beside the routes in a long-lived process, until aborted. */

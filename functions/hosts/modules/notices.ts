@@ -1,5 +1,6 @@
 import { Hono } from "hono";
 import { secretsIn } from "../../../shared/domain/redact.ts";
+import { SLACK_JOB } from "../../chatops/slack/deferred.ts";
 import { outboxObserver } from "../../notices/observer.ts";
 import { routing } from "../../notices/routes/routing.ts";
 import { outboxSender } from "../../notices/sender.ts";
@@ -13,11 +14,23 @@ export const noticesModule: Module = {
       jobs: [outboxSender(routeNamed, services)],
     };
   },
+  runtimeJobs: (runtime) => [
+    {
+      kind: SLACK_JOB,
+      async run(id) {
+        const { slack } = runtime().config.chat;
+        const { answerDeferred } = await import("../../chatops/slack/requests.ts");
+        if (slack) await answerDeferred(slack, runtime(), id);
+        return null;
+      },
+    },
+  ],
   async routes(runtime) {
     const { slack } = runtime.config.chat;
     if (!slack?.signingSecret) return new Hono();
     const { slackRoutes } = await import("../../chatops/slack/http.ts");
-    return slackRoutes(slack, slack.signingSecret, runtime);
+    const { slackRequests } = await import("../../chatops/slack/requests.ts");
+    return slackRoutes(slack.signingSecret, runtime.store, slackRequests(slack, runtime));
   },
   async serve(runtime, signal) {
     const { slack } = runtime.config.chat;

@@ -1,6 +1,7 @@
 import { poster } from "../../../shared/clients/post.ts";
 import type { SlackConfig } from "../../../shared/config/notices.ts";
 import type { Config } from "../../../shared/config/schema.ts";
+import { secretsIn } from "../../../shared/domain/redact.ts";
 import type { SlackApi } from "../../chatops/slack/web-api.ts";
 import type { Services } from "../../worker/runtime.ts";
 import type { Route } from "../route.ts";
@@ -27,7 +28,7 @@ function slackRoutes(slack: SlackConfig, publicUrl?: string): Route[] {
 
 function configuredRoutes({ chat, notices, publicUrl }: Config): Route[] {
   const listed = notices.routes.map((route) => {
-    const post = poster(`the receiver of route ${route.name}`);
+    const post = poster(`the receiver of route ${route.name}`, secretsIn(route));
     if (route.type === "pagerduty") return pagerDutyRoute(route, post, publicUrl);
     return route.type === "webhook"
       ? webhookRoute(route, post, publicUrl)

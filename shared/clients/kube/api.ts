@@ -150,7 +150,7 @@ export function createApi(config: ClusterConfig, endpoints: EndpointSource): Api
         if (code < 300 || code === 404) {
           return { notFound: code === 404, body, date: Date.parse(headers.date ?? "") || Date.now() };
         }
-        const failure = refusal(code, statusOf(body), request.intent, cluster);
+        const failure = refusal(code, statusOf(body), request.intent, cluster, endpoint.headers);
         // Neither answer comes after a write has happened, so any request may be sent again.
         if (code === 401) endpoints.doubt(endpoint, "credentials");
         if (code === 401 && attempt === 1) continue;
@@ -169,7 +169,8 @@ export function createApi(config: ClusterConfig, endpoints: EndpointSource): Api
       });
       const code = response.statusCode ?? 0;
       if (code === 401) endpoints.doubt(endpoint, "credentials");
-      if (code >= 300) throw refusal(code, statusOf(await readBody(response)), request.intent, cluster);
+      if (code >= 300)
+        throw refusal(code, statusOf(await readBody(response)), request.intent, cluster, endpoint.headers);
       let partial = "";
       try {
         for await (const chunk of response.setEncoding("utf8")) {

@@ -52,7 +52,8 @@ export function kubeClient(api: Api): KubeWriter {
       const status = statusOf(body);
       // A kind is served only a moment after its CRD was created.
       const mayComeYet = request.method === "POST" && !status.details?.name && attempt < 5;
-      if (!mayComeYet) throw refusal(404, status, request.intent, api.cluster);
+      if (!mayComeYet)
+        throw refusal(404, status, request.intent, api.cluster, (await api.endpoint()).headers);
       await sleep(attempt * 250);
     }
   }

@@ -3,9 +3,9 @@ import type { Authenticator } from "@kubernetes/client-node/dist/auth.js";
 import { z } from "zod";
 import { readText } from "../../config/text.ts";
 import { Failure, messageOf } from "../../domain/failure.ts";
-import { plainLine } from "../../domain/text.ts";
 import { SECOND } from "../../domain/time.ts";
 import type { Route } from "../net/dial.ts";
+import { quoteAnswer } from "../quote.ts";
 import type { Login } from "./kubeconfig.ts";
 
 const PLUGIN_TIMEOUT_MS = 30 * SECOND;
@@ -87,7 +87,9 @@ export function credentialSource({ cluster, user }: Login): () => Promise<Creden
     gather().catch((error: unknown) => {
       // A parse error quotes the plugin's output, which may be a token.
       const reason =
-        error instanceof SyntaxError ? "its plugin did not print JSON" : plainLine(messageOf(error), 300);
+        error instanceof SyntaxError
+          ? "its plugin did not print JSON"
+          : quoteAnswer(messageOf(error), [], 300);
       throw new Failure(
         "denied",
         `Cannot get the credentials of kubeconfig user "${user.name}": ${reason || "its plugin failed"}`,

@@ -51,7 +51,7 @@ export async function exec(api: Api, { pod, argv, signal, onOutput }: ExecReques
       socket.on("error", (error) => reject(api.unreachable(error, endpoint)));
       socket.on("unexpected-response", (_request, response) => {
         const refuse = (body: string) =>
-          reject(refusal(response.statusCode ?? 0, statusOf(body), intent, api.cluster));
+          reject(refusal(response.statusCode ?? 0, statusOf(body), intent, api.cluster, endpoint.headers));
         text(response).then(refuse, () => refuse(""));
       });
       socket.on("message", (frame: Buffer) => {

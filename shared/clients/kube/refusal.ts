@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Failure, type FailureKind } from "../../domain/failure.ts";
 import { plainLine } from "../../domain/text.ts";
+import { credentialIn, quoteAnswer } from "../quote.ts";
 
 /** What a request does, in RBAC's words. `resource` is a path for a request that has none. */
 export interface Intent {
@@ -61,8 +62,15 @@ export function grantFor({ verb, resource, group, namespace }: Intent): string {
 /** Admission also answers 403, and no RBAC rule would help there. */
 const BY_AUTHORIZER = /User "([^"]*)" cannot /;
 
-export function refusal(code: number, status: Status, intent: Intent, cluster: string): ApiFailure {
-  const said = plainLine(status.message, 600) || `HTTP ${code}`;
+/** `headers` are the request's, whose token a proxy may echo. */
+export function refusal(
+  code: number,
+  status: Status,
+  intent: Intent,
+  cluster: string,
+  headers: Record<string, string>,
+): ApiFailure {
+  const said = quoteAnswer(status.message, [credentialIn(headers.Authorization)], 600) || `HTTP ${code}`;
   const fail = (kind: FailureKind, reason: string, remedy: string) =>
     new ApiFailure(code, kind, `Cannot ${describeIntent(intent, cluster)}: ${reason}`, remedy);
 

@@ -54,7 +54,13 @@ async function* follow<T>(
       const { type, object } = decodeJson(Line, line, what);
       if (type === "ERROR") {
         const status = decode(Status, object, what);
-        throw refusal(status.code ?? 500, status, request.intent, api.cluster);
+        throw refusal(
+          status.code ?? 500,
+          status,
+          request.intent,
+          api.cluster,
+          (await api.endpoint()).headers,
+        );
       }
       position.resourceVersion = decode(Versioned, object, what).metadata.resourceVersion;
       if (type === "BOOKMARK") continue;

@@ -3,6 +3,7 @@ import { type CloudDirectorConfig, hostOf } from "../../config/vmware.ts";
 import { Failure } from "../../domain/failure.ts";
 import { SECOND } from "../../domain/time.ts";
 import { outbound } from "../outbound.ts";
+import { quoteAnswer } from "../quote.ts";
 import { statusFailure, unreadable } from "./vendor-answer.ts";
 import { listAt, parseXml, textAt } from "./xml.ts";
 
@@ -76,8 +77,10 @@ export function cloudDirectorClient(config: CloudDirectorConfig) {
       response = await ask();
     }
     const body = await parseXml(await response.text()).catch(() => undefined);
-    if (!response.ok)
-      throw statusFailure(service, what, response.status, textAt(body, "message") ?? "", RIGHTS);
+    if (!response.ok) {
+      const said = quoteAnswer(textAt(body, "message") ?? "", [config.apiToken.reveal(), bearer]);
+      throw statusFailure(service, what, response.status, said, RIGHTS);
+    }
     if (body === undefined) throw unreadable(service, what);
     return body;
   }

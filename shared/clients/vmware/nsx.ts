@@ -4,6 +4,7 @@ import { hostOf, type NsxConfig } from "../../config/vmware.ts";
 import { Failure } from "../../domain/failure.ts";
 import { MINUTE, SECOND } from "../../domain/time.ts";
 import { outbound } from "../outbound.ts";
+import { credentialIn, quoteAnswer } from "../quote.ts";
 import { statusFailure, unreadable } from "./vendor-answer.ts";
 
 const POLICY = "/policy/api/v1";
@@ -96,7 +97,10 @@ export function nsxClient(config: NsxConfig) {
           service,
           path,
           response.status,
-          ErrorBody.safeParse(body).data?.error_message ?? "",
+          quoteAnswer(ErrorBody.safeParse(body).data?.error_message ?? "", [
+            config.password.reveal(),
+            credentialIn(authorization),
+          ]),
           RIGHTS,
         );
       const page = Page.safeParse(body).data;

@@ -1,7 +1,7 @@
 import { hostOf, type VcenterConfig } from "../../config/vmware.ts";
 import { Failure, type FailureKind } from "../../domain/failure.ts";
-import { plainLine } from "../../domain/text.ts";
 import type { Outbound } from "../outbound.ts";
+import { quoteAnswer } from "../quote.ts";
 import { statusFailure, unreadable } from "./vendor-answer.ts";
 import { listAt, memberAt, parseXml, TYPE, textAt } from "./xml.ts";
 
@@ -34,7 +34,7 @@ export class VimFault extends Failure {
 
   constructor(service: string, method: string, fault: string, detail = "") {
     const kind = KINDS[fault] ?? "refused";
-    const reason = `${service} turned down ${method} with ${fault}${detail && `: ${plainLine(detail, 200)}`}`;
+    const reason = `${service} turned down ${method} with ${fault}${detail && `: ${detail}`}`;
     super(kind, reason, kind === "denied" ? RIGHTS : "Look at vCenter's recent tasks and events.");
     this.fault = fault;
   }
@@ -70,10 +70,15 @@ function envelope(method: string, on: ManagedRef, members: Arguments): string {
   return `<?xml version="1.0" encoding="UTF-8"?><s:Envelope ${namespaces}><s:Body>${call}</s:Body></s:Envelope>`;
 }
 
-function faultIn(service: string, method: string, fault: unknown): VimFault {
+function faultIn(service: string, method: string, fault: unknown, sent: (string | undefined)[]): VimFault {
   const [element = "", detail] = Object.entries(memberAt(fault, "detail") ?? {})[0] ?? [];
   const name = textAt(detail, TYPE) ?? (element.replace(/Fault$/, "") || "a fault");
-  return new VimFault(service, method, name, textAt(fault, "faultstring"));
+  return new VimFault(
+    service,
+    method,
+    quoteAnswer(name, sent),
+    quoteAnswer(textAt(fault, "faultstring") ?? "", sent),
+  );
 }
 
 /** A property read on a dead session succeeds, with the fault in place of each property. */
@@ -115,7 +120,8 @@ export function soapSession(config: VcenterConfig, http: Outbound): Session {
       body: envelope(method, on, members),
     });
     const body = memberAt(await parseXml(await response.text()).catch(() => undefined), "Body");
-    if (memberAt(body, "Fault")) throw faultIn(name, method, memberAt(body, "Fault"));
+    const fault = memberAt(body, "Fault");
+    if (fault) throw faultIn(name, method, fault, [config.password.reveal(), cookie?.split(/[="]+/)[1]]);
     if (!response.ok) throw statusFailure(name, method, response.status, "", RIGHTS);
     if (memberAt(body, `${method}Response`) === undefined) throw unreadable(name, method);
 

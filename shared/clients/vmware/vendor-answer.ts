@@ -1,7 +1,6 @@
 import { Failure } from "../../domain/failure.ts";
-import { plainLine } from "../../domain/text.ts";
 
-/** Classifies an HTTP status that is not a success. `rights` says what the account needs. */
+/** Classifies an HTTP status that is not a success. `detail` comes from `quoteAnswer`, and `rights` says what the account needs. */
 export function statusFailure(
   service: string,
   what: string,
@@ -9,7 +8,7 @@ export function statusFailure(
   detail: string,
   rights: string,
 ): Failure {
-  const reason = `${service} answered ${status} when asked for ${what}${detail && `: ${plainLine(detail, 200)}`}`;
+  const reason = `${service} answered ${status} when asked for ${what}${detail && `: ${detail}`}`;
   if (status === 401 || status === 403) return new Failure("denied", reason, rights);
   if (status === 429 || status >= 500)
     return new Failure("unavailable", reason, `Check the health of ${service}.`);

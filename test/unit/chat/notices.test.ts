@@ -149,6 +149,26 @@ describe("a webhook", () => {
 });
 
 describe("incoming webhooks, on stand-ins", () => {
+  test.each(["general", "invalid"])(
+    "a notice waits while Mattermost knows no such webhook (%s)",
+    async (kind) => {
+      const id = `web.incoming_webhook.${kind}.app_error`;
+      const body = JSON.stringify({
+        id,
+        message: "Failed to handle the payload for incoming webhook a-secret-path.",
+      });
+      const { receiver, logged, breakVxlan, allSent, skip } = await setUp("mattermost", {
+        answers: [{ status: 400, body }],
+      });
+      await breakVxlan();
+      await expect.poll(() => JSON.stringify(logged)).toContain(`400 ${id}`);
+      await skip(5 * MINUTE);
+      await allSent();
+      expect(receiver.accepted()).toHaveLength(1);
+      expect(JSON.stringify(logged)).not.toMatch(/a-secret-path|Failed to handle/);
+    },
+  );
+
   test("Mattermost is told how to approve, and then how it ended", async () => {
     const { receiver, engineApi, breakVxlan, incidentIn, allSent } = await setUp("mattermost");
     const { id, plan } = await breakVxlan();

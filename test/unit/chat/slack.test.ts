@@ -1,4 +1,7 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { deferredRequests } from "../../../functions/chatops/slack/deferred.ts";
+import { SlashCommand } from "../../../functions/chatops/slack/payloads.ts";
 import { noticeJob } from "../../../functions/notices/records.ts";
 import { Failure } from "../../../shared/domain/failure.ts";
 import { HOUR, MINUTE } from "../../../shared/domain/time.ts";
@@ -308,6 +311,21 @@ describe("the channel", () => {
     await shown("Repaired");
   });
 
+  test.each([
+    "restricted_action_thread_locked",
+    "restricted_action_non_threadable_channel",
+    "cannot_reply_to_message",
+  ])("gets a reply itself when its thread answers %s, and later notices are not held up", async (code) => {
+    const { slack, staging, breakVxlan, announced, allSent } = await setUp();
+    slack.closeThreads(code);
+    const { message } = await announced();
+    await breakVxlan("awaiting-approval", staging);
+    await allSent();
+    expect(slack.thread(message)).toEqual([]);
+    expect(slack.posts().filter((post) => buttonsOf(post).length > 0)).toHaveLength(2);
+    expect(slack.posts().length).toBeGreaterThanOrEqual(4);
+  });
+
   test("gets a new message when the old one was deleted", async () => {
     const { slack, engineApi, announced, shown, allSent } = await setUp();
     const { incident, message } = await announced();
@@ -371,4 +389,39 @@ test("alerts that trickle in while the evidence cannot be read give one message"
   }
   await allSent();
   expect(slack.posts().map(visibleText)).toEqual([expect.stringContaining("Grant it.")]);
+});
+
+describe("on Lambda", () => {
+  test("the time to acknowledge counts from the request's arrival", async () => {
+    const { slack, app, engineApi } = await setUp();
+    const { overview } = engineApi;
+    // An answer that would be in time, had the request not been on its way for so long.
+    engineApi.overview = (...given) => sleep(100).then(() => overview(...given));
+    const request = slack.command("status", ANYWHERE);
+    const env = { requestContext: { timeEpoch: Date.now() - 2500 } };
+    expect((await (await app.request(...slack.signed(request), env)).json()).text).toBe("Working on it…");
+    await expect.poll(() => request.later).toHaveLength(1);
+  });
+
+  test("a stored command that no worker took up in time is not run, and its sender is told", async () => {
+    const { slack, store, engineApi, skip } = await setUp();
+    const request = slack.command("pause", ANYWHERE);
+    const longAgo = {
+      transact: (work) =>
+        store.transact((tx) =>
+          work(
+            Object.assign(Object.create(tx), {
+              now: async () => Date.now() - 6 * MINUTE,
+              wake: (job) => tx.wake(job),
+            }),
+          ),
+        ),
+    };
+    await deferredRequests({ store: longAgo, dispatcher: { send() {} } }).command(
+      SlashCommand.parse(request.payload),
+    );
+    await skip(0);
+    await expect.poll(() => request.later.map(visibleText).join()).toContain("nothing was done");
+    expect((await engineApi.overview(OPERATOR)).pauses).toEqual([]);
+  });
 });
