@@ -6,11 +6,11 @@ prefix=${KUBEMEND_LAB_PREFIX:-/opt/kubemend-lab}
 
 case ${1:-} in
   lab)
-    debian=(bind9-dnsutils bird2 buildah busybox-static conntrack containerd containernetworking-plugins curl
-      dnsmasq-base etcd-server ethtool iproute2 iptables iputils-arping iputils-ping nftables openssh-client
-      openssh-server openssl postgresql procps prometheus prometheus-alertmanager prometheus-node-exporter
-      redis-server runc socat sudo)
-    conda=(kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 kubernetes-helm moto flask flask-cors)
+    debian=(bind9-dnsutils bird2 buildah busybox-static conntrack containerd curl dnsmasq-base ethtool haproxy
+      iproute2 iptables iputils-arping iputils-ping libcap2-bin mmdebstrap nftables openssh-client openssl
+      postgresql procps prometheus prometheus-alertmanager redis-server runc socat)
+    conda=(coredns kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 kubernetes-helm moto flask
+      flask-cors)
     ;;
   services)
     debian=(chromium golang-github-vmware-govmomi-dev golang-go openssh-client openssh-server openssl postgresql
@@ -70,5 +70,18 @@ install_conda() {
   micromamba "$verb" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${missing[@]}"
 }
 
+# The hosts' file system is built once for each recipe and Kubernetes version. The harness follows the link to it.
+build_lab_root() {
+  local harness key
+  harness=$(realpath "$(dirname "$0")/lab/harness")
+  key=$({ cat "$harness/build-root.sh" /etc/os-release && "$prefix/bin/kubelet" --version; } | sha256sum)
+  local folder=$prefix/var/cache/root-${key:0:16}
+  [[ -d $folder ]] || echo "Building the lab hosts' file system in $folder"
+  bash "$harness/cached.sh" "$folder" bash "$harness/build-root.sh" "$prefix/bin"
+  mkdir -p "$harness/../../../.kubemend"
+  ln -sfn "$folder" "$harness/../../../.kubemend/lab-root"
+}
+
 install_debian
 install_conda
+[[ $1 != lab ]] || build_lab_root

@@ -1,5 +1,5 @@
 import { condition, isReady } from "./harness/kube.ts";
-import { startLab } from "./harness/lab.ts";
+import { startKubeadmLab } from "./harness/kubeadm.ts";
 import type { LabNode, NodeOptions } from "./harness/node.ts";
 import { until } from "./harness/process.ts";
 import { sshAccess } from "./harness/sshd.ts";
@@ -24,9 +24,23 @@ interface NodeFault {
 
 const CLOUD_TAINT = "node.cloudprovider.kubernetes.io/uninitialized";
 
-/** Two healthy nodes with Calico. Every node, now and later, has an sshd. */
+const JOURNAL_ON_A_SMALL_DISK = `
+mount -o remount,size=250M /var/lib/kubelet
+mount --mkdir --bind "$(mktemp -d -p /var/lib/kubelet)" /var/log/journal
+printf '%s\\n' [Journal] SystemMaxUse=1G SystemKeepFree=1M SystemMaxFileSize=8M Compress=no RateLimitBurst=0 \\
+  >/etc/systemd/journald.conf.d/verbose.conf
+systemctl restart systemd-journald
+journalctl --flush`;
+
+const FLOOD_THE_JOURNAL = `
+while [ $(df --output=avail -m /var/lib/kubelet | tail -n 1) -gt 20 ]; do
+  head -c 3M /dev/urandom | base64 -w 40000 | systemd-cat --priority debug
+  journalctl --sync
+done`;
+
+/** Two healthy nodes under kubeadm, with Calico. Every node, now and later, has an sshd. */
 export async function startNodeLab() {
-  const lab = await startLab({ nodes: 2 });
+  const lab = await startKubeadmLab({ nodes: 2 });
   const ssh = await sshAccess(lab);
   const [calico] = await Promise.all([installCalico(lab), lab.onEveryNode((node) => ssh.serveOn(node))]);
   return { lab, ssh, calico, setClockRight: undefined };
@@ -103,14 +117,9 @@ export const nodeFaults: Record<string, NodeFault> = {
     node: "full-disk",
     options: {
       kubeletConfig: { evictionHard: { "nodefs.available": "10%" }, evictionPressureTransitionPeriod: "1s" },
-      prepare: (host) =>
-        host.sh(`
-          mount -o remount,size=250M /var/lib/kubelet
-          mkdir /var/lib/kubelet/journal /var/log/journal
-          mount --bind /var/lib/kubelet/journal /var/log/journal`),
+      prepare: (host) => host.sh(JOURNAL_ON_A_SMALL_DISK),
     },
-    inject: (_, node) =>
-      node.sh("for n in $(seq 10 21); do fallocate -l 20M /var/log/journal/system@$n.journal; done"),
+    inject: (_, node) => node.sh(FLOOD_THE_JOURNAL),
     works: async (world, node) => condition(await nodeObject(world, node), "DiskPressure").status === "False",
     repaired: true,
   },

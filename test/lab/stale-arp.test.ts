@@ -5,6 +5,7 @@ import { cloudDirectorStandIn } from "../stand-ins/cloud-director.ts";
 import { kubemend, serve, writeConfig, writes } from "./harness/kubemend.ts";
 import { startLab } from "./harness/lab.ts";
 import { sh, until } from "./harness/process.ts";
+import { hostKeyFile } from "./harness/sshd.ts";
 import { EXPIRED_TOKEN } from "./stand-ins/cluster-api/bootstrap.ts";
 import { installClusterApi } from "./stand-ins/cluster-api/provider.ts";
 import { HOLD_SECONDS, startSegment } from "./stand-ins/cluster-api/segment.ts";
@@ -289,7 +290,7 @@ describe.concurrent("on Cloud Director, with the address withheld", () => {
     expect([wary.code, wary.stdout]).toEqual([3, expect.stringContaining("trustOnFirstUse")]);
 
     await machine.guest.sh(
-      "rm /run/ssh_host_key; ssh-keygen -q -t ed25519 -N '' -f /run/ssh_host_key; systemctl restart ssh",
+      `rm ${hostKeyFile}; ssh-keygen -q -t ed25519 -N '' -f ${hostKeyFile}; systemctl restart ssh`,
     );
     await site.incidentOf(machine, ({ findings }) =>
       JSON.stringify(findings).includes("is not the one that this machine first showed"),

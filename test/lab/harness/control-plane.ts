@@ -1,9 +1,14 @@
-import { randomUUID } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { kubeClient, kubeconfigText } from "./kube.ts";
-import { createAuthority } from "./pki.ts";
+import { apiAccess } from "./api-access.ts";
+import { kubeconfigText } from "./kube.ts";
+import { clientCertFile, type LabNode, labKubeletConfig, type NodeOptions } from "./node.ts";
 import { type Daemon, daemon, type Flags, flags } from "./process.ts";
+import { sandbox } from "./sandbox.ts";
+
+/** Where a lab is. */
+export interface Site extends Record<"name" | "dir" | "address" | "podCidr" | "serviceCidr", string> {
+  nodeAddress(serial: number): string;
+}
 
 export interface ControlPlaneOptions {
   apiServerFlags?: Flags;
@@ -15,31 +20,16 @@ export interface ControlPlaneOptions {
 // Memory is plentiful and processor time is not.
 const lazyGc = { GOGC: "400" };
 
-// Only what the product does is of interest: the harness and the cluster's own parts are left out.
-const auditPolicy = {
-  apiVersion: "audit.k8s.io/v1",
-  kind: "Policy",
-  omitStages: ["RequestReceived", "ResponseStarted"],
-  rules: [
-    { level: "None", users: ["lab", "system:apiserver"] },
-    { level: "None", userGroups: ["system:nodes"] },
-    { level: "Metadata" },
-  ],
-};
-
-/** Real etcd and a real API server, with the controller manager and scheduler on demand. */
+/** The light lab's: etcd and the API server as plain processes, with the controller manager and scheduler on demand. */
 export async function startControlPlane(
-  { name, dir, address, servicePrefix }: Record<"name" | "dir" | "address" | "servicePrefix", string>,
-  options: ControlPlaneOptions,
+  { name, dir, address, serviceCidr }: Site,
+  options: ControlPlaneOptions & { controllers: boolean },
 ) {
-  function file(fileName: string, text: string) {
-    writeFileSync(join(dir, fileName), text, { mode: 0o600 });
-    return join(dir, fileName);
-  }
-  const url = `https://${address}:6443`;
+  const { access, accessFlags } = await apiAccess(dir, `https://${address}:6443`);
+  const { url, ca, kube, labKubeconfig } = access;
   const etcdUrl = `http://${address}:2379`;
   const etcd = daemon(`${name}-etcd`, [
-    "etcd",
+    join(sandbox.root, "etcd/etcd"),
     ...flags({
       "data-dir": join(dir, "etcd"),
       "listen-client-urls": etcdUrl,
@@ -49,27 +39,20 @@ export async function startControlPlane(
     }),
   ]);
 
-  const ca = await createAuthority(dir);
-  const addresses = [address, `${servicePrefix}.1`, ...(options.apiServerAddresses ?? [])];
+  const addresses = [address, serviceCidr.replace("0/24", "1"), ...(options.apiServerAddresses ?? [])];
   const serving = await ca.issue({
     subject: "/CN=kube-apiserver",
     names: [...addresses.map((ip) => `IP:${ip}`), "DNS:kubernetes", "DNS:kubernetes.default.svc"],
   });
-  const tokens = { lab: randomUUID(), kubemend: randomUUID() };
-  const tokenLines = Object.entries(tokens).map(([user, token]) => `${token},${user},${user},system:masters`);
-  const kube = kubeClient(url, ca.cert, tokens.lab);
-  const labKubeconfig = file("lab.kubeconfig", kubeconfigText(url, ca.cert, { token: tokens.lab }));
-  const auditLog = file("audit.log", "");
 
   const apiServerFlags = flags({
     "etcd-servers": etcdUrl,
     "bind-address": address,
     "advertise-address": address,
-    "service-cluster-ip-range": `${servicePrefix}.0/24`,
+    "service-cluster-ip-range": serviceCidr,
     "tls-cert-file": serving.certFile,
     "tls-private-key-file": serving.keyFile,
     "client-ca-file": ca.certFile,
-    "token-auth-file": file("tokens.csv", tokenLines.join("\n")),
     "authorization-mode": "Node,RBAC",
     "service-account-issuer": "https://kubernetes.default.svc",
     "service-account-key-file": serving.certFile,
@@ -79,8 +62,7 @@ export async function startControlPlane(
     "kubelet-preferred-address-types": "InternalIP",
     "allow-privileged": true,
     "enable-priority-and-fairness": false,
-    "audit-policy-file": file("audit-policy.json", JSON.stringify(auditPolicy)),
-    "audit-log-path": auditLog,
+    ...accessFlags,
     ...options.apiServerFlags,
   });
   let apiServer: Daemon;
@@ -116,25 +98,34 @@ export async function startControlPlane(
     }
   }
 
+  if (options.controllers) await startControllers();
+
+  /** Starts the kubelet from the files that kubeadm would write, with no bootstrap. */
+  async function enrol(node: LabNode, { kubeletConfig, kubeletFlags }: NodeOptions) {
+    await node.issueClientCertificate();
+    const user = { "client-certificate": clientCertFile, "client-key": clientCertFile };
+    await node.write("/etc/kubernetes/kubelet.conf", kubeconfigText(url, ca.cert, user), "600");
+    const config = {
+      ...labKubeletConfig,
+      authentication: { x509: { clientCAFile: ca.certFile }, webhook: { enabled: false } },
+      authorization: { mode: "AlwaysAllow" },
+      ...kubeletConfig,
+    };
+    await node.write("/var/lib/kubelet/config.yaml", JSON.stringify(config));
+    const args = flags({ "node-ip": node.address, "housekeeping-interval": "1m", ...kubeletFlags });
+    await node.write(
+      "/var/lib/kubelet/kubeadm-flags.env",
+      `GOGC=400\nKUBELET_KUBEADM_ARGS="${args.join(" ")}"\n`,
+    );
+    await node.enableUnit("kubelet");
+  }
+
   return {
-    url,
-    ca,
-    kube,
-    /** An administrator's, for the product. What it does shows in `requests`. */
-    kubeconfig: file("kubeconfig", kubeconfigText(url, ca.cert, { token: tokens.kubemend })),
-    /** An administrator's, for tools and stand-ins. */
-    labKubeconfig,
-    /** Writes a file in the lab's folder, and gives its path. */
-    file,
-    startControllers,
+    ...access,
+    images: [] as string[],
+    enrol,
     startApiServer,
     stopApiServer: () => apiServer.stop(),
-    /** The API server's audit events, oldest first. */
-    requests: () =>
-      readFileSync(auditLog, "utf8")
-        .split("\n")
-        .slice(0, -1)
-        .map((line) => JSON.parse(line)),
     stop: () => Promise.all([...controllers, apiServer, etcd].map((part) => part.stop())),
   };
 }

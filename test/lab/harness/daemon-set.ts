@@ -1,4 +1,5 @@
 import { toolboxImage } from "./image.ts";
+import { isReady } from "./kube.ts";
 import type { Lab } from "./lab.ts";
 import { until } from "./process.ts";
 
@@ -65,5 +66,25 @@ export function rolledOut(lab: Lab, name: string, namespace = "kube-system") {
     );
     const counts = [status.updatedNumberScheduled, status.numberAvailable];
     return status.observedGeneration === metadata.generation && counts.every((n) => n === lab.nodes.length);
+  });
+}
+
+/** Waits until every node is Ready, and has lost the taints that said otherwise. */
+export function nodesReady(lab: Lab) {
+  return until("the nodes to be Ready", async () =>
+    (await lab.kube.list("/api/v1/nodes")).every(
+      (node) => isReady(node) && !node.spec.taints?.some(({ key }) => key.startsWith("node.kubernetes.io/")),
+    ),
+  );
+}
+
+/** Waits until a Deployment in kube-system has all of its pods Ready, and no others. */
+export function deployed(lab: Lab, name: string) {
+  return until(`${name} to be deployed`, async () => {
+    const { metadata, spec, status } = await lab.kube.get(
+      `/apis/apps/v1/namespaces/kube-system/deployments/${name}`,
+    );
+    const counts = [status.replicas, status.updatedReplicas, status.readyReplicas];
+    return status.observedGeneration === metadata.generation && counts.every((n) => n === spec.replicas);
   });
 }

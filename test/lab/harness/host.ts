@@ -1,7 +1,7 @@
-import { execFileSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { attempt, daemon, quote, type RunOptions, run, sh } from "./process.ts";
+import { attempt, type Daemon, daemon, quote, type RunOptions, run, sh } from "./process.ts";
 import { sandbox } from "./sandbox.ts";
 
 export interface Nic {
@@ -28,26 +28,45 @@ export async function addBridge(name: string, cidr?: string) {
   return name;
 }
 
-/** A machine: its own network, processes, host name and file system. */
+const randomMac = () => `06${randomBytes(5).toString("hex").replace(/../g, ":$&")}`;
+
+/** A Debian machine that boots systemd, with its own network, processes, host name and file system. */
 export async function startHost(name: string, nic: Nic) {
   const id = `${name}.${++serial}`;
   const logs = join(sandbox.logs, id);
-  mkdirSync(logs);
-  mkdirSync(sandbox.dir, { recursive: true });
-  const boot = daemon(`${id}/boot`, [
-    ..."unshare --net --mount --uts --ipc --pid --fork --kill-child bash".split(" "),
-    ...[join(import.meta.dirname, "boot-host.sh"), name, `/run/hosts/${id}`, logs, sandbox.dir],
-  ]);
-  await boot.ready(() => boot.log().includes("booted"));
-  const pid = execFileSync("pgrep", ["-P", String(boot.pid)], { encoding: "utf8" }).trim();
-  const inside = (argv: string[]) => ["nsenter", "-t", pid, "-n", "-m", "-u", "-i", "-p", "--", ...argv];
+  const state = `/run/hosts/${id}`;
+  mkdirSync(join(logs, "pods"), { recursive: true });
+  // Its disks are in memory, and outlive a reboot. A kubelet cannot measure an overlay, so it has its own.
+  await sh(`
+    mkdir -p ${sandbox.dir} ${state}; cd ${state}
+    mkdir upper work root; mkfifo start
+    for disk in containerd kubelet; do mount --mkdir -t tmpfs -o mode=755 $disk-${id} $disk; done`);
 
-  let poweredOn = true;
+  const nics: (Nic & { port: string })[] = [];
+  let running: { boot: Daemon; pid: string } | undefined;
 
-  async function addNic({ cidr, bridge, name: device = "eth0", mac, gateway }: Nic) {
-    const port = `port${++serial}`;
+  function inside(argv: string[]) {
+    if (!running) throw new Error(`${name} is powered off`);
+    return ["nsenter", "-t", running.pid, "-n", "-m", "-u", "-i", "-p", "--", ...argv];
+  }
+  const runInside = async (argv: string[], options?: RunOptions) => run(inside(argv), options);
+  const shell = (script: string, options?: RunOptions) => runInside(["sh", "-ec", script], options);
+  const write = (path: string, text: string, mode = "644") =>
+    shell(`mkdir -p ${quote(dirname(path))}; cat >${quote(path)}; chmod ${mode} ${quote(path)}`, {
+      input: text,
+    });
+  const systemctl = (...args: string[]) => runInside(["systemctl", ...args]);
+  const enableUnit = (unit: string) =>
+    shell(`systemctl -q enable --no-reload ${unit}; systemctl restart ${unit}`);
+
+  function define(more: Nic) {
+    nics.push({ ...more, name: more.name ?? "eth0", mac: more.mac ?? randomMac(), port: `port${++serial}` });
+    return nics.at(-1);
+  }
+
+  async function plugIn({ cidr, bridge, name: device, mac, gateway, port }: (typeof nics)[0]) {
     await sh(`
-      ip link add ${port} type veth peer name ${device} ${mac ? `address ${mac}` : ""} netns ${pid}
+      ip link add ${port} type veth peer name ${device} address ${mac} netns ${running.pid}
       ip link set ${port} master ${bridge} up`);
     await shell(`
       ip addr add ${cidr} brd + dev ${device}
@@ -55,39 +74,68 @@ export async function startHost(name: string, nic: Nic) {
       ${gateway ? `ip route add default via ${gateway}` : ""}`);
     return port;
   }
-  const shell = (script: string, options?: RunOptions) => run(inside(["sh", "-ec", script]), options);
-  const write = (path: string, text: string, mode = "644") =>
-    shell(`mkdir -p ${quote(dirname(path))}; cat >${quote(path)}; chmod ${mode} ${quote(path)}`, {
-      input: text,
-    });
-  const systemctl = (...args: string[]) => run(inside(["systemctl", ...args]));
+
+  async function powerOn() {
+    const boot = daemon(`${id}/boot`, [
+      ..."unshare --net --mount --uts --ipc --pid --fork --kill-child bash".split(" "),
+      ...[join(import.meta.dirname, "boot-host.sh"), name, state, logs, sandbox.dir],
+    ]);
+    const earlier = boot.log().length;
+    await boot.ready(() => boot.log().includes("mounted", earlier));
+    running = { boot, pid: (await run(["pgrep", "-P", String(boot.pid)])).trim() };
+    for (const one of nics) await plugIn(one);
+    await sh(`echo >${state}/start`);
+    await boot.ready(() => systemctl("is-active", "basic.target"));
+    daemon(`${id}/journal`, inside(["journalctl", "--boot", "--follow", "--no-tail", "--priority=info"]));
+  }
+
+  async function powerOff() {
+    const { boot, pid } = running ?? {};
+    running = undefined;
+    if (!boot) return;
+    // unshare exits only once the namespace is empty. The kernel would take its time over the NICs.
+    await attempt(["kill", "-KILL", pid]);
+    await boot.exited;
+    for (const { port } of nics) await attempt(["ip", "link", "del", port]);
+  }
+
+  const first = define(nic);
+  await powerOn();
 
   return {
     name,
     address: nic.cidr.split("/")[0],
-    nic: nic.name ?? "eth0",
+    nic: first.name,
     /** The bridge's end of the NIC, in the test's own network namespace. */
-    port: await addNic(nic),
+    port: first.port,
     /** Turns a command into one that runs on this host. */
     inside,
-    run: (argv: string[], options?: RunOptions) => run(inside(argv), options),
-    attempt: (argv: string[], options?: RunOptions) => attempt(inside(argv), options),
+    run: runInside,
+    attempt: async (argv: string[], options?: RunOptions) => attempt(inside(argv), options),
     sh: shell,
     write,
     /** Gives the bridge's end of the new NIC. */
-    addNic,
+    addNic: (more: Nic) => plugIn(define(more)),
     systemctl,
-    /** Defines a service for the stand-in systemctl, and starts it. */
+    /** Starts an installed service, now and at every boot. */
+    enableUnit,
+    /** Installs a service that runs this command and is never restarted, and enables it. */
     async startUnit(unit: string, argv: string[]) {
-      await write(`/run/units/${unit}.command`, `exec ${argv.map(quote).join(" ")}\n`);
-      await systemctl("restart", unit);
+      const script = `/usr/local/lib/${unit}.sh`;
+      await write(script, `exec ${argv.map(quote).join(" ")}\n`);
+      await write(
+        `/etc/systemd/system/${unit}.service`,
+        `[Service]\nExecStart=/bin/sh ${script}\n[Install]\nWantedBy=multi-user.target\n`,
+      );
+      await enableUnit(unit);
     },
-    /** Ends every process, and takes the NICs away. */
-    async powerOff() {
-      // unshare exits only once the namespace is empty.
-      if (poweredOn) await attempt(["kill", "-KILL", pid]);
-      poweredOn = false;
-      await boot.exited;
-    },
+    /** Takes programs off the host, as on an image that never had them. */
+    uninstall: (...programs: string[]) =>
+      shell(`for name in ${programs.join(" ")}; do rm "$(which $name)"; done`),
+    /** Pulls the plug: every process ends, and the NICs go. The files stay. */
+    powerOff,
+    /** Boots again, with a new boot id, the same NICs, and no other device, route or rule. */
+    powerOn,
+    reboot: () => powerOff().then(powerOn),
   };
 }

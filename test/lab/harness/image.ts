@@ -1,40 +1,91 @@
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { run, sh } from "./process.ts";
 import { sandbox } from "./sandbox.ts";
 
+/** The image of the lab's own pods. */
 export const toolboxImage = "lab.invalid/toolbox:1";
 
-const toolboxPrograms = `
-  arping bash bird birdc bridge cat chroot conntrack curl dash date dig dnsmasq ethtool ip iptables iptables-save iptables-restore
-  iptables-legacy iptables-legacy-save iptables-nft iptables-nft-save nft nsenter nstat openssl ping socat ss
-  stat sysctl timeout`
-  .trim()
-  .split(/\s+/);
+/** kubemend's default, so that a bare kubeconfig is enough. */
+export const probeImage = "docker.io/nicolaka/netshoot:v0.13";
+
+const words = (text: string) => text.trim().split(/\s+/);
+
+/** iptables loads its matches and targets at run time, and one of them needs libm. */
+export const netfilterFiles = words(`
+  conntrack nft iptables iptables-save iptables-restore ip6tables ip6tables-save ip6tables-restore
+  /etc/protocols /usr/lib/*/xtables /usr/lib/*-gnu/libm.so.6`);
+
+/** BusyBox's own shell would run its built-in ip and ping in place of the real ones. */
+const shellFiles = ["busybox", "dash=/usr/bin/sh"];
 
 /**
- * A docker-archive of this machine's programs, their libraries and busybox. `programs` are names on PATH,
- * or absolute paths of any file or folder. It is cached until one of them changes.
+ * Of what netshoot's Dockerfile installs on Alpine, the programs that a probe might call. It has neither coreutils
+ * nor procps, so BusyBox's applets serve for those, and it has no iptables-legacy.
  */
-export async function buildImage(name: string, programs: string[]): Promise<string> {
-  const script = join(import.meta.dirname, "build-image.sh");
-  const found = await sh(programs.map((p) => (p.startsWith("/") ? `echo ${p}` : `which ${p}`)).join("\n"));
-  const paths = found.trim().split("\n");
-  const stamps = paths.map((path) => [path, statSync(path).mtimeMs]);
-  const key = createHash("sha256")
-    .update(JSON.stringify([name, stamps, readFileSync(script, "utf8")]))
-    .digest("hex");
-  const cache = join(sandbox.prefix, "var/cache/images");
-  const archive = join(cache, `${key.slice(0, 16)}.tar`);
-  if (existsSync(archive)) return archive;
+const stockProbeFiles = [
+  ...netfilterFiles,
+  ...words(`
+    arping bash bird birdc bridge curl dig ethtool ip iptables-nft iptables-nft-save ip6tables-nft-save nsenter nstat
+    openssl ping socat ss tc /etc/iproute[2] /usr/share/iproute[2]`),
+];
 
-  const work = join(cache, `${sandbox.cgroup}-${key}`);
-  mkdirSync(work, { recursive: true });
-  await run(["bash", script, name, work, ...paths]);
-  renameSync(join(work, "image.tar"), archive);
-  rmSync(work, { recursive: true });
-  return archive;
+const toolboxFiles = [
+  ...stockProbeFiles,
+  ...words("cat chroot date iptables-legacy iptables-legacy-save stat sysctl timeout"),
+];
+
+/** Runs a script of this folder in a new folder of the cache, once for each recipe, and gives that folder. */
+async function cached(script: string, args: string[], stamps: unknown = []) {
+  const path = join(import.meta.dirname, `build-${script}.sh`);
+  const recipe = JSON.stringify([readFileSync(path, "utf8"), args, stamps]);
+  const key = createHash("sha256").update(recipe).digest("hex").slice(0, 16);
+  const folder = join(sandbox.prefix, "var/cache", `${script}-${key}`);
+  await run(["bash", join(import.meta.dirname, "cached.sh"), folder, "bash", path, ...args]);
+  return folder;
 }
 
-export const buildToolbox = (more: string[] = []) => buildImage(toolboxImage, [...toolboxPrograms, ...more]);
+/**
+ * A docker-archive of this machine's files and their libraries, with no shell. A file is a name on PATH or an
+ * absolute pattern, and `=PATH` after it puts it elsewhere. It is cached until one of them changes.
+ */
+export async function buildBareImage(name: string, files: string[], config: object = {}) {
+  const lookUps = files.map((file) => {
+    const [source, destination = "$path"] = file.split("=");
+    return source.startsWith("/")
+      ? `for path in ${source}; do [ ! -e $path ] || echo $path=${destination}; done`
+      : `path=$(which ${source}); echo $path=${destination}`;
+  });
+  const copies = words(await sh(lookUps.join("\n")));
+  const stamps = copies.map((copy) => statSync(copy.split("=")[0]).mtimeMs);
+  const settings = JSON.stringify({ Env: ["PATH=/usr/local/bin:/usr/sbin:/usr/bin"], ...config });
+  return join(await cached("image", [name, settings, ...copies], stamps), "image.tar");
+}
+
+/** The same with a shell and BusyBox. By default it sleeps. */
+export const buildImage = (name: string, files: string[]) =>
+  buildBareImage(name, [...shellFiles, ...files], { Cmd: ["sleep", "infinity"] });
+
+export interface ImageOptions {
+  /** More programs or files for the toolbox image. */
+  programs?: string[];
+  /** What kubemend's default image holds: the stock one's tools, or all of the toolbox's. */
+  probeTools?: "stock" | "toolbox";
+  /** Programs to leave out of that image. BusyBox's applet of the same name then takes the place of one. */
+  probeWithout?: string[];
+}
+
+/** A containerd store with the lab's images and these others, from which every node starts. */
+export async function buildImageStore(options: ImageOptions, others: string[] = []) {
+  const { programs = [], probeTools = "toolbox", probeWithout = [] } = options;
+  const probeFiles = probeTools === "stock" ? stockProbeFiles : toolboxFiles;
+  const archives = await Promise.all([
+    buildImage(toolboxImage, [...toolboxFiles, ...programs]),
+    buildImage(
+      probeImage,
+      probeFiles.filter((file) => !probeWithout.includes(file)),
+    ),
+  ]);
+  return cached("store", [...archives, ...others]);
+}

@@ -1,77 +1,91 @@
 import { setMaxListeners } from "node:events";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { type ControlPlaneOptions, startControlPlane } from "./control-plane.ts";
+import { type ControlPlaneOptions, type Site, startControlPlane } from "./control-plane.ts";
 import { addBridge, type Host, type Nic, startHost } from "./host.ts";
-import { buildToolbox } from "./image.ts";
-import { type LabNode, type NodeOptions, startNode } from "./node.ts";
+import { buildImageStore, type ImageOptions } from "./image.ts";
+import { installRuntime, type LabNode, type NodeOptions } from "./node.ts";
 import { run, until } from "./process.ts";
 import { sandbox } from "./sandbox.ts";
 
-export interface LabOptions extends ControlPlaneOptions, NodeOptions {
+export interface LabOptions extends ControlPlaneOptions, NodeOptions, ImageOptions {
   /** How many nodes to start, named n1, n2 and so on. The default is 3. */
   nodes?: number;
   /** The controller manager and the scheduler. By default they run when there are nodes. */
   controllers?: boolean;
-  /** More programs or files for the toolbox image. */
-  programs?: string[];
 }
 
 export type Lab = Awaited<ReturnType<typeof startLab>>;
 
 let started = 0;
 
-/** A real cluster with no CNI. One test file may run several, at once or in turn. */
-export async function startLab(options: LabOptions = {}) {
-  const { nodes: nodeCount = 3, controllers = nodeCount > 0 } = options;
+/** The light lab: a real cluster with no CNI, kube-proxy or DNS. One test file may run several, at once or in turn. */
+export function startLab(options: LabOptions = {}) {
+  const { controllers = options.nodes !== 0 } = options;
+  return startLabWith(options, (site) => startControlPlane(site, { ...options, controllers }));
+}
+
+type ControlPlane = Omit<Awaited<ReturnType<typeof startControlPlane>>, "stopApiServer" | "stop"> &
+  Record<"stopApiServer" | "stop", () => Promise<unknown>>;
+
+export async function startLabWith<Plane extends ControlPlane>(
+  options: LabOptions,
+  startPlane: (site: Site) => Promise<Plane>,
+) {
   const index = started++;
   const name = `lab${index}`;
   const dir = join(sandbox.dir, name);
   mkdirSync(dir, { recursive: true });
   const prefix = `198.18.${index}`;
-  const servicePrefix = `198.18.${128 + index}`;
   const address = `${prefix}.1`;
   const bridge = await addBridge(name, `${address}/24`);
-  const controlPlane = await startControlPlane({ name, dir, address, servicePrefix }, options);
+  const site = {
+    name,
+    dir,
+    /** The test's address, and the nodes' default gateway. It forwards nothing. */
+    address,
+    podCidr: "198.19.0.0/16",
+    serviceCidr: `198.18.${128 + index}.0/24`,
+    nodeAddress: (serial: number) => `${prefix}.${10 + serial}`,
+  };
+  const controlPlane = await startPlane(site);
 
   const hosts: Host[] = [];
   const nodes: LabNode[] = [];
   const joinHooks: ((node: LabNode) => Promise<unknown>)[] = [];
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
-  let toolbox: Promise<string> | undefined;
+  let imageStore: Promise<string> | undefined;
   let hostCount = 0;
   let nodeSerial = 0;
 
   /** A machine that is no node: a gateway, a guest or a jump host. By default it is on the nodes' segment. */
   async function addHost(hostName: string, nic: Partial<Nic> = {}) {
     const gateway = nic.bridge ? undefined : address;
-    const host = await startHost(hostName, {
-      bridge,
-      gateway,
-      cidr: `${prefix}.${101 + hostCount++}/24`,
-      ...nic,
-    });
+    const cidr = nic.cidr ?? `${prefix}.${101 + hostCount++}/24`;
+    const host = await startHost(hostName, { bridge, gateway, ...nic, cidr });
     hosts.push(host);
     return host;
   }
 
-  /** Resolves once the Node is registered. */
-  async function addNode(nodeOptions: NodeOptions & { name?: string } = {}) {
+  /** A machine that is ready to join, and has not: it runs containerd, and no kubelet. */
+  async function addMachine(own: NodeOptions & { name?: string; nic?: Partial<Nic> } = {}) {
     const serial = ++nodeSerial;
-    const host = await startHost(nodeOptions.name ?? `n${serial}`, {
-      bridge,
-      gateway: address,
-      cidr: `${prefix}.${10 + serial}/24`,
+    const host = await addHost(own.name ?? `n${serial}`, {
+      cidr: `${site.nodeAddress(serial)}/24`,
+      ...own.nic,
     });
-    hosts.push(host);
-    toolbox ??= buildToolbox(options.programs);
-    const cluster = { ...controlPlane, name, toolboxArchive: await toolbox };
-    const node = await startNode(host, cluster, `198.19.${serial}.0/26`, {
-      prepare: nodeOptions.prepare ?? options.prepare,
-      kubeletFlags: { ...options.kubeletFlags, ...nodeOptions.kubeletFlags },
-      kubeletConfig: { ...options.kubeletConfig, ...nodeOptions.kubeletConfig },
+    await (own.prepare ?? options.prepare)?.(host);
+    imageStore ??= buildImageStore(options, controlPlane.images);
+    return installRuntime(host, {
+      ca: controlPlane.ca,
+      imageStore: await imageStore,
+      podBlock: `198.19.${serial}.0/26`,
     });
+  }
+
+  /** Waits for a machine to register, and counts it among the lab's nodes. */
+  async function adopt(node: LabNode) {
     await until(`${node.name} to register`, () => controlPlane.kube.get(`/api/v1/nodes/${node.name}`));
     for (const hook of joinHooks) await hook(node);
     nodes.push(node);
@@ -79,20 +93,22 @@ export async function startLab(options: LabOptions = {}) {
     return node;
   }
 
-  await Promise.all([
-    controllers && controlPlane.startControllers(),
-    ...Array.from({ length: nodeCount }, () => addNode()),
-  ]);
+  /** Resolves once the Node is registered. */
+  async function addNode(own: NodeOptions & { name?: string } = {}) {
+    const node = await addMachine(own);
+    await controlPlane.enrol(node, {
+      kubeletFlags: { ...options.kubeletFlags, ...own.kubeletFlags },
+      kubeletConfig: { ...options.kubeletConfig, ...own.kubeletConfig },
+    });
+    return adopt(node);
+  }
+
+  await Promise.all(Array.from({ length: options.nodes ?? 3 }, () => addNode()));
 
   return {
     ...controlPlane,
-    name,
-    dir,
-    /** The API server's and the test's address, and the nodes' default gateway. It forwards nothing. */
-    address,
+    ...site,
     bridge,
-    podCidr: "198.19.0.0/16",
-    serviceCidr: `${servicePrefix}.0/24`,
     nodes,
     node(nodeName: string) {
       const node = nodes.find((candidate) => candidate.name === nodeName);
@@ -100,6 +116,8 @@ export async function startLab(options: LabOptions = {}) {
       return node;
     },
     addNode,
+    addMachine,
+    adopt,
     /** Powers it off, and deletes its Node, Lease and pods. */
     async removeNode(node: LabNode) {
       const { kube } = controlPlane;

@@ -1,10 +1,7 @@
-import { join } from "node:path";
 import type { Host } from "./host.ts";
 import { toolboxImage } from "./image.ts";
-import { kubeconfigText } from "./kube.ts";
 import type { Authority } from "./pki.ts";
-import { type Flags, flags, until } from "./process.ts";
-import { sandbox } from "./sandbox.ts";
+import type { Flags } from "./process.ts";
 
 export interface NodeOptions {
   kubeletFlags?: Flags;
@@ -14,20 +11,20 @@ export interface NodeOptions {
   prepare?(host: Host): Promise<unknown>;
 }
 
-interface Cluster {
-  name: string;
-  url: string;
-  ca: Authority;
-  toolboxArchive: string;
-}
+export type LabNode = Awaited<ReturnType<typeof installRuntime>>;
 
-export type LabNode = Awaited<ReturnType<typeof startNode>>;
+export const clientCertFile = "/var/lib/kubelet/pki/kubelet-client-current.pem";
 
-const socket = "/run/containerd/containerd.sock";
-const clientCertFile = "/var/lib/kubelet/pki/kubelet-client-current.pem";
-
-/** The toolbox answers to the name of kubemend's default image too, so that a bare kubeconfig is enough. */
-const defaultProbeImage = "docker.io/nicolaka/netshoot:v0.13";
+/** The hosts share this machine's memory and disk, so a kubelet must not act on how full those are. */
+export const labKubeletConfig = {
+  apiVersion: "kubelet.config.k8s.io/v1beta1",
+  kind: "KubeletConfiguration",
+  // With the systemd driver on cgroups of version 1, systemd now and then removes a cgroup that runc has just made.
+  cgroupDriver: "cgroupfs",
+  failSwapOn: false,
+  imageGCHighThresholdPercent: 100,
+  evictionHard: { "memory.available": "1Mi" },
+};
 
 const containerdConfig = `
 version = 2
@@ -42,59 +39,40 @@ disabled_plugins = ["io.containerd.snapshotter.v1.btrfs", "io.containerd.interna
   conf_dir = "/etc/cni/net.d"
 `;
 
-/** Makes a node of a host: real containerd and a real kubelet, at the paths that kubeadm uses. */
-export async function startNode(host: Host, cluster: Cluster, podBlock: string, options: NodeOptions) {
-  const ctr = (...args: string[]) => host.run(["ctr", "-n", "k8s.io", ...args]);
-  const importImage = (archive: string) => ctr("images", "import", archive);
-  /** Gives the toolbox another name on this node. */
-  const aliasToolbox = (image: string) => ctr("images", "tag", "--force", toolboxImage, image);
-  async function issueClientCertificate(days?: number) {
-    const { pem } = await cluster.ca.issue({ subject: `/O=system:nodes/CN=system:node:${host.name}`, days });
-    await host.write(clientCertFile, pem, "600");
-  }
+/** The node gets its own copy of the store's indexes, and links to its layers. */
+const adoptStore = (store: string) => `
+  cd ${store}
+  snapshots=io.containerd.snapshotter.v1.overlayfs/snapshots
+  cp --parents */*.db /var/lib/containerd
+  cp -as ${store}/io.containerd.content.v1.content /var/lib/containerd
+  mkdir /var/lib/containerd/$snapshots
+  ln -s ${store}/$snapshots/* /var/lib/containerd/$snapshots`;
 
+/** What a node's image holds before it joins: a running containerd with the lab's images, and the CNI plugins. */
+export async function installRuntime(
+  host: Host,
+  { ca, imageStore, podBlock }: { ca: Authority; imageStore: string; podBlock: string },
+) {
+  await host.write("/etc/sysctl.d/99-kubernetes.conf", "net.ipv4.ip_forward = 1\n");
+  await host.write("/etc/containerd/config.toml", containerdConfig);
   await host.sh(`
     mkdir -p /opt/cni/bin /etc/cni/net.d
     ln -s /usr/lib/cni/* /opt/cni/bin
-    sysctl -qw net.ipv4.ip_forward=1`);
-  await options.prepare?.(host);
-  await host.write("/etc/containerd/config.toml", containerdConfig);
-  await host.startUnit("containerd", ["containerd"]);
-  await until(`containerd on ${host.name}`, () => host.sh(`test -S ${socket}; echo up`));
-  await importImage(cluster.toolboxArchive);
-  await aliasToolbox(defaultProbeImage);
+    sysctl -qp /etc/sysctl.d/99-kubernetes.conf
+    ${adoptStore(imageStore)}`);
+  await host.enableUnit("containerd");
 
-  await issueClientCertificate();
-  const user = { "client-certificate": clientCertFile, "client-key": clientCertFile };
-  await host.write("/etc/kubernetes/kubelet.conf", kubeconfigText(cluster.url, cluster.ca.cert, user), "600");
-  const config = {
-    apiVersion: "kubelet.config.k8s.io/v1beta1",
-    kind: "KubeletConfiguration",
-    authentication: { x509: { clientCAFile: cluster.ca.certFile }, webhook: { enabled: false } },
-    authorization: { mode: "AlwaysAllow" },
-    containerRuntimeEndpoint: `unix://${socket}`,
-    cgroupDriver: "cgroupfs",
-    cgroupRoot: `/${sandbox.cgroup}/${cluster.name}-${host.address}`,
-    cgroupsPerQOS: false,
-    enforceNodeAllocatable: [],
-    // Without pod cgroups, kubelet 1.34 panics when it takes a deleted pod for one that is being resized.
-    featureGates: { InPlacePodVerticalScaling: false },
-    failSwapOn: false,
-    imageGCHighThresholdPercent: 100,
-    evictionHard: { "memory.available": "1Mi" },
-    ...options.kubeletConfig,
+  const ctr = (...args: string[]) => host.run(["ctr", "-n", "k8s.io", ...args]);
+  return {
+    ...host,
+    podBlock,
+    ctr,
+    importImage: (archive: string) => ctr("images", "import", archive),
+    /** Gives the toolbox another name on this node. */
+    aliasToolbox: (image: string) => ctr("images", "tag", "--force", toolboxImage, image),
+    async issueClientCertificate(days?: number) {
+      const { pem } = await ca.issue({ subject: `/O=system:nodes/CN=system:node:${host.name}`, days });
+      await host.write(clientCertFile, pem, "600");
+    },
   };
-  await host.write("/var/lib/kubelet/config.yaml", JSON.stringify(config));
-  await host.startUnit("kubelet", [
-    join(sandbox.prefix, "bin/kubelet"),
-    ...flags({
-      config: "/var/lib/kubelet/config.yaml",
-      kubeconfig: "/etc/kubernetes/kubelet.conf",
-      "node-ip": host.address,
-      "housekeeping-interval": "1m",
-      ...options.kubeletFlags,
-    }),
-  ]);
-
-  return { ...host, podBlock, ctr, importImage, aliasToolbox, issueClientCertificate };
 }

@@ -18,7 +18,18 @@ const newKey = "openssl req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes".
 export async function createAuthority(dir: string) {
   const certFile = join(dir, "ca.crt");
   const keyFile = join(dir, "ca.key");
-  await run([...newKey, "-x509", "-subj", "/CN=kubernetes", "-keyout", keyFile, "-out", certFile]);
+  await run([
+    ...newKey,
+    "-x509",
+    "-days",
+    "3650",
+    "-subj",
+    "/CN=kubernetes",
+    "-keyout",
+    keyFile,
+    "-out",
+    certFile,
+  ]);
 
   async function issue({ subject, names = [], days = 365 }: CertificateRequest) {
     const folder = mkdtempSync(join(dir, "cert-"));

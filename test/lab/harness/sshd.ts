@@ -2,7 +2,9 @@ import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Host } from "./host.ts";
 import type { Lab } from "./lab.ts";
-import { run, until } from "./process.ts";
+import { run } from "./process.ts";
+
+export const hostKeyFile = "/etc/ssh/ssh_host_ed25519_key";
 
 const keygen = (file: string) => ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", file];
 
@@ -14,19 +16,16 @@ export async function sshAccess(lab: Lab, user = "capv") {
 
   /** Starts a real sshd with a new host key, for a user who has sudo. Gives the host's public key. */
   async function serveOn(host: Host, { known = true } = {}) {
-    await host.sh(`
-      mkdir -p /run/sshd
-      useradd --create-home --no-log-init --password '*' --shell /bin/sh ${user}`);
-    await host.run(keygen("/run/ssh_host_key"));
+    await host.sh(`useradd --create-home --no-log-init --password '*' --shell /bin/sh ${user}`);
+    await host.run(keygen(hostKeyFile));
     await host.write(`/etc/sudoers.d/${user}`, `${user} ALL=(ALL) NOPASSWD: ALL\n`, "440");
     await host.write("/etc/ssh/authorized_keys", readFileSync(`${keyFile}.pub`, "utf8"));
     await host.write(
       "/etc/ssh/sshd_config",
-      "HostKey /run/ssh_host_key\nAuthorizedKeysFile /etc/ssh/authorized_keys\nPasswordAuthentication no\n",
+      `HostKey ${hostKeyFile}\nAuthorizedKeysFile /etc/ssh/authorized_keys\nPasswordAuthentication no\n`,
     );
-    await host.startUnit("ssh", ["/usr/sbin/sshd", "-D", "-e"]);
-    await until(`sshd on ${host.name}`, () => host.sh("ss -Hltn sport = 22"));
-    const hostKey = (await host.sh("cat /run/ssh_host_key.pub")).trim();
+    await host.enableUnit("ssh");
+    const hostKey = (await host.sh(`cat ${hostKeyFile}.pub`)).trim();
     if (known) appendFileSync(knownHostsFile, `${host.address} ${hostKey}\n`);
     return hostKey;
   }

@@ -1,7 +1,7 @@
-import { installKubeProxy } from "../harness/kube-proxy.ts";
-import { startLab } from "../harness/lab.ts";
+import { startKubeadmLab } from "../harness/kubeadm.ts";
 import { startPod } from "../harness/pods.ts";
 import { until } from "../harness/process.ts";
+import { arrangeClusterDns, dnsOptions } from "../network/cluster-dns.ts";
 import { fullRange, leakedLeases, leftoverWithoutPlugin } from "../network/cni-faults.ts";
 import { both, harmless, named } from "../network/fault.ts";
 import { bridgeNfOff, clonedTunnelMac, forwardingOff, fullConntrack } from "../network/host-faults.ts";
@@ -24,16 +24,15 @@ import {
   resolverLoop,
 } from "../network/service-faults.ts";
 import { networkConfig, restoreTemplate, startWorkloads } from "../network/world.ts";
-import { dnsKubeletConfig, installClusterDns } from "../stand-ins/cluster-dns.ts";
 import { flannelTunnel, installFlannel } from "../stand-ins/flannel.ts";
 import { defineArea } from "./case.ts";
 
 async function start() {
-  const lab = await startLab({ kubeletConfig: dnsKubeletConfig });
-  const [flannel] = await Promise.all([installFlannel(lab), installKubeProxy(lab)]);
+  const lab = await startKubeadmLab(dnsOptions);
+  const flannel = await installFlannel(lab);
   const workloads = await startWorkloads(lab);
   const [dns, neighbour, localService] = await Promise.all([
-    installClusterDns(lab),
+    arrangeClusterDns(lab),
     startPod(lab, "n1", { name: "neighbour", labels: { app: "neighbour" } }),
     createService(lab, "local", { app: "echo", node: "n1" }),
   ]);
@@ -47,7 +46,7 @@ async function start() {
   return { ...world, tunnel: flannelTunnel, resync: flannel.resync, detectAddress };
 }
 
-/** Flannel, with the real kube-proxy, and with DNS as Kubespray sets it up. */
+/** Flannel on a kubeadm cluster, with DNS as Kubespray sets it up. */
 export default defineArea({
   start,
   config: ({ lab }) => networkConfig({ "dns-loop": { upstreams: [lab.address] } }),

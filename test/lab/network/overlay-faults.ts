@@ -1,8 +1,6 @@
 // Faults of the tunnel and of the network under it. `world.tunnel` is the CNI's device and port, and
 // `world.resync` has the stand-in agents program every node afresh.
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { attempt, daemon, run, sh } from "../harness/process.ts";
+import { attempt, daemon, run, sh, until } from "../harness/process.ts";
 import { fault } from "./fault.ts";
 
 const loadRules = (rules: string) => run(["nft", "-f", "-"], { input: rules });
@@ -11,10 +9,13 @@ const loadRules = (rules: string) => run(["nft", "-f", "-"], { input: rules });
 export function inFabric(name: string, rule: (world) => string) {
   const table = ({ lab }) => `bridge ${lab.name}_${name}`;
   const ports = ({ lab }) => lab.nodes.map(({ port }) => port).join(",");
+  // Under kubeadm the API server is on a node.
+  const spared = ({ lab }) =>
+    lab.servers ? "tcp dport { 6443, 10250 } accept; tcp sport { 6443, 10250 } accept;" : "";
   return {
     inject: (world) =>
       loadRules(
-        `table ${table(world)} { chain forward { type filter hook forward priority 0; iifname { ${ports(world)} } ${rule(world)}; }; }`,
+        `table ${table(world)} { chain forward { type filter hook forward priority 0; ${spared(world)} iifname { ${ports(world)} } ${rule(world)}; }; }`,
       ),
     heal: (world) => sh(`nft delete table ${table(world)}`),
   };
@@ -135,19 +136,23 @@ const PEER_DRIFT = {
 export const peerDrift = (node: string, peer: string, entry: keyof typeof PEER_DRIFT) =>
   drift("tunnel-peer-drift", node, ({ lab }) => PEER_DRIFT[entry](lab.node(peer)));
 
-/** By the stand-in nmcli. */
+/** The real NetworkManager starts, and is told to get the device's address by DHCP. */
 export const takeover = (node: string) =>
   fault("network-manager-takeover", {
     ends: "repaired",
-    async inject({ lab, tunnel }) {
-      const nmcli = readFileSync(join(import.meta.dirname, "../stand-ins/nmcli"), "utf8");
-      await lab.node(node).write("/usr/local/bin/nmcli", nmcli, "755");
-      await lab.node(node).sh(`echo ${tunnel.device} >/run/nm-device; nmcli general reload conf`);
+    async inject({ lab, tunnel: { device } }) {
+      const host = lab.node(node);
+      await host.write("/run/NetworkManager/conf.d/keep-resolver.conf", "[main]\ndns=none\n");
+      await host.systemctl("start", "NetworkManager");
+      await until(`NetworkManager to see ${device}`, () => host.sh(`nmcli connection show ${device}`));
+      await host.sh(`
+        nmcli connection modify --temporary ${device} ipv4.method auto ipv4.addresses "" ipv4.routes "" ipv4.dhcp-timeout infinity
+        nmcli --wait 0 connection up ${device}`);
     },
     async heal(world) {
-      await world.lab
-        .node(node)
-        .sh("rm -rf /usr/local/bin/nmcli /etc/NetworkManager /var/log/units/NetworkManager.log");
+      await world.lab.node(node).sh(`
+        systemctl stop NetworkManager
+        rm -rf /run/NetworkManager /etc/NetworkManager/conf.d/*kubemend*`);
       await world.resync();
     },
   });

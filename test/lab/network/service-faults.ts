@@ -1,7 +1,7 @@
 import { rolledOut } from "../harness/daemon-set.ts";
 import { echoPort } from "../harness/pods.ts";
 import { until } from "../harness/process.ts";
-import { cacheAddress, corefile } from "../stand-ins/cluster-dns.ts";
+import { cacheAddress, corefilePath } from "./cluster-dns.ts";
 import { fault } from "./fault.ts";
 import { deletePods, transfers } from "./world.ts";
 
@@ -49,7 +49,7 @@ export async function namesResolve({ dns, podOn }, node = "n3") {
   return (await Promise.all([...answers, resolves(podOn(node), cacheAddress, "example.com")])).every(Boolean);
 }
 
-const [SERVER, CACHE] = ["dnsmasq .*coredns.pid", "dnsmasq .*cache.pid"];
+const [SERVER, CACHE] = ["/coredns", "/node-cache"];
 
 export const hungCoreDns = (...nodes: string[]) =>
   fault("coredns-down", {
@@ -107,9 +107,7 @@ export const resolverLoop = fault("dns-loop", {
   },
   works: (world) => namesResolve(world),
   async heal({ lab, dns }) {
-    await lab.kube.patch("/api/v1/namespaces/kube-system/configmaps/coredns", {
-      data: { Corefile: corefile },
-    });
+    await lab.kube.patch(corefilePath, { data: { Corefile: dns.corefile } });
     await restartWithUpstream(lab, lab.address);
     await dns.settled();
   },

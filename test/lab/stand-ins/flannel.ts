@@ -1,6 +1,6 @@
 // A stand-in for Flannel's VXLAN backend. Its DaemonSet's pods only sleep: each time one starts, this code does
 // on that node what flanneld and its CNI plugin would. Like Flannel before v0.27.4, it never mends drift.
-import { agentDaemonSet, rolledOut } from "../harness/daemon-set.ts";
+import { agentDaemonSet, nodesReady, rolledOut } from "../harness/daemon-set.ts";
 import { isReady } from "../harness/kube.ts";
 import type { Lab } from "../harness/lab.ts";
 import type { LabNode } from "../harness/node.ts";
@@ -72,9 +72,10 @@ export async function installFlannel(lab: Lab) {
   const started = new Set<string>();
   let work = Promise.resolve();
   const running = (pods) => pods.filter((pod) => isReady(pod) && !pod.metadata.deletionTimestamp);
+  const containerOf = (pod) => pod.status.containerStatuses[0].containerID;
   function onPods(pods) {
-    for (const pod of running(pods).filter(({ metadata }) => !started.has(metadata.uid))) {
-      started.add(pod.metadata.uid);
+    for (const pod of running(pods).filter((one) => !started.has(containerOf(one)))) {
+      started.add(containerOf(pod));
       work = work
         .then(() => startUp(lab.node(pod.spec.nodeName), pod))
         .catch((error) => lab.signal.aborted || console.warn(`Stand-in Flannel: ${error.message}`));
@@ -105,14 +106,12 @@ export async function installFlannel(lab: Lab) {
     await rolledOut(lab, name);
     await until("Flannel to start on every node", async () => {
       const pods = running(await lab.kube.list(podsPath));
-      return pods.length === lab.nodes.length && pods.every(({ metadata }) => started.has(metadata.uid));
+      return pods.length === lab.nodes.length && pods.every((pod) => started.has(containerOf(pod)));
     });
     await work;
   }
   await settled();
-  await until("the nodes to be Ready", async () =>
-    (await lab.kube.list("/api/v1/nodes")).every((node) => isReady(node) && !node.spec.taints?.length),
-  );
+  await nodesReady(lab);
 
   return {
     detected,

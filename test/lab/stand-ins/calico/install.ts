@@ -1,6 +1,5 @@
 import { installCrds } from "../../harness/crds.ts";
-import { rolledOut } from "../../harness/daemon-set.ts";
-import { isReady } from "../../harness/kube.ts";
+import { nodesReady, rolledOut } from "../../harness/daemon-set.ts";
 import type { Lab } from "../../harness/lab.ts";
 import { until } from "../../harness/process.ts";
 import { type FelixOptions, startFelix } from "./felix.ts";
@@ -50,11 +49,7 @@ export async function installCalico(lab: Lab, options: CalicoOptions = {}) {
     await until("Felix to settle", felix.isSettled);
   }
   await settled();
-  await until("the nodes to be Ready", async () =>
-    (await lab.kube.list("/api/v1/nodes")).every(
-      (node) => isReady(node) && !node.spec.taints?.some(({ key }) => key.startsWith("node.kubernetes.io/")),
-    ),
-  );
+  await nodesReady(lab);
 
   return {
     felix,
