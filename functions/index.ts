@@ -3,7 +3,6 @@ export { z } from "zod";
 export { absent, again, type Evidence, failed, missing, present } from "../shared/domain/evidence.ts";
 export { isReady, type Node, nodeRef, nodes } from "../shared/domain/facts/nodes.ts";
 export { objectField } from "../shared/domain/facts/object-field.ts";
-export { podTraffic } from "../shared/domain/facts/pings.ts";
 export { units } from "../shared/domain/facts/units.ts";
 export {
   daemonSets,
@@ -21,4 +20,5 @@ export { disproved, proved, unproved } from "../shared/domain/proof.ts";
 export { cordon, drain, runJob, uncordon } from "../shared/domain/steps/maintenance.ts";
 export { restartPod, setField } from "../shared/domain/steps/objects.ts";
 export { restartUnit } from "../shared/domain/steps/units.ts";
+export { podTraffic } from "./playbooks/lib/pod-traffic.ts";
 export { tryPlaybook, tryProof } from "./worker/diagnosis/try-playbook.ts";

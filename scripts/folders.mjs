@@ -8,8 +8,15 @@ const worker = [...shared, "queues", "functions/worker"];
 const under = (parent, ...names) => names.map((name) => `${parent}/${name}`);
 const stages = (...names) => [...worker, ...under("functions/worker", ...names)];
 const clients = (...names) => [...basics, "shared/clients", ...under("shared/clients", ...names)];
+const playbooks = (...names) => [...domain, ...under("functions/playbooks", "lib", ...names)];
+const adapters = playbooks("distributions", "cni", "cni/calico");
+const fault = playbooks("lib/**", "distributions", "cni", "faults");
+const calicoFault = [...fault, "functions/playbooks/cni/calico"];
 const terminal = [...shared, "functions/views", "functions/terminal/**"];
 const web = [...worker, "functions/views", "functions/api"];
+
+/** Each file in these is a fault, so they import none of their neighbours. */
+export const faultFolders = under("functions/playbooks/faults", "network", "node", "machine");
 
 export const folders = {
   "shared/domain": [],
@@ -46,8 +53,29 @@ export const folders = {
   "functions/worker/engine": stages("diagnosis", "jobs", "incidents", "guards", "triage", "repair"),
 
   // Playbooks are pure. What users' own playbooks import is in `functions`.
-  "functions/playbooks": domain,
-  functions: [...domain, "functions/worker/diagnosis"],
+  "functions/playbooks/lib": domain,
+  "functions/playbooks/distributions": playbooks(),
+  "functions/playbooks/cni/calico": playbooks(),
+  "functions/playbooks/cni": playbooks("distributions", "cni/calico"),
+  // These parts of the library ask the adapters.
+  "functions/playbooks/lib/install": adapters,
+  "functions/playbooks/lib/network": adapters,
+  "functions/playbooks/lib/node": adapters,
+  "functions/playbooks/lib/machine": adapters,
+  "functions/playbooks/faults": adapters,
+  // No fault imports another. One that needs several files has a folder of its own.
+  "functions/playbooks/faults/network": fault,
+  "functions/playbooks/faults/node": fault,
+  "functions/playbooks/faults/machine": fault,
+  "functions/playbooks/faults/calico-vxlan": calicoFault,
+  "functions/playbooks/faults/calico-ipip": calicoFault,
+  "functions/playbooks/faults/calico-install": calicoFault,
+  "functions/playbooks/faults/cni-absent": fault,
+  "functions/playbooks/faults/stale-arp": fault,
+  "functions/playbooks/stand-downs": adapters,
+  "functions/playbooks/runbook": playbooks(),
+  "functions/playbooks": playbooks("lib/**", "faults/**"),
+  functions: [...playbooks(), "functions/worker/diagnosis"],
 
   "functions/probes": [...shared, "functions/worker"],
   "functions/actions": [...shared, "functions/worker", "functions/probes"],
@@ -71,7 +99,7 @@ export const folders = {
   "functions/console": [...web, ...under("functions/console", "assets", "session", "pages")],
   "functions/notices": [...worker, "functions/views", "functions/chatops/**"],
   "functions/notices/routes": [...worker, "functions/views", "functions/chatops/**", "functions/notices"],
-  "functions/ingest": web,
+  "functions/ingest": [...web, "functions/playbooks/cni"],
   "functions/watch": [...worker, ...under("functions", "ingest", "probes", "playbooks/**")],
 
   // Hosts wire the rest together.
@@ -95,7 +123,7 @@ export const folders = {
   "functions/cli/handlers": [...terminal, ...under("functions", "api", "worker/**", "hosts", "hosts/checks")],
   "functions/cli/wait": [
     ...terminal,
-    ...under("functions", "worker/diagnosis", "playbooks/**", "hosts", "cli/handlers"),
+    ...under("functions", "worker/diagnosis", "playbooks", "playbooks/lib", "hosts", "cli/handlers"),
   ],
   "functions/cli/commands": [...terminal, ...under("functions", "demo", "cli/handlers", "cli/wait")],
   "functions/cli": [...terminal, "functions/cli/commands"],

@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { parseSync, Visitor } from "oxc-parser";
-import { folders } from "./folders.mjs";
+import { faultFolders, folders } from "./folders.mjs";
 
 const TABLE = "scripts/folders.mjs";
 const PURE = /^(functions\/playbooks|shared\/domain)\//;
@@ -31,14 +31,9 @@ function objectionTo(file, specifier) {
     return PURE.test(file) && !PURE_MODULES.includes(specifier) && "playbooks and the domain must stay pure";
   const target = join(dirname(file), specifier);
   const [from, to] = [dirname(file), dirname(target)];
-  if (
-    from === to ||
-    target === "package.json" ||
-    (to.startsWith("functions/playbooks") && from.startsWith("functions/playbooks"))
-  )
-    return false;
-  if (from.startsWith("functions/playbooks"))
-    return !to.startsWith("shared/domain") && "playbooks must stay pure";
+  if (from === to)
+    return faultFolders.includes(from) && "no fault imports another; move what they share to lib";
+  if (target === "package.json") return false;
   if (!folders[from].some((pattern) => covers(pattern, to)))
     return `${TABLE} does not let ${from} import ${to}`;
   // A folder imports only those listed above it, so there can be no cycle.
@@ -46,8 +41,7 @@ function objectionTo(file, specifier) {
 }
 
 function problemsIn(file) {
-  if (!rows.includes(dirname(file)) && !file.startsWith("functions/playbooks"))
-    return [`${file}: give its folder a row in ${TABLE}.`];
+  if (!rows.includes(dirname(file))) return [`${file}: give its folder a row in ${TABLE}.`];
   return importsIn(file).flatMap((specifier) => {
     const objection = objectionTo(file, specifier);
     return objection ? `${file} imports ${specifier}: ${objection}.` : [];

@@ -3,8 +3,9 @@ import type { Placement, Signal } from "../../shared/domain/signal.ts";
 import { clusterTarget, type Target } from "../../shared/domain/target.ts";
 import { SECOND } from "../../shared/domain/time.ts";
 import type { Locator } from "../worker/plugins.ts";
-import { instanceHost, isAboutNetwork, namedNode, namesNetworkComponent } from "./alert-topics.ts";
+import { instanceHost, namedNode } from "./alert-topics.ts";
 import { TRUNCATED } from "./alertmanager.ts";
+import { isAboutNetwork, namesNetworkComponent } from "./network-alerts.ts";
 import { cachedDirectories, type NodeDirectory } from "./node-directory.ts";
 
 const FRESH_MS = 5 * SECOND;

@@ -7,16 +7,28 @@ import {
   sendBurst,
   sendChecks,
 } from "../../shared/clients/commands/traffic.ts";
+import type { NodeShell } from "../../shared/clients/node-shell.ts";
 import {
   addressClaimants,
   checksumErrors,
+  type Echo,
   largestPacket,
+  PING_BYTES,
+  passed,
+  ping,
+  podPing,
   probePod,
+  type Side,
   traffic,
   tunnelBurst,
 } from "../../shared/domain/facts/traffic.ts";
 import { defineProbe } from "../worker/probe.ts";
 import { commandProbe } from "./command-probe.ts";
+
+async function pingFrom(shell: NodeShell, side: Side, address: string): Promise<Echo> {
+  const [outcome] = await shell.run(sendChecks(side, [{ kind: "icmp", address, bytes: PING_BYTES }]));
+  return { answered: passed(outcome) };
+}
 
 export const trafficProbes = [
   defineProbe(probePod, "traffic", async ({ node }, { nodes }) =>
@@ -25,6 +37,12 @@ export const trafficProbes = [
   defineProbe(traffic, "traffic", ({ node, side, checks }, { nodes }) =>
     nodes.shell({ node }).run(sendChecks(side, checks)),
   ),
+  defineProbe(podPing, "traffic", async ({ from, to }, { nodes }) => {
+    // Asking for both addresses starts both pods at once.
+    const [address] = await Promise.all([nodes.podAddress(to), nodes.podAddress(from)]);
+    return pingFrom(nodes.shell({ node: from }), "pod", address);
+  }),
+  defineProbe(ping, "node", ({ from, to }, { nodes }) => pingFrom(nodes.shell(from), "host", to)),
   defineProbe(largestPacket, "traffic", ({ node, side, address, most }, { nodes }) =>
     nodes.shell({ node }).run(searchLargestPacket(side, address, most)),
   ),

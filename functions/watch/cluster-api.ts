@@ -13,7 +13,7 @@ import {
   type StoredMachine,
   WAITING_MACHINES,
 } from "../../shared/store/machine-records.ts";
-import { StaleArpSettings } from "../playbooks/machines/stale-arp-diagnosis.ts";
+import { StaleArpSettings } from "../playbooks/faults/stale-arp/diagnose.ts";
 import type { WatchContext, Watcher } from "../worker/plugins.ts";
 import type { Services } from "../worker/runtime.ts";
 import { goneRecord, livingRecord, machineSignal, newsOf } from "./machine-lives.ts";

@@ -18,10 +18,10 @@ export function linesOf(advice: Advice): string[] {
 }
 
 /** The fields of a finding or a proposal that carry advice: the parts, and the same as plain text. */
-export function advise(advice: AdviceParts & { permanentFix: Advice }) {
+export function advise({ instructions, permanentFix }: AdviceParts) {
   return {
-    advice,
-    permanentFix: linesOf(advice.permanentFix).join("\n"),
-    ...(advice.instructions && { instructions: linesOf(advice.instructions) }),
+    advice: { instructions, permanentFix },
+    ...(instructions && { instructions: linesOf(instructions) }),
+    ...(permanentFix && { permanentFix: linesOf(permanentFix).join("\n") }),
   };
 }

@@ -46,18 +46,21 @@ export const Finding = Notes.extend({
   permanentFix: z.string().optional(),
   /** The two fields above as typed parts. Older findings, and those of users' playbooks, have only the text. */
   advice: AdviceParts.optional(),
+  /** The adapters in whose terms its advice is worded. */
+  install: z.object({ distribution: z.string(), cni: z.string().optional() }).optional(),
   /** The section of the manual about this cause: a path in the package, with an anchor. */
   docs: z.string().optional(),
 });
 export type Finding = z.infer<typeof Finding>;
 
-export type Fault<Detail> = Notes & {
-  verdict: "fault";
-  cause: string;
-  subject: Subject;
-  summary: string;
-  detail: Detail;
-};
+export type Fault<Detail> = Notes &
+  Pick<Finding, "install"> & {
+    verdict: "fault";
+    cause: string;
+    subject: Subject;
+    summary: string;
+    detail: Detail;
+  };
 
 export type NoFault = Omit<Finding, "playbook" | "verdict" | "explainedBy"> & {
   verdict: Exclude<Finding["verdict"], "fault">;

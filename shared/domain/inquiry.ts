@@ -67,3 +67,9 @@ export function* orElse<T, U>(inquiry: Inquiry<T>, fallback: (lack: FailedEviden
     throw error;
   }
 }
+
+/** An inquiry that needs no fact. */
+export function* given<T>(value: T): Inquiry<T> {
+  yield* all([]);
+  return value;
+}

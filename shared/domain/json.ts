@@ -16,3 +16,12 @@ export function canonicalJson(value: unknown): string {
 export function digest(value: unknown): string {
   return createHash("sha256").update(canonicalJson(value)).digest("hex");
 }
+
+/** Undefined for text that is not JSON of this shape. */
+export function parseJson<T>(schema: z.ZodType<T>, text: string | undefined): T | undefined {
+  try {
+    return schema.parse(JSON.parse(text ?? ""));
+  } catch {
+    return undefined;
+  }
+}

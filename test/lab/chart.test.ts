@@ -4,7 +4,7 @@
 import { mkdirSync, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { keepaliveOf } from "../../functions/playbooks/calico-ipip/keepalive.ts";
+import { keepaliveOf } from "../../functions/playbooks/faults/calico-ipip/keepalive.ts";
 import { probePod } from "../../shared/clients/pods/spec.ts";
 import { NodeAccessConfig } from "../../shared/config/cluster.ts";
 import { startPostgres } from "../services/servers/postgres.ts";

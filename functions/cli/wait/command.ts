@@ -3,13 +3,13 @@ import { ClusterConfig } from "../../../shared/config/cluster.ts";
 import type { Config } from "../../../shared/config/schema.ts";
 import { DAY, formatDuration, PositiveDuration, SECOND } from "../../../shared/domain/time.ts";
 import { type OneShot, openOneShot } from "../../hosts/one-shot.ts";
+import type { Goal } from "../../playbooks/wait.ts";
 import { EXIT, exitCodeFor, UsageError } from "../../terminal/exit.ts";
 import { exitCodeAfter, interrupted } from "../../terminal/interrupt.ts";
 import { note, paint, paragraph, print, printJson } from "../../terminal/output.ts";
 import { printReport } from "../../terminal/views/report.ts";
 import type { Report } from "../../worker/diagnosis/report.ts";
 import { type ConfigOptions, readConfig } from "../handlers/settings.ts";
-import type { Goal } from "./gate.ts";
 import { type Progress, unlessAborted, waitForCluster } from "./waiter.ts";
 
 const DIAGNOSIS_MS = 30 * SECOND;

@@ -1,16 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Node } from "../../../shared/domain/facts/nodes.ts";
 import { orElse } from "../../../shared/domain/inquiry.ts";
 import { count, listOf, sentence } from "../../../shared/domain/text.ts";
 import { SECOND } from "../../../shared/domain/time.ts";
 import type { OneShot } from "../../hosts/one-shot.ts";
-import { CAUSES } from "../../playbooks/calico-ipip/detail.ts";
-import { nameOf } from "../../playbooks/cni/nodes.ts";
-import { describeDead, podPaths } from "../../playbooks/cni/pod-paths.ts";
+import { describeDead, podPaths } from "../../playbooks/lib/pod-traffic.ts";
+import {
+  type ClusterState,
+  HIDDEN_BY_PINGS,
+  lookAtCluster,
+  nodesToTry,
+  renewalWatch,
+  type WaitGoal,
+} from "../../playbooks/wait.ts";
 import type { Report } from "../../worker/diagnosis/report.ts";
-import { lookAtCluster, renewalWatch, type Standing, type Wish } from "./gate.ts";
-
-const MOST_NODES_TRIED = 24;
 
 export type Progress =
   | { state: "passed"; summary: string }
@@ -20,40 +22,29 @@ export type Progress =
   /** More waiting would only hide this fault. */
   | { state: "hopeless"; waitingFor: string[]; report: Report };
 
-/** All nodes, or in a large cluster a spread of them. Probe pods cannot run on Windows. */
-function nodesToTry(nodes: Node[]): string[] {
-  const names = nodes
-    .filter(({ status }) => status.nodeInfo.operatingSystem !== "windows")
-    .map(nameOf)
-    .toSorted();
-  const stride = Math.ceil(names.length / MOST_NODES_TRIED);
-  return names.filter((_, index) => index % stride === 0);
-}
-
-function describeNodes({ nodes, byDesign }: Standing): string {
+function describeNodes({ nodes, byDesign }: ClusterState): string {
   const subject = count(nodes.length, "node is", "nodes are");
   return byDesign ? `${subject} up, and NotReady by design (${byDesign})` : `${subject} Ready`;
 }
 
 /** Each call of the returned function looks once. It remembers what earlier looks have shown. */
-function looker(oneShot: OneShot, cluster: string | undefined, wish: Wish): () => Promise<Progress> {
+function looker(oneShot: OneShot, cluster: string | undefined, wanted: WaitGoal): () => Promise<Progress> {
   const notRenewed = renewalWatch();
   let tunnelsTried = false;
 
-  async function tryNetwork(standing: Standing): Promise<Progress> {
-    // Pings wake an IPIP tunnel that needs traffic. They would pass, and the next install would hang.
+  async function tryNetwork(seen: ClusterState): Promise<Progress> {
     if (!tunnelsTried) {
       const report = await oneShot.diagnose({
         target: { cluster, kind: "cluster" },
-        playbook: "calico-ipip",
+        playbook: HIDDEN_BY_PINGS.playbook,
       });
       const found = report.findings.find(
-        ({ verdict, cause }) => verdict === "fault" && cause === CAUSES.needsTraffic,
+        ({ verdict, cause }) => verdict === "fault" && cause === HIDDEN_BY_PINGS.cause,
       );
       if (found) return { state: "hopeless", waitingFor: ["tunnels that work without being woken"], report };
       tunnelsTried = true;
     }
-    const tried = nodesToTry(standing.nodes);
+    const tried = nodesToTry(seen.nodes);
     const paths = await oneShot.ask(
       cluster,
       orElse(podPaths(tried), (lack) => lack),
@@ -68,26 +59,24 @@ function looker(oneShot: OneShot, cluster: string | undefined, wish: Wish): () =
       return { state: "waiting", waitingFor: [`pod traffic (${dead || "no Linux node"})`] };
     const traffic =
       tried.length > 1 ? `pods on ${listOf(tried)} reach each other` : "a pod gets an address that answers";
-    return { state: "passed", summary: `${describeNodes(standing)}, and ${traffic}` };
+    return { state: "passed", summary: `${describeNodes(seen)}, and ${traffic}` };
   }
 
   return async () => {
-    const standing = await oneShot.ask(
+    const seen = await oneShot.ask(
       cluster,
-      orElse(lookAtCluster(wish, Date.now()), (lack) => lack),
+      orElse(lookAtCluster(wanted, Date.now()), (lack) => lack),
       { apiOnly: true },
     );
-    if ("remedy" in standing) {
-      const { reason, remedy, transient } = standing;
+    if ("remedy" in seen) {
+      const { reason, remedy, transient } = seen;
       return { state: "blind", waitingFor: [`the API server (${reason})`], remedy, transient };
     }
-    const silent = notRenewed(standing);
+    const silent = notRenewed(seen);
     const renewals = silent.length > 0 ? [`the kubelet on ${listOf(silent)} to renew its Lease`] : [];
-    const waitingFor = [...standing.obstacles, ...renewals];
+    const waitingFor = [...seen.obstacles, ...renewals];
     if (waitingFor.length > 0) return { state: "waiting", waitingFor };
-    return wish.goal === "network"
-      ? tryNetwork(standing)
-      : { state: "passed", summary: describeNodes(standing) };
+    return wanted.goal === "network" ? tryNetwork(seen) : { state: "passed", summary: describeNodes(seen) };
   };
 }
 
@@ -101,7 +90,7 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise
   });
 }
 
-interface Waiting extends Wish {
+interface Waiting extends WaitGoal {
   cluster?: string;
   /** Ends the wait at once, even in the middle of a look. */
   signal: AbortSignal;
@@ -111,9 +100,9 @@ interface Waiting extends Wish {
 /** Gives the last thing seen: a pass, a hopeless fault, or what was still awaited when the signal came. */
 export async function waitForCluster(
   oneShot: OneShot,
-  { cluster, signal, onProgress, ...wish }: Waiting,
+  { cluster, signal, onProgress, ...wanted }: Waiting,
 ): Promise<Progress> {
-  const look = looker(oneShot, cluster, wish);
+  const look = looker(oneShot, cluster, wanted);
   const remedy = "Check that the API server is up and reachable from here.";
   let last: Progress = {
     state: "blind",

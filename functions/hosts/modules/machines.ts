@@ -3,12 +3,8 @@ import { withWorkloadClusters } from "../../../shared/clients/cluster-api/fleet.
 import { vmwareClients } from "../../../shared/clients/vmware/clients.ts";
 import { machineActions } from "../../actions/machines.ts";
 import { machineFinder, watchedLocator } from "../../ingest/machine-targets.ts";
-import { bootstrapTokenExpired } from "../../playbooks/machines/bootstrap-token-expired.ts";
-import { infrastructureLost } from "../../playbooks/machines/infrastructure-lost.ts";
-import { machineJoin } from "../../playbooks/machines/machine-join.ts";
-import { staleArp } from "../../playbooks/machines/stale-arp.ts";
-import { machineStandDowns } from "../../playbooks/machines/stand-downs.ts";
-import { vmPoweredOff } from "../../playbooks/machines/vm-powered-off.ts";
+import { catalogue } from "../../playbooks/catalogue.ts";
+import { machineStandDowns } from "../../playbooks/stand-downs/machines.ts";
 import { guestProbes } from "../../probes/guests.ts";
 import { machineProbes } from "../../probes/machines.ts";
 import { vmwareProbes } from "../../probes/vmware.ts";
@@ -36,7 +32,7 @@ function clusterWatchers(services: Services): () => Promise<Watcher[]> {
 }
 
 export const machinesModule: Module = {
-  playbooks: [infrastructureLost, vmPoweredOff, staleArp, bootstrapTokenExpired, machineJoin],
+  playbooks: catalogue.machine,
   standDowns: machineStandDowns,
   fleet: withWorkloadClusters,
 

@@ -2,8 +2,7 @@ import { type DaemonSet, daemonSets, isRolledOut, podsOf } from "../../../shared
 import { type Inquiry, readList } from "../../../shared/domain/inquiry.ts";
 import type { StandDown } from "../../../shared/domain/stand-down.ts";
 import { MINUTE } from "../../../shared/domain/time.ts";
-
-const CNI_AGENT = /^(calico-node|(rke2-)?canal|(kube-)?flannel(-ds)?(-\w+)?|cilium)$/;
+import { cniSets } from "../cni/index.ts";
 
 /** A rollout that has replaced no pod for this long is stuck, and may be what needs the repair. */
 const STUCK_MS = 5 * MINUTE;
@@ -19,10 +18,10 @@ function* isMoving(set: DaemonSet, now: number): Inquiry<boolean> {
 export const cniRolloutStandDown: StandDown = {
   name: "a rollout of the CNI",
   *check({ done, scene: { now } }) {
-    for (const set of yield* readList(daemonSets())) {
+    for (const set of cniSets(yield* readList(daemonSets()))) {
       const { name, uid } = set.metadata;
       const ours = done.some(({ object }) => object?.uid === uid);
-      if (!CNI_AGENT.test(name) || ours || !(yield* isMoving(set, now))) continue;
+      if (ours || !(yield* isMoving(set, now))) continue;
       const { updatedNumberScheduled: updated, desiredNumberScheduled: wanted } = set.status;
       return `DaemonSet ${name} is rolling out (${updated} of ${wanted} pods updated)`;
     }

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { daemonSets, pods } from "../../../shared/domain/facts/workloads.ts";
 import { readList } from "../../../shared/domain/inquiry.ts";
+import { parseJson } from "../../../shared/domain/json.ts";
 import type { StandDown } from "../../../shared/domain/stand-down.ts";
 import { listOf } from "../../../shared/domain/text.ts";
 
@@ -14,21 +15,13 @@ const Locks = z.union([
   Lock.transform((lock) => [lock]),
 ]);
 
-function locksIn(annotation: string): z.infer<typeof Lock>[] | undefined {
-  try {
-    return Locks.parse(JSON.parse(annotation));
-  } catch {
-    return undefined;
-  }
-}
-
 export const kuredStandDown: StandDown = {
   name: "reboots by kured",
   *check({ scene: { now } }) {
     for (const { metadata } of yield* readList(daemonSets())) {
       const annotation = metadata.annotations[KURED_LOCK];
       if (annotation === undefined) continue;
-      const locks = locksIn(annotation);
+      const locks = parseJson(Locks, annotation);
       if (!locks)
         return `kured's lock on DaemonSet ${metadata.name} cannot be read, so a reboot may be under way`;
       const expired = ({ created = "", TTL }: z.infer<typeof Lock>) =>

@@ -1,5 +1,5 @@
-import { looksUnwell, type Node } from "../../../shared/domain/facts/nodes.ts";
-import { digest } from "../../../shared/domain/json.ts";
+import { isWindows, looksUnwell, type Node } from "../../../shared/domain/facts/nodes.ts";
+import { pickNodes } from "../../../shared/domain/pick-nodes.ts";
 
 /** How many nodes one diagnosis looks at, whatever the size of the cluster or the storm. */
 export const SAMPLE_SIZE = 3;
@@ -16,23 +16,18 @@ export interface Leads {
 /** `seed` turns the choice among equals, so that successive diagnoses get round a large cluster. */
 export function sampleNodes(nodes: readonly Node[], leads: Leads, seed: number): string[] {
   const [hinted, known] = [new Set(leads.hinted), new Set(leads.known)];
-  const rank = (node: Node) => {
-    const { name } = node.metadata;
-    if (node.status.nodeInfo.operatingSystem === "windows") return 6;
-    if (known.has(name)) return looksUnwell(node) ? 5 : 3;
-    if (looksUnwell(node)) return hinted.has(name) ? 0 : 1;
+  const byName = new Map(nodes.map((node) => [node.metadata.name, node]));
+  const well = new Set(nodes.filter((node) => !looksUnwell(node)).map(({ metadata }) => metadata.name));
+  const rank = (name: string) => {
+    const node = byName.get(name);
+    if (leads.targets.includes(name)) return -1;
+    if (node && isWindows(node)) return 6;
+    if (known.has(name)) return well.has(name) ? 3 : 5;
+    if (!well.has(name)) return hinted.has(name) ? 0 : 1;
     return hinted.has(name) ? 2 : 4;
   };
-  const ranked = nodes
-    .map((node) => {
-      const { name } = node.metadata;
-      const order = leads.targets.includes(name) ? -1 : rank(node);
-      return { name, order, well: !looksUnwell(node), lot: digest(`${seed} ${name}`) };
-    })
-    .sort((a, b) => a.order - b.order || (a.lot < b.lot ? -1 : 1));
-
-  const sample = ranked.slice(0, SAMPLE_SIZE);
+  const ranked = pickNodes(byName.keys(), { rank, seed });
   // A fault shows only against a node that works.
-  const peer = sample.some(({ well }) => well) ? undefined : ranked.find(({ well }) => well);
-  return [...sample, ...(peer ? [peer] : [])].map(({ name }) => name).sort();
+  const peer = ranked.find((name) => well.has(name));
+  return [...new Set([...ranked.slice(0, SAMPLE_SIZE), ...(peer ? [peer] : [])])].sort();
 }

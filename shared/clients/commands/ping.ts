@@ -1,4 +1,4 @@
-import type { Echo } from "../../domain/facts/pings.ts";
+import type { Echo } from "../../domain/facts/traffic.ts";
 import { Failure } from "../../domain/failure.ts";
 import { plainLine } from "../../domain/text.ts";
 import type { NodeCommand } from "../node-shell.ts";
@@ -7,17 +7,15 @@ const SENT = /\d+ packets transmitted, (\d+) (?:packets )?received/;
 const NETWORK_ERROR =
   /Network (is )?unreachable|No route to host|Destination \w+ (Unreachable|Prohibited)|Frag needed|message too long|connect: Invalid argument/i;
 
-/** `size` is that of the whole IP packet, which is then not fragmented. */
+/** A bare `ping`, which needs no shell in the image, and which the sudoers file for SSH allows. */
 export function sendPing(
   address: string,
-  { access = "host-network", size }: { access?: "host-network" | "pod-network"; size?: number } = {},
+  access: "host-network" | "pod-network" = "host-network",
 ): NodeCommand<Echo> {
-  const headers = address.includes(":") ? 48 : 28;
-  const sized = size ? ["-M", "do", "-s", String(size - headers)] : [];
   return {
     access,
     // With a deadline, iputils sends until one reply has come: a good path costs one packet, and a loss is tried again.
-    argv: () => ["ping", "-n", "-c", "1", "-i", "0.3", "-w", "2", ...sized, address],
+    argv: () => ["ping", "-n", "-c", "1", "-i", "0.3", "-w", "2", address],
     parse({ stdout, stderr }) {
       const received = SENT.exec(stdout)?.[1];
       if (Number(received) > 0) return { answered: true };

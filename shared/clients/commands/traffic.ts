@@ -1,8 +1,16 @@
 import { z } from "zod";
 import { type Absent, absent } from "../../domain/evidence.ts";
 import { IpAddress } from "../../domain/facts/network.ts";
-import { type Check, DnsName, Outcome, type ProbePod, type Side } from "../../domain/facts/traffic.ts";
+import {
+  type Check,
+  DnsName,
+  Outcome,
+  PING_BYTES,
+  type ProbePod,
+  type Side,
+} from "../../domain/facts/traffic.ts";
 import { ECHO_PORT, type NodeCommand } from "../node-shell.ts";
+import { sendPing } from "./ping.ts";
 import { script, wordsOf } from "./script.ts";
 
 const accessOf = (side: Side) => (side === "pod" ? "pod-network" : "host-network");
@@ -67,6 +75,11 @@ while [ $# -gt 0 ]; do check $index "$1" "$2" "$3" & index=$((index + 1)); shift
 wait`;
 
 export function sendChecks(side: Side, checks: readonly Check[]): NodeCommand<Outcome[]> {
+  const [only, ...more] = checks;
+  if (only?.kind === "icmp" && only.bytes === PING_BYTES && more.length === 0) {
+    const { parse, ...command } = sendPing(only.address, accessOf(side));
+    return { ...command, parse: (result) => [parse(result).answered ? "ok" : "silent"] };
+  }
   return script({
     name: "traffic",
     access: accessOf(side),

@@ -60,6 +60,8 @@ export function isControlPlane({ metadata: { labels } }: Node): boolean {
   return ["control-plane", "master", "etcd"].some((role) => `node-role.kubernetes.io/${role}` in labels);
 }
 
+export const isWindows = ({ status }: Node): boolean => status.nodeInfo.operatingSystem === "windows";
+
 export function addressOf({ status: { addresses } }: Node): string | undefined {
   const ofType = (wanted: string) => addresses.find(({ type }) => type === wanted)?.address;
   return ofType("InternalIP") ?? ofType("ExternalIP");

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { defineFact } from "../evidence.ts";
-import { IpAddress } from "./network.ts";
+import { IpAddress, Place, placeName } from "./network.ts";
 
 export const DnsName = z
   .string()
@@ -71,6 +71,33 @@ export const traffic = defineFact({
   args: z.object({ node: z.string(), side: Side, checks: z.array(Check).min(1).max(100) }),
   value: z.array(Outcome),
   describe: ({ node, side }) => `traffic from ${sender(side, node)}`,
+});
+
+/** The payload of a plain `ping`. */
+export const PING_BYTES = 56;
+
+export const Echo = z.object({
+  answered: z.boolean(),
+  /** What the kernel or a router said, such as "Network is unreachable". */
+  error: z.string().optional(),
+});
+export type Echo = z.infer<typeof Echo>;
+
+// These two are short for `traffic` with one ping. Stored evidence and users' tests name them.
+
+/** From a host to a node or a gateway. Never use it for an address behind a tunnel: it may wake that. */
+export const ping = defineFact({
+  name: "ping",
+  args: z.object({ from: Place, to: IpAddress }),
+  value: Echo,
+  describe: ({ from, to }) => `a ping from ${placeName(from)} to ${to}`,
+});
+
+export const podPing = defineFact({
+  name: "pod-ping",
+  args: z.object({ from: z.string(), to: z.string() }),
+  value: Echo,
+  describe: ({ from, to }) => `a ping from a pod on ${from} to a pod on ${to}`,
 });
 
 /** The largest IP packet that is answered unfragmented, up to `most`. `absent` when even small ones are not. */

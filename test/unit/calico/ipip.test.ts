@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { pingResult, printedJson } from "../../../functions/demo/simulation/commands.ts";
-import { calicoIpip } from "../../../functions/playbooks/calico-ipip/index.ts";
+import { calicoIpip } from "../../../functions/playbooks/faults/calico-ipip/index.ts";
 import { iso, MINUTE } from "../../../shared/domain/time.ts";
 import { agent, benchFor, forbid, hostLocalIpam, minimalImage, pool, unreachable, unready } from "./bench.ts";
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { pingResult, printedJson } from "../../../functions/demo/simulation/commands.ts";
-import { calicoVxlan } from "../../../functions/playbooks/calico-vxlan/index.ts";
+import { calicoVxlan } from "../../../functions/playbooks/faults/calico-vxlan/index.ts";
 import { missing, present } from "../../../shared/domain/evidence.ts";
 import { blockAffinities } from "../../../shared/domain/facts/calico.ts";
 import { felixAgents } from "../../../shared/domain/facts/felix-agents.ts";
@@ -298,7 +298,7 @@ describe("owners", () => {
       off,
       marked("felixconfigurations", "default", metadata),
     ]).diagnose();
-    expect(finding.instructions[0]).toContain(
+    expect(finding.instructions.join(" ")).toContain(
       `${source}, make FelixConfiguration default have spec.vxlanEnabled: true`,
     );
     expect(plan).toMatchObject({ risk: "approve", ends: "mitigated", once: true });

@@ -1,6 +1,6 @@
 // Lost hosts and edges, VMs that are off, and what holds a repair back. vCenter and NSX are STAND-INS.
 import { describe, expect, test } from "vitest";
-import { machineStandDowns } from "../../../functions/playbooks/machines/stand-downs.ts";
+import { machineStandDowns } from "../../../functions/playbooks/stand-downs/machines.ts";
 import { tryInquiry } from "../../../functions/worker/diagnosis/try-playbook.ts";
 import { listerOf, listMachines } from "../../../shared/clients/cluster-api/inventory.ts";
 import { present } from "../../../shared/domain/evidence.ts";

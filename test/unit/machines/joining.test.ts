@@ -235,7 +235,7 @@ describe("stale-arp announces nothing", () => {
     expect(findings[0]).toMatchObject({
       verdict: "unsure",
       cause: "stale-gateway-arp",
-      instructions: [expect.stringContaining("arping -U")],
+      instructions: [expect.stringContaining("at its console"), expect.stringContaining("arping -U")],
     });
     expect(findings[0].evidence).toContain(
       `NSX edge t1-edge-0 has ${address} at ${OLD_MAC}, and the VM has ${NEW_MAC}`,

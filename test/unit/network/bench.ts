@@ -1,10 +1,11 @@
-import { expect, test } from "vitest";
+import { test } from "vitest";
 import { simulateCluster } from "../../../functions/demo/simulation/simulate.ts";
 import { calicoModule } from "../../../functions/hosts/modules/calico.ts";
 import { networkModule } from "../../../functions/hosts/modules/network.ts";
 import { networkFaults } from "../../support/network-faults.ts";
 import { mix, type Piece } from "../../support/network-scenes.ts";
 import { workbench } from "../../support/simulated-diagnosis.ts";
+import { type Expected, expectVerdict } from "../../support/test-fault.ts";
 
 const [common, own] = [calicoModule.parts(), networkModule.parts()];
 
@@ -21,23 +22,13 @@ export function benchOf(...pieces: Piece[]) {
   return { cluster, ...workbench(cluster, parts, fixture) };
 }
 
-/** A plan's risk; `escalate` for a fault with no plan; or the most pressing of the playbook's other verdicts. */
-type Expected = "safe" | "approve" | "escalate" | "unsure" | "healthy" | "not-applicable";
-
 /**
  * Each row changes one thing about the playbook's own fault. Whatever that playbook then says, no other may
  * offer a repair.
  */
 export function lookAlikes(cause: keyof typeof networkFaults, rows: [string, Piece, Expected][]) {
   test.each(rows)(`${cause}: %s`, async (_, change, expected) => {
-    const { findings, claims } = await benchOf(networkFaults[cause], change).diagnose();
-    const finding = findings.find(({ playbook }) => playbook === cause);
-    const claim = claims.find((one) => one.finding === finding);
-    const verdict = finding.verdict === "fault" ? (claim?.plan?.risk ?? "escalate") : finding.verdict;
-    expect(verdict, finding.summary).toBe(expected);
-    if (expected === "escalate")
-      expect(finding.instructions.join()).not.toMatch(/^$|could not make a plan|undefined/);
-    expect(claims.filter((one) => one.plan && one !== claim).map((one) => one.finding.summary)).toEqual([]);
+    expectVerdict(await benchOf(networkFaults[cause], change).diagnose(), cause, expected);
   });
 }
 

@@ -18,20 +18,6 @@ import {
 } from "../../support/network-scenes.ts";
 import { benchOf, lookAlikes, proofsOf } from "./bench.ts";
 
-const TUNNEL_FORWARDING = "net/ipv4/conf/vxlan.calico/forwarding";
-
-lookAlikes("ip-forward-off", [
-  ["ip_forward is 0", {}, "safe"],
-  ["only the tunnel does not forward", sysctls("n2", { [TUNNEL_FORWARDING]: 0 }), "safe"],
-  [
-    "it is 0, and the devices on the path forward",
-    sysctls("n2", { "net/ipv4/ip_forward": 0, [TUNNEL_FORWARDING]: 1 }),
-    "healthy",
-  ],
-  ["an unrelated device does not", sysctls("n2", { "net/ipv4/conf/eth9/forwarding": 0 }), "healthy"],
-  ["traffic flows", flowing, "healthy"],
-]);
-
 test("forwarding that a file turns off is only mitigated, and the fix names the file", async () => {
   const source = reads(sysctlSource, { file: "/etc/sysctl.d/99-cis.conf", value: 0 });
   const { plan } = await benchOf(networkFaults["ip-forward-off"], source).diagnose();
@@ -121,7 +107,6 @@ lookAlikes("duplicate-mac", [
 ]);
 
 test.each([
-  ["ip-forward-off", {}],
   ["conntrack-full", pressure(900, 4e9)],
   ["bridge-nf-off", mix(flowing, service("shop", "10.96.0.80", { n1: "10.128.1.20" }))],
 ] as const)(

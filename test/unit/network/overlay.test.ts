@@ -6,11 +6,11 @@ import {
   nicDriver,
   tunnelDropRules,
 } from "../../../shared/domain/facts/kernel.ts";
-import { ping } from "../../../shared/domain/facts/pings.ts";
 import { networkPolicies } from "../../../shared/domain/facts/services.ts";
 import {
   checksumErrors,
   largestPacket,
+  ping,
   probePod,
   tunnelBurst,
 } from "../../../shared/domain/facts/traffic.ts";

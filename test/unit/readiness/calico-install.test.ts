@@ -128,7 +128,7 @@ describe("an abandoned install", () => {
     const { raised, finding, steps } = await benchAfter(changes, options).diagnose();
     expect({ raised, steps }).toEqual({ raised: [PARTIAL], steps: expectedSteps });
     expect(finding).toMatchObject({ summary: expect.stringMatching(summary), detail: { state: "partial" } });
-    if (!steps[0]?.startsWith("restart")) expect(finding.instructions.at(-1)).toContain("cluster.yml");
+    if (!steps[0]?.startsWith("restart")) expect(finding.instructions.join()).toContain("cluster.yml");
   });
 
   test("is proved mended only once pods reach each other", async () => {

@@ -1,0 +1,81 @@
+import type { Playbook } from "../../shared/domain/playbook.ts";
+import { calicoInstall } from "./faults/calico-install/index.ts";
+import { calicoIpip } from "./faults/calico-ipip/index.ts";
+import { calicoVxlan } from "./faults/calico-vxlan/index.ts";
+import { cniAbsent } from "./faults/cni-absent/index.ts";
+import { bootstrapTokenExpired } from "./faults/machine/bootstrap-token-expired.ts";
+import { infrastructureLost } from "./faults/machine/infrastructure-lost.ts";
+import { machineJoin } from "./faults/machine/machine-join.ts";
+import { vmPoweredOff } from "./faults/machine/vm-powered-off.ts";
+import { bgpDown } from "./faults/network/bgp-down.ts";
+import { bridgeNfOff } from "./faults/network/bridge-nf-off.ts";
+import { checksumOffload } from "./faults/network/checksum-offload.ts";
+import { cniAgent } from "./faults/network/cni-agent.ts";
+import { cniTokenExpired } from "./faults/network/cni-token-expired.ts";
+import { conntrackFull } from "./faults/network/conntrack-full.ts";
+import { corednsDown } from "./faults/network/coredns-down.ts";
+import { dnsLoop } from "./faults/network/dns-loop.ts";
+import { duplicateIp } from "./faults/network/duplicate-ip.ts";
+import { duplicateMac } from "./faults/network/duplicate-mac.ts";
+import { ipForwardOff } from "./faults/network/ip-forward-off.ts";
+import { ipamExhausted } from "./faults/network/ipam-exhausted.ts";
+import { ipamLeaked } from "./faults/network/ipam-leaked.ts";
+import { kubeProxyDown } from "./faults/network/kube-proxy-down.ts";
+import { leftoverCniConfig } from "./faults/network/leftover-cni-config.ts";
+import { mtuTooLarge } from "./faults/network/mtu-too-large.ts";
+import { networkManagerTakeover } from "./faults/network/network-manager-takeover.ts";
+import { nodelocaldnsDown } from "./faults/network/nodelocaldns-down.ts";
+import { paths } from "./faults/network/paths.ts";
+import { tunnelBlocked } from "./faults/network/tunnel-blocked.ts";
+import { tunnelDeviceDrift } from "./faults/network/tunnel-device-drift.ts";
+import { tunnelPeerDrift } from "./faults/network/tunnel-peer-drift.ts";
+import { wrongInterface } from "./faults/network/wrong-interface.ts";
+import { clockSkew } from "./faults/node/clock-skew.ts";
+import { cloudTaintStuck } from "./faults/node/cloud-taint-stuck.ts";
+import { csrPending } from "./faults/node/csr-pending.ts";
+import { diskPressure } from "./faults/node/disk-pressure.ts";
+import { kubeVipDown } from "./faults/node/kube-vip-down.ts";
+import { kubeletCertExpired } from "./faults/node/kubelet-cert-expired.ts";
+import { kubeletStopped } from "./faults/node/kubelet-stopped.ts";
+import { runtimeStopped } from "./faults/node/runtime-stopped.ts";
+import { staleArp } from "./faults/stale-arp/index.ts";
+
+/** Every built-in fault, by area. A fault's layer decides its turn; within a layer, this order does. */
+export const catalogue = {
+  calico: [calicoVxlan, calicoIpip],
+  readiness: [calicoInstall, cniAbsent, cniAgent, kubeVipDown],
+  network: [
+    duplicateIp,
+    duplicateMac,
+    leftoverCniConfig,
+    cniTokenExpired,
+    ipamLeaked,
+    ipamExhausted,
+    ipForwardOff,
+    bridgeNfOff,
+    conntrackFull,
+    wrongInterface,
+    networkManagerTakeover,
+    tunnelDeviceDrift,
+    tunnelPeerDrift,
+    bgpDown,
+    tunnelBlocked,
+    checksumOffload,
+    mtuTooLarge,
+    kubeProxyDown,
+    dnsLoop,
+    corednsDown,
+    nodelocaldnsDown,
+    paths,
+  ],
+  node: [
+    cloudTaintStuck,
+    clockSkew,
+    diskPressure,
+    runtimeStopped,
+    kubeletCertExpired,
+    kubeletStopped,
+    csrPending,
+  ],
+  machine: [infrastructureLost, vmPoweredOff, staleArp, bootstrapTokenExpired, machineJoin],
+} satisfies Record<string, Playbook[]>;

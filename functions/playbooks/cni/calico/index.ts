@@ -1,0 +1,49 @@
+import { calicoNodeSet, ipPools, isIpv4Pool, usesVxlan } from "../../../../shared/domain/facts/calico.ts";
+import { given, readList } from "../../../../shared/domain/inquiry.ts";
+import type { Cni } from "../../lib/adapters.ts";
+import { leftToPerson } from "../../lib/setting-change.ts";
+import { calicoIpam } from "./ipam.ts";
+import { detectNodeAddress, lowerCalicoMtu } from "./settings.ts";
+import { calicoPublishedAddress, calicoTunnels } from "./tunnels.ts";
+
+export const RENEW_TOKEN = [
+  "Calico v3.23.2 renews it and v3.23.0 does not. Do not set CALICO_MANAGE_CNI to false.",
+];
+
+export const calico: Cni = {
+  name: "Calico",
+  agent: /(^|-)calico-node($|-)/,
+  pluginTypes: ["calico"],
+  inAlerts: /calico|tigera|typha|\bfelix/,
+  find(sets) {
+    const set = calicoNodeSet(sets);
+    return set && { set };
+  },
+  bridged: false,
+  devices: ["cali*", "tunl*", "vxlan.calico", "vxlan-v6.calico"],
+  *podRanges({ spec: { podCIDR } }) {
+    return [...(yield* readList(ipPools())).map(({ spec }) => spec.cidr), ...(podCIDR ? [podCIDR] : [])];
+  },
+  publishedAddress: calicoPublishedAddress,
+  publishNodeAddress: ({ set }, wrong) => (set ? detectNodeAddress(set, wrong) : given(leftToPerson())),
+  lowerMtu: ({ set }, mtu) => (set ? lowerCalicoMtu(set, mtu) : given(leftToPerson())),
+  tunnels: calicoTunnels,
+  tokenFile: "calico-kubeconfig",
+  bgp: {
+    *whyUnused() {
+      return (yield* readList(ipPools())).filter(isIpv4Pool).every(usesVxlan)
+        ? "VXLAN pools need no BGP"
+        : undefined;
+    },
+    folder: "/var/run/calico",
+    showPeers: "calicoctl get bgpconfiguration,bgppeer -o yaml",
+    showStatus: "calicoctl node status",
+  },
+  ipam: calicoIpam,
+  fixes: {
+    "checksum-offload": [
+      'Set featureDetectOverride: "ChecksumOffloadBroken=true" in the FelixConfiguration.',
+    ],
+    "cni-token-expired": RENEW_TOKEN,
+  },
+};

@@ -1,0 +1,39 @@
+import { code } from "../../../../shared/domain/advice.ts";
+import { calicoRef, ipPools, isIpv4Pool } from "../../../../shared/domain/facts/calico.ts";
+import { calicoAllocations } from "../../../../shared/domain/facts/cni-state.ts";
+import { all, readList } from "../../../../shared/domain/inquiry.ts";
+import { isWithin } from "../../../../shared/domain/ipv4.ts";
+import type { Cni } from "../../lib/adapters.ts";
+import { kubectl } from "../../lib/kubectl.ts";
+import { firstReading } from "../../lib/readings.ts";
+
+const sizeOf = (cidr: string) => 2 ** (32 - Number(cidr.split("/")[1]));
+
+export const calicoIpam: Cni["ipam"] = {
+  full: /Assigned 0 out of \d+ requested IPv4 addresses/,
+  *usage(reading = firstReading) {
+    const [pools, blocks] = yield* all([readList(ipPools()), readList(reading(calicoAllocations()))]);
+    const open = pools.filter((pool) => isIpv4Pool(pool) && !pool.spec.disabled);
+    const inUse = blocks.filter(({ cidr }) => open.some(({ spec }) => isWithin(cidr, spec.cidr)));
+    return {
+      pools: open.map((pool) => ({ ref: calicoRef("IPPool", pool), cidr: pool.spec.cidr })),
+      capacity: open.reduce((sum, { spec }) => sum + sizeOf(spec.cidr), 0),
+      used: inUse.reduce((sum, { used }) => sum + used, 0),
+      orphans: inUse.flatMap(({ orphans }) => orphans),
+    };
+  },
+  addPool: [
+    "Add a pool with a range that nothing else uses, and with the ipipMode and vxlanMode of the present one:",
+    code(
+      `calicoctl create -f - <<< '{"apiVersion":"projectcalico.org/v3","kind":"IPPool","metadata":{"name":"pool-2"},"spec":{"cidr":"NEW_RANGE","natOutgoing":true,"vxlanMode":"MODE","ipipMode":"MODE"}}'`,
+    ),
+  ],
+  releaseLeaks: [
+    "calico-kube-controllers frees such addresses after 15 minutes. Check that it runs:",
+    code(kubectl("get", "pods", "-A", "-l", "k8s-app=calico-kube-controllers")),
+    "To free them now, without editing a block:",
+    code(
+      "calicoctl datastore migrate lock && calicoctl ipam check -o report.json && calicoctl ipam release --from-report report.json; calicoctl datastore migrate unlock",
+    ),
+  ],
+};

@@ -1,0 +1,114 @@
+import { z } from "zod";
+import { absent } from "../../../shared/domain/evidence.ts";
+import { type Node, nodes } from "../../../shared/domain/facts/nodes.ts";
+import { configMapKey } from "../../../shared/domain/facts/settings.ts";
+import type { DaemonSet } from "../../../shared/domain/facts/workloads.ts";
+import type { Inquiry } from "../../../shared/domain/inquiry.ts";
+import { given, orElse, read, readList } from "../../../shared/domain/inquiry.ts";
+import { parseJson } from "../../../shared/domain/json.ts";
+import type { Cni, RunningCni, TunnelRecord } from "../lib/adapters.ts";
+import { serversOf } from "../lib/servers.ts";
+import { changeVariable, leftToPerson, type SettingChange } from "../lib/setting-change.ts";
+
+const FLANNEL = "flannel.alpha.coreos.com";
+
+export const flannelContainer = ({ spec }: DaemonSet) =>
+  spec.template.spec.containers.find(({ name }) => name.includes("flannel"));
+
+const publishedAddress = ({ metadata }: Node) =>
+  z.ipv4().safeParse(metadata.annotations[`${FLANNEL}/public-ip`]).data;
+
+const BackendData = z.object({ VNI: z.number().default(1), VtepMAC: z.string() });
+const NetConf = z.object({ Backend: z.object({ Port: z.number().optional() }) });
+
+function* flannelPort({ set }: RunningCni): Inquiry<number | undefined> {
+  const namespace = set?.metadata.namespace ?? "";
+  for (const { configMap } of set?.spec.template.spec.volumes ?? []) {
+    if (!configMap) continue;
+    const found = yield* orElse(
+      read(configMapKey({ namespace, name: configMap.name, key: "net-conf.json" })),
+      () => absent,
+    );
+    const conf = typeof found === "symbol" ? undefined : parseJson(NetConf, found.value);
+    // With no port of its own Flannel takes the kernel's, which a module parameter can change.
+    if (conf) return conf.Backend.Port || undefined;
+  }
+  return undefined;
+}
+
+function* tunnels(cni: RunningCni): Inquiry<[string, TunnelRecord][]> {
+  const port = yield* flannelPort(cni);
+  return (yield* readList(nodes())).flatMap((node): [string, TunnelRecord][] => {
+    const { name, annotations } = node.metadata;
+    const data = parseJson(BackendData, annotations[`${FLANNEL}/backend-data`]);
+    const [published, tunnelAddress] = [publishedAddress(node), node.spec.podCIDR?.split("/")[0]];
+    if (annotations[`${FLANNEL}/backend-type`] !== "vxlan" || !data || !published || !tunnelAddress)
+      return [];
+    const holdsPublished =
+      !annotations[`${FLANNEL}/public-ip-overwrite`] &&
+      !node.status.addresses.some(({ type, address }) => type === "ExternalIP" && address === published);
+    const mac = data.VtepMAC.toLowerCase();
+    return [
+      [
+        name,
+        { device: `flannel.${data.VNI}`, vni: data.VNI, port, mac, tunnelAddress, published, holdsPublished },
+      ],
+    ];
+  });
+}
+
+/** Flannel reads each flag from a variable too, and `--iface` takes an address. A flag or an annotation wins over that. */
+function interfaceChange({ set, distribution }: RunningCni, wrong: Node[]): SettingChange {
+  const container = set && flannelContainer(set);
+  if (!set || !container) {
+    return leftToPerson(
+      `Set flannel-iface in ${distribution.bundledCni?.configFile} to the NIC with the node's address, and restart ${distribution.name}.`,
+    );
+  }
+  const pinned = wrong
+    .flatMap(({ metadata }) => Object.keys(metadata.annotations))
+    .find((key) => /flannel.*\/(public-ip-overwrite|node-public-ip)$/.test(key));
+  const flag = [...container.command, ...container.args].find((word) => /^--?iface/.test(word));
+  if (pinned ?? flag)
+    return leftToPerson(
+      `Correct ${pinned ?? flag}, which chooses the address, and restart the pods of ${set.metadata.name}.`,
+    );
+  const hostIp = { valueFrom: { fieldRef: { apiVersion: "v1", fieldPath: "status.hostIP" } } };
+  return changeVariable(set, container, "FLANNELD_IFACE", hostIp, "the pod's status.hostIP");
+}
+
+export const flannel: Cni = {
+  name: "Flannel",
+  agent: /(^|-)flannel($|-)/,
+  pluginTypes: ["flannel", "bridge"],
+  inAlerts: /flannel/,
+  // Annotations outlive a CNI, so they alone never say that it runs.
+  find(sets, cluster, distribution) {
+    const set = sets.find((one) => flannelContainer(one) && one.status.desiredNumberScheduled > 0);
+    const { bundledCni } = distribution;
+    const embedded =
+      bundledCni && !bundledCni.job && serversOf(distribution, cluster).every(({ cni }) => cni === "flannel");
+    return set || embedded ? { set } : undefined;
+  },
+  bridged: true,
+  needsPodCidr: true,
+  devices: ["cni0", "flannel*"],
+  podRanges: ({ spec }) => given(spec.podCIDR ? [spec.podCIDR] : []),
+  publishedAddress,
+  publishNodeAddress: (cni, wrong) => given(interfaceChange(cni, wrong)),
+  lowerMtu: ({ name }, mtu) =>
+    given(
+      leftToPerson(
+        `${name} takes its MTU from the NIC when it starts. Lower the NICs' MTU to what the network carries, so that pods get ${mtu}, and restart its pods.`,
+      ),
+    ),
+  tunnels,
+  fixes: {
+    "checksum-offload": ["Add a udev rule that runs the ethtool command when the device appears."],
+    "duplicate-mac": [
+      "After a node's MAC has changed, remove its flannel.alpha.coreos.com/backend-data annotation.",
+    ],
+    "ipam-exhausted": ["Flannel has the cluster's range too, as Network in its net-conf.json."],
+    "tunnel-device-drift": ["Flannel rebuilds a deleted device from v0.27.4."],
+  },
+};

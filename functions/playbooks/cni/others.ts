@@ -1,0 +1,21 @@
+import type { Cni } from "../lib/adapters.ts";
+
+function named(name: string, agent: string, pluginTypes: string[], more: Partial<Cni> = {}): Cni {
+  const inAlerts = new RegExp(`\\b${agent.replaceAll("-", " ")}\\b`);
+  return { name, agent: new RegExp(`(^|-)${agent}($|-)`), pluginTypes, inAlerts, ...more };
+}
+
+/** CNIs that kubemend only recognises. They get the checks that work on any CNI. */
+export const otherCnis: Cni[] = [
+  named("Weave Net", "weave-net", ["weave-net"]),
+  named("kube-router", "kube-router", ["bridge"], { replacesKubeProxy: true }),
+  named("Kube-OVN", "kube-ovn-cni", ["kube-ovn"]),
+  named("OVN-Kubernetes", "ovnkube-node", ["ovn-k8s-cni-overlay"], { replacesKubeProxy: true }),
+  named("Amazon VPC CNI", "aws-node", ["aws-cni"]),
+  named("kindnet", "kindnet", ["ptp", "bridge"]),
+  named("netd", "netd", ["ptp"]),
+  named("NSX Container Plugin", "nsx-node-agent", ["nsx"]),
+];
+
+/** It writes the first CNI config, and leaves the pod's network to another CNI. */
+export const multus = named("Multus", "multus", ["multus", "multus-shim"]);

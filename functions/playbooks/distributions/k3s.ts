@@ -1,0 +1,27 @@
+import { isControlPlane, type Node } from "../../../shared/domain/facts/nodes.ts";
+import type { Distribution, Server } from "../lib/adapters.ts";
+import { runs, serverFlags } from "./rancher.ts";
+
+function serverOn(node: Node): Server | undefined {
+  const flags = serverFlags("k3s", node);
+  const cni = flags?.valuesOf("--flannel-backend").at(-1) === "none" ? "none" : "flannel";
+  return flags && { ...flags.server, cni, setting: "--flannel-backend=none" };
+}
+
+export const k3s: Distribution = {
+  name: "k3s",
+  matches: (node) => runs("k3s", node),
+  units: (node) => ({ kubelet: isControlPlane(node) ? "k3s" : "k3s-agent" }),
+  supervised: true,
+  cniConfigFolder: "/etc/cni/net.d",
+  bundledCni: {
+    serverOn,
+    logCommand: () => "journalctl -u k3s | grep -i flannel",
+    configFile: "/etc/rancher/k3s/config.yaml",
+    enable: "drop flannel-backend: none from every server, before its first start",
+  },
+  fixes: {
+    "kube-vip-down": ["The server's kubeconfig is /etc/rancher/k3s/k3s.yaml."],
+    "wrong-interface/Flannel": ["Keep flannel-iface in /etc/rancher/k3s/config.yaml on each node."],
+  },
+};

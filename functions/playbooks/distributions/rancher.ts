@@ -1,0 +1,32 @@
+import { z } from "zod";
+import type { Node } from "../../../shared/domain/facts/nodes.ts";
+import { parseJson } from "../../../shared/domain/json.ts";
+
+// RKE2 and k3s share their supervisor, which records its arguments on the Node.
+
+export function runs(distribution: string, { metadata, status }: Node): boolean {
+  const version = status.nodeInfo.kubeletVersion ?? "";
+  return version.includes(`+${distribution}`) || `${distribution}.io/node-args` in metadata.annotations;
+}
+
+export const commaSeparated = (text: string): string[] =>
+  text
+    .split(",")
+    .map((value) => value.trim())
+    .filter(Boolean);
+
+/** How a server was started. Undefined for an agent. */
+export function serverFlags(distribution: string, { metadata: { name, annotations } }: Node) {
+  const args = parseJson(z.array(z.string()), annotations[`${distribution}.io/node-args`]);
+  if (args?.[0] !== "server") return undefined;
+  const proxyFlag = args.findIndex((word) => /^--disable-kube-proxy(=true)?$/.test(word));
+  return {
+    server: { name, kubeProxyDisabled: proxyFlag >= 0 && args[proxyFlag + 1] !== "false" },
+    env: parseJson(z.record(z.string(), z.string()), annotations[`${distribution}.io/node-env`]) ?? {},
+    valuesOf: (flag: string): string[] =>
+      args.flatMap((word, index) => {
+        if (word === flag) return commaSeparated(args[index + 1] ?? "");
+        return word.startsWith(`${flag}=`) ? commaSeparated(word.slice(flag.length + 1)) : [];
+      }),
+  };
+}

@@ -1,0 +1,40 @@
+import { isControlPlane, type Node } from "../../../shared/domain/facts/nodes.ts";
+import type { Distribution, Server } from "../lib/adapters.ts";
+import { kubectl } from "../lib/kubectl.ts";
+import { commaSeparated, runs, serverFlags } from "./rancher.ts";
+
+const configFile = "/etc/rancher/rke2/config.yaml";
+
+function serverOn(node: Node): Server | undefined {
+  const flags = serverFlags("rke2", node);
+  if (!flags) return undefined;
+  const given = flags.valuesOf("--cni");
+  const names = given.length > 0 ? given : commaSeparated(flags.env.RKE2_CNI ?? "");
+  const cni = names.find((name) => name !== "multus") ?? "canal";
+  if (flags.valuesOf("--disable").includes(`rke2-${cni}`))
+    return { ...flags.server, cni: "none", setting: `disable: rke2-${cni}` };
+  return { ...flags.server, cni, setting: `${given.length > 0 ? "cni: " : "RKE2_CNI="}${names.join(",")}` };
+}
+
+export const rke2: Distribution = {
+  name: "rke2",
+  matches: (node) => runs("rke2", node),
+  units: (node) => ({ kubelet: isControlPlane(node) ? "rke2-server" : "rke2-agent" }),
+  supervised: true,
+  cniConfigFolder: "/etc/cni/net.d",
+  bundledCni: {
+    serverOn,
+    job: (cni) => `helm-install-rke2-${cni}`,
+    logCommand: (job) => kubectl("-n", "kube-system", "logs", `job/${job}`),
+    configFile,
+    enable: `set cni: canal (or calico, cilium, flannel) in ${configFile} on every server, before its first start`,
+  },
+  fixes: {
+    "kube-vip-down": [
+      "The server's kubeconfig is /etc/rancher/rke2/rke2.yaml. lablabs/ansible-role-rke2 mounts it from 1.32.0.",
+    ],
+    "network-manager-takeover": ["RKE2 asks for a reboot of the node afterwards."],
+    "tunnel-blocked": ["RKE2 asks for firewalld to be off."],
+    "wrong-interface/Canal": ["Set flannel.iface in the HelmChartConfig kube-system/rke2-canal."],
+  },
+};

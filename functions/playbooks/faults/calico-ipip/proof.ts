@@ -1,0 +1,78 @@
+import { z } from "zod";
+import { ipipExperiment, type TunnelPair } from "../../../../shared/domain/facts/ipip.ts";
+import type { Fault } from "../../../../shared/domain/finding.ts";
+import { attempt, type Inquiry } from "../../../../shared/domain/inquiry.ts";
+import type { ProofContext } from "../../../../shared/domain/playbook.ts";
+import { disproved, type Proof, proved, unproved } from "../../../../shared/domain/proof.ts";
+import { listOf, sentence } from "../../../../shared/domain/text.ts";
+import { formatDuration, SECOND } from "../../../../shared/domain/time.ts";
+import { describeDead, podTraffic } from "../../lib/pod-traffic.ts";
+import type { Detail, Settings } from "./detail.ts";
+import { findKeepalive, silentNodes } from "./keepalive.ts";
+import { pathsOf, woke } from "./reading.ts";
+import { arrow, firstPings, ipipMesh, type Mesh, nodesOf, sendersAmong, survivors } from "./tunnels.ts";
+
+const Memo = z.object({ quietSince: z.number() });
+
+/** The pairs that failed; or, with `andRing` or when their nodes are gone, a ring of present nodes too. */
+export function pairsToRetest({ pairs }: Detail, mesh: Mesh, andRing = false): TunnelPair[] {
+  const known = survivors(pairs, mesh);
+  if (known.length > 0 && !andRing) return known;
+  const ring = sendersAmong(mesh, nodesOf(known));
+  return firstPings(ring, ring, known);
+}
+
+/** kubemend sends nothing for the idle time, and then the first ping must work. An attempt without a memo starts that time anew. */
+export function* proveKeepalive(
+  { detail }: Fault<Detail>,
+  { now, memo, settings }: ProofContext<Settings>,
+): Inquiry<Proof> {
+  const [mesh, keepalive] = [yield* ipipMesh(), yield* findKeepalive()];
+  if (!keepalive) return disproved("Someone has deleted the keepalive", { final: true });
+  const silent = yield* silentNodes(keepalive, mesh);
+  if (silent.length > 0) return unproved(`The keepalive has no ready pod on ${listOf(silent)} yet`);
+  const pairs = pairsToRetest(detail, mesh);
+  if (pairs.length === 0) return unproved("No two Ready nodes use the tunnel");
+
+  const idle = formatDuration(settings.idle);
+  const quietSince = Memo.safeParse(memo).data?.quietSince ?? now;
+  const leftMs = quietSince + settings.idle - now;
+  if (leftMs > 0) {
+    const summary = `The keepalive runs on every node. kubemend now sends nothing for ${idle}, so that a pass is the keepalive's doing`;
+    return unproved(summary, { retryInMs: leftMs, memo: { quietSince } });
+  }
+
+  // From here on a ping may have woken the tunnel, so only a new quiet period can follow.
+  const experiment = yield* attempt(ipipExperiment(pairs));
+  if (experiment.state !== "present") {
+    return unproved(
+      experiment.state === "failed"
+        ? `${sentence(experiment.reason)} ${experiment.remedy}`
+        : "The test gave no result",
+      { retryInMs: 5 * SECOND },
+    );
+  }
+  const paths = pathsOf(experiment.value);
+  const [stalled, failed] = [experiment.value.filter(woke), experiment.value.filter(({ first }) => !first)];
+  if (stalled.length > 0) {
+    return disproved(
+      `With the keepalive running, ${listOf(stalled.map(arrow))} still stalled after ${idle} of quiet`,
+      { paths, final: true },
+    );
+  }
+  if (failed.length > 0)
+    return unproved(`${listOf(failed.map(arrow))} gets no answer now, for some other reason`, { paths });
+
+  const pods = yield* podTraffic(nodesOf(pairs).slice(0, 3));
+  const dead = describeDead(pods);
+  if (dead)
+    return unproved(`The tunnel stays awake, but pods get no answer: ${dead}`, {
+      paths: [...paths, ...pods],
+    });
+  return proved(
+    `After ${idle} of quiet the first ping works for ${listOf(pairs.map(arrow))}, and pods reach each other`,
+    {
+      paths: [...paths, ...pods],
+    },
+  );
+}

@@ -1,0 +1,104 @@
+import type { z } from "zod";
+import { advise } from "../../../shared/domain/advice.ts";
+import { nodes } from "../../../shared/domain/facts/nodes.ts";
+import type { Fault, Verdict } from "../../../shared/domain/finding.ts";
+import type { Inquiry } from "../../../shared/domain/inquiry.ts";
+import { all, orElse, readList } from "../../../shared/domain/inquiry.ts";
+import type { Proposal } from "../../../shared/domain/plan.ts";
+import { Plan } from "../../../shared/domain/plan.ts";
+import type { Context, Playbook, Remedy } from "../../../shared/domain/playbook.ts";
+import { type Cause, type DiagnosisInput, definePlaybook } from "../../../shared/domain/playbook.ts";
+import { reachOf } from "../../../shared/domain/target.ts";
+import { cniNamed, findCni } from "../cni/index.ts";
+import { distributionNamed, distributionOf } from "../distributions/index.ts";
+import type { Install } from "../lib/adapters.ts";
+import type { Remediation } from "../lib/remediation.ts";
+
+type Spec<Settings, Detail> = Omit<Playbook<Settings, Detail>, "causes" | "settings" | "plan" | "retire">;
+type Entry = Pick<Cause, "title" | "risk">;
+type Plans<Settings, Detail> = (fault: Fault<Detail>, context: Context<Settings> & Install) => Remediation;
+
+interface FaultSpec<Settings, Detail> extends Spec<Settings, Detail> {
+  /** The page under docs/causes that has a section with this fault's name. */
+  page: string;
+  /** The names of the alerts that it answers. */
+  alerts: string[];
+  /** The least risk of the repair of the cause that has the fault's own name. Leave it out if there is no such cause. */
+  risk?: Cause["risk"];
+  /** Causes with other names. */
+  causes?: Record<string, Entry>;
+  settings?: z.ZodType<Settings>;
+  plan: Plans<Settings, Detail>;
+  retire?: Omit<Remedy<Settings, Detail>, "plan"> & { plan: Plans<Settings, Detail> };
+}
+
+/** Notes the install on each fault, since a plan is made from the finding alone. */
+function* withInstall<Detail>(
+  found: Verdict<Detail>[],
+  { targets }: DiagnosisInput,
+): Inquiry<Verdict<Detail>[]> {
+  const inCluster = targets.every((target) => reachOf(target) === "cluster");
+  if (!inCluster || !found.some(({ verdict }) => verdict === "fault")) return found;
+  const [cluster, cni] = yield* all([
+    orElse(readList(nodes()), () => []),
+    orElse(findCni(), () => undefined),
+  ]);
+  const install = { distribution: distributionOf(cluster).name, cni: cni?.name };
+  return found.map((one) => (one.verdict === "fault" ? { ...one, install } : one));
+}
+
+/** A built-in fault, as a playbook. Its causes are its entries in the catalogue. */
+export function defineFault<Settings, Detail>({
+  page,
+  alerts,
+  risk,
+  causes: others,
+  plan,
+  retire,
+  ...spec
+}: FaultSpec<Settings, Detail>): Playbook<Settings, Detail> {
+  const { name, title } = spec;
+  const entries: Record<string, Entry> = { ...(risk && { [name]: { title, risk } }), ...others };
+  const docs = `docs/causes/${page}.md#${name}`;
+
+  const proposing =
+    (plans: Plans<Settings, Detail>) =>
+    (fault: Fault<Detail>, context: Context<Settings>): Proposal => {
+      const [distribution, cni] = [
+        distributionNamed(fault.install?.distribution),
+        cniNamed(fault.install?.cni),
+      ];
+      const {
+        steps,
+        risk: raised,
+        instructions,
+        permanentFix,
+        ...rest
+      } = plans(fault, { ...context, distribution, cni });
+      const fixes = [
+        permanentFix,
+        cni?.fixes?.[name],
+        distribution.fixes[name],
+        distribution.fixes[`${name}/${cni?.name}`],
+      ];
+      const advice = {
+        permanentFix: "",
+        ...advise({ instructions, permanentFix: fixes.flatMap((fix) => fix ?? []) }),
+      };
+      if (!steps?.length) return advice;
+      const least = entries[fault.cause]?.risk;
+      if (!least || least === "escalate") throw new Error(`the catalogue lists no repair of ${fault.cause}`);
+      const highest = Plan.shape.risk.options.findLast((one) => one === least || one === raised);
+      return { ...rest, ...advice, steps, risk: highest ?? least };
+    };
+
+  return definePlaybook({
+    ...spec,
+    causes: Object.entries(entries).map(([id, entry]) => ({ id, ...entry, alerts, docs })),
+    *diagnose(context) {
+      return yield* withInstall([yield* spec.diagnose(context)].flat(), context);
+    },
+    plan: proposing(plan),
+    ...(retire && { retire: { ...retire, plan: proposing(retire.plan) } }),
+  });
+}

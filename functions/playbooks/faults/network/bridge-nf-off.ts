@@ -1,0 +1,121 @@
+import { z } from "zod";
+import { BRIDGE_NF, networkSysctls, sysctlName } from "../../../../shared/domain/facts/kernel.ts";
+import { ServiceRoute, serviceRoutes } from "../../../../shared/domain/facts/services.ts";
+import { fault, healthy, notApplicable, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
+import { type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { forEach } from "../../../../shared/domain/playbook.ts";
+import { disproved, proved, unproved } from "../../../../shared/domain/proof.ts";
+import { setSysctl } from "../../../../shared/domain/steps/host-network.ts";
+import { findCni } from "../../cni/index.ts";
+import { deviceTowards } from "../../lib/links.ts";
+import { connectAttempts, serviceName } from "../../lib/network/service-paths.ts";
+import { type Survey, survey } from "../../lib/network/survey.ts";
+import { subjectFor } from "../../lib/nodes.ts";
+import { describeSource, keepAtOne, Source, sourceOf } from "../../lib/sysctl.ts";
+import { allWork, asPaths, send, type TrafficResult } from "../../lib/traffic.ts";
+import { defineFault } from "../define-fault.ts";
+
+const Detail = z.object({ node: z.string(), loaded: z.boolean(), service: ServiceRoute, source: Source });
+type Detail = z.infer<typeof Detail>;
+
+/** Only a connection that is sent to the local endpoint fails, so there are enough for one of them to be. */
+function* tryService(
+  node: string,
+  service: ServiceRoute,
+): Inquiry<{ results: TrafficResult[]; lost: number; tried: number }> {
+  const local = service.endpoints.filter((endpoint) => endpoint.node === node);
+  const [toService, control] = connectAttempts({ ...service, endpoints: local });
+  if (!toService || !control) return { results: [], lost: 0, tried: 0 };
+  const tried = local.length === service.endpoints.length ? 2 : Math.min(40, 8 * service.endpoints.length);
+  const results = yield* send(node, "pod", [control, ...Array.from({ length: tried }, () => toService)]);
+  const lost = results.filter(({ path, outcome }) => path === "Service TCP" && outcome !== "ok").length;
+  return { results, lost, tried };
+}
+
+/** A Service with a pod on the node's bridge: DNS if it has one, else the one with the fewest endpoints. */
+function* serviceBehind(node: string, bridge: string, { dns }: Survey): Inquiry<ServiceRoute | undefined> {
+  const local = (service: ServiceRoute) => service.endpoints.find((endpoint) => endpoint.node === node);
+  const candidates = dns && local(dns) ? [dns] : yield* readList(serviceRoutes({}));
+  for (const service of candidates.toSorted((a, b) => a.endpoints.length - b.endpoints.length)) {
+    if (service.port && (yield* deviceTowards(node, local(service)?.address))?.ifname === bridge)
+      return service;
+  }
+  return undefined;
+}
+
+export const bridgeNfOff = defineFault({
+  name: "bridge-nf-off",
+  title: "Bridged traffic bypasses iptables, so a Service fails within one node",
+  page: "network",
+  alerts: ["TargetDown", "DnsCacheCannotReachUpstream"],
+  risk: "safe",
+  layer: "host",
+  explains: ["symptom"],
+  detail: Detail,
+  *diagnose(input) {
+    if (!input.thorough) return skipped("No traffic is sent in this diagnosis");
+    const cni = yield* orElse(findCni(), () => undefined);
+    if (cni?.bridged === false) return notApplicable(`${cni.name} attaches pods to no bridge`);
+    const found = yield* survey(input);
+    if (found.pods.size === 0) return skipped("No node has a probe pod");
+
+    function* examine(node: string): Inquiry<Verdict<Detail>> {
+      const value = (yield* need(networkSysctls({ node })))[BRIDGE_NF];
+      if (value === 1) return healthy(`Bridged traffic on ${node} passes through iptables`);
+      const bridge = yield* deviceTowards(node, found.pods.get(node)?.address);
+      if (bridge?.linkinfo?.info_kind !== "bridge")
+        return notApplicable(`Pods on ${node} are attached to no bridge`);
+
+      const setting = `${sysctlName(BRIDGE_NF)} is ${value ?? "missing"} on ${node}`;
+      const service = yield* serviceBehind(node, bridge.ifname, found);
+      const { results, lost, tried } = service
+        ? yield* tryService(node, service)
+        : { results: [], lost: 0, tried: 0 };
+      if (!service || lost < 2 || !allWork(results, "Service endpoint TCP")) {
+        const warnings = [`${setting}. A Service can fail for a client on the same node as its endpoint.`];
+        return healthy(`No Service was seen to fail within ${node}`, { warnings });
+      }
+      const source = yield* sourceOf(node, BRIDGE_NF);
+      return fault("bridge-nf-off", {
+        subject: subjectFor(input, found.nodes, [node]),
+        summary: `Services fail between pods on ${node}: ${sysctlName(BRIDGE_NF)} is ${value ?? "missing"}`,
+        evidence: [
+          `Pods on ${node} are attached to the bridge ${bridge.ifname}.`,
+          `${lost} of ${tried} connections to ${serviceName(service)} were lost, and its endpoint on ${node} answers directly.`,
+          ...describeSource(BRIDGE_NF, source),
+        ],
+        detail: { node, loaded: value !== undefined, service, source },
+      });
+    }
+    return yield* forEach([...found.pods.keys()], (node) =>
+      orElse(examine(node), ({ reason }) => skipped(reason)),
+    );
+  },
+  plan: ({ detail: { node, loaded, source } }) => ({
+    steps: [
+      setSysctl({
+        node,
+        key: BRIDGE_NF,
+        to: 1,
+        ...(loaded ? { from: 0 } : { from: null, module: "br_netfilter" }),
+      }),
+    ],
+    // The module starts with the key at 1, so only a file or a missing module brings the fault back at boot.
+    ends: loaded && source?.value !== 0 ? "repaired" : "mitigated",
+    permanentFix: ["List br_netfilter in /etc/modules-load.d.", keepAtOne(node, BRIDGE_NF, source)],
+  }),
+  *verify({ detail: { node, service } }) {
+    const at = { namespace: service.namespace, fieldSelector: `metadata.name=${service.name}` };
+    const [current = service] = yield* readList(serviceRoutes(at));
+    const { results, lost, tried } = yield* tryService(node, current);
+    if (tried === 0) return unproved(`${serviceName(service)} has no endpoint on ${node} any more`);
+    const paths = asPaths(results.slice(0, 2));
+    return lost > 0
+      ? disproved(`${lost} of ${tried} connections to ${serviceName(service)} from ${node} are still lost`, {
+          paths,
+        })
+      : proved(`All ${tried} connections to ${serviceName(service)} from a pod on ${node} succeed`, {
+          paths,
+        });
+  },
+});

@@ -1,0 +1,182 @@
+import { z } from "zod";
+import { again } from "../../../../shared/domain/evidence.ts";
+import { nicDriver, checksumOffload as offloadOn } from "../../../../shared/domain/facts/kernel.ts";
+import { addresses } from "../../../../shared/domain/facts/network.ts";
+import { addressOf } from "../../../../shared/domain/facts/nodes.ts";
+import { networkPolicies } from "../../../../shared/domain/facts/services.ts";
+import { checksumErrors } from "../../../../shared/domain/facts/traffic.ts";
+import { type Fault, fault, healthy, unsure } from "../../../../shared/domain/finding.ts";
+import { all, type Inquiry, need, readList } from "../../../../shared/domain/inquiry.ts";
+import { setChecksumOffload } from "../../../../shared/domain/steps/host-network.ts";
+import { listOf } from "../../../../shared/domain/text.ts";
+import { DAY } from "../../../../shared/domain/time.ts";
+import { deviceTowards, nicHolding, overheadOf } from "../../lib/links.ts";
+import { ABOVE_THE_OVERLAY } from "../../lib/network/drift.ts";
+import { nodePaths } from "../../lib/network/node-paths.ts";
+import {
+  blamed,
+  describePairs,
+  directionsOf,
+  endsOf,
+  noSymptom,
+  type Pair,
+  pairsOf,
+  scopeOf,
+} from "../../lib/network/pairs.ts";
+import { pairsConnect } from "../../lib/network/proofs.ts";
+import { type Survey, survey } from "../../lib/network/survey.ts";
+import { nameOf, subjectFor } from "../../lib/nodes.ts";
+import { readingAfter } from "../../lib/readings.ts";
+import { type Attempt, allFail, allWork, send } from "../../lib/traffic.ts";
+import { defineFault } from "../define-fault.ts";
+
+const Sender = z.object({ node: z.string(), device: z.string() });
+type Sender = z.infer<typeof Sender>;
+type Candidate = Sender & { to: string };
+const Detail = z.object({ senders: z.array(Sender), pairs: z.array(z.tuple([z.string(), z.string()])) });
+type Detail = z.infer<typeof Detail>;
+
+const permanentFix = ["Have the offload turned off whenever the tunnel device is made."];
+
+// The kernel works out a ping's checksum itself, and leaves those of TCP and UDP to the device.
+const onlyPingsPass = ({ results }: Pair) =>
+  allWork(results, "pod ICMP") && allFail(results, "pod TCP", "pod UDP");
+
+function* offloadingSender(from: string, to: string, { pods }: Survey): Inquiry<Candidate[]> {
+  const link = yield* deviceTowards(from, pods.get(to)?.address);
+  if (!link || overheadOf(link) === 0) return [];
+  const sender = { node: from, device: link.ifname };
+  return (yield* need(offloadOn(sender))) ? [{ ...sender, to }] : [];
+}
+
+/**
+ * Connection tracking calls a bad packet invalid, and kube-proxy drops those that would be forwarded, uncounted.
+ * One that is sent to the peer's own tunnel address reaches the counters.
+ */
+function* toTunnelAddress({ to, device }: Candidate): Inquiry<Attempt[]> {
+  const held = (yield* need(addresses({ node: to }))).find(({ ifname }) => ifname === device);
+  const address = held?.addr_info[0]?.local;
+  return address ? [{ to, path: "node UDP", check: { kind: "udp", address, bytes: 56 } }] : [];
+}
+
+/** Sends the failing traffic once more, and counts what each node and its probe pod reject. */
+function* sendAgain(pairs: Pair[], candidates: Candidate[]) {
+  const nodes = endsOf(pairs);
+  const onHost = (node: string) => checksumErrors({ node, side: "host" });
+  const before = yield* all(nodes.map((node) => need(onHost(node))));
+  const failing = pairs.flatMap(({ results }) => results).filter(({ works }) => !works);
+  const resent = yield* all(
+    nodes.map(function* (node) {
+      const direct = yield* all(candidates.filter((sender) => sender.node === node).map(toTunnelAddress));
+      const own = failing.filter(({ from }) => from === node);
+      return yield* send(node, "pod", [...own, ...direct.flat()], readingAfter(0));
+    }),
+  );
+  const counts = yield* all(
+    nodes.map((node) => all([need(again(onHost(node), 0)), need(checksumErrors({ node, side: "pod" }))])),
+  );
+  const errors = counts.map(([host, pod], index) => host - (before[index] ?? host) + pod);
+  return {
+    stillFails: allFail(resent.flat(), "pod TCP", "pod UDP"),
+    errors: new Map(nodes.map((node, index) => [node, errors[index] ?? 0])),
+  };
+}
+
+/** ESXi drops the bad packet before anyone can count it. Its driver is then the only sign, so nothing else may fit. */
+function* hiddenByHypervisor(senders: Sender[], found: Survey): Inquiry<boolean> {
+  const drivers = yield* all(
+    senders.map(function* ({ node }) {
+      const self = found.nodes.find((one) => nameOf(one) === node);
+      const nic = yield* nicHolding(node, self && addressOf(self));
+      return nic && (yield* need(nicDriver({ node, device: nic.ifname })));
+    }),
+  );
+  if (senders.length === 0 || drivers.some((driver) => driver !== "vmxnet3")) return false;
+  return (yield* readList(networkPolicies())).length === 0 && allWork(yield* nodePaths(found), "node TCP");
+}
+
+const distinct = (senders: Sender[]): Sender[] => [
+  ...new Map(senders.map(({ node, device }) => [node, { node, device }])).values(),
+];
+
+const verify = ({ detail }: Fault<Detail>) => pairsConnect(detail.pairs);
+
+export const checksumOffload = defineFault({
+  name: "checksum-offload",
+  title: "Checksum offload corrupts TCP and UDP inside the tunnel",
+  page: "network",
+  alerts: ["TargetDown", "DnsCacheCannotReachUpstream"],
+  risk: "safe",
+  layer: "overlay",
+  explains: ABOVE_THE_OVERLAY,
+  detail: Detail,
+  *diagnose(input) {
+    const found = yield* survey(input);
+    const pairs = pairsOf(found).filter(onlyPingsPass);
+    if (pairs.length === 0) return noSymptom(found, "TCP and UDP pass between pods wherever pings do");
+    const about = endsOf(pairs);
+    const candidates = (yield* all(
+      pairs.flatMap(directionsOf).map(({ from, to }) => offloadingSender(from, to, found)),
+    )).flat();
+    if (candidates.length === 0)
+      return healthy("No tunnel on the failing paths offloads checksums", { about });
+
+    const { stillFails, errors } = yield* sendAgain(pairs, candidates);
+    if (!stillFails) return healthy("TCP and UDP passed at the second try", { about });
+    const counted = distinct(candidates.filter(({ to }) => errors.get(to)));
+    const likely = distinct(candidates.filter(({ node }) => blamed(pairs).includes(node)));
+    const senders = counted.length > 0 ? counted : likely;
+    const names = senders.map(({ node }) => node).sort();
+    if (counted.length === 0 && !(yield* hiddenByHypervisor(likely, found))) {
+      const commands = distinct(candidates).map(
+        ({ node, device }) => `on ${node}: ethtool -K ${device} tx-checksum-ip-generic off`,
+      );
+      return unsure(
+        `Only pings pass (${describePairs(pairs)}), but nobody counts a checksum error`,
+        `If no policy or firewall explains it, try ${listOf(commands)}`,
+        { about, cause: "checksum-offload" },
+      );
+    }
+    const receivers = [...errors].filter(([, count]) => count > 0);
+    return fault("checksum-offload", {
+      ...scopeOf(found, ...names),
+      subject: subjectFor(input, found.nodes, names),
+      summary: `Checksum offload on ${senders[0]?.device} of ${listOf(names)} corrupts TCP and UDP in the tunnel`,
+      evidence: [
+        `Pings pass between pods, and TCP and UDP do not: ${describePairs(pairs)}.`,
+        ...senders.map(({ node, device }) => `${device} on ${node} has tx-checksum-ip-generic: on.`),
+        ...receivers.map(
+          ([node, count]) => `${node} and its probe pod rejected ${count} packets for their checksum.`,
+        ),
+        ...(receivers.length > 0
+          ? []
+          : ["The NICs are vmxnet3, TCP passes between the nodes, and there is no network policy."]),
+      ],
+      detail: {
+        senders: senders.toSorted((a, b) => a.node.localeCompare(b.node)),
+        pairs: pairs.filter(({ ends }) => ends.some((node) => names.includes(node))).map(({ ends }) => ends),
+      },
+    });
+  },
+  plan: ({ detail }) => ({
+    steps: detail.senders.map((sender) => setChecksumOffload({ ...sender, on: false })),
+    ends: "mitigated",
+    reviewAfterMs: 30 * DAY,
+    cautions: [
+      "The setting is lost when the device is made anew, as at a reboot.",
+      "Nodes that were not sampled may have the fault too.",
+    ],
+    permanentFix,
+  }),
+  verify,
+  retire: {
+    plan: ({ detail }) => ({
+      steps: detail.senders.map((sender) => setChecksumOffload({ ...sender, on: true })),
+      risk: "approve",
+      cautions: ["If the fault is still there, TCP and UDP between pods stall until offload is off again."],
+      permanentFix,
+    }),
+    verify,
+    proofTimeMs: () => 10_000,
+  },
+});

@@ -1,0 +1,142 @@
+import { z } from "zod";
+import type { ServiceRoute } from "../../../../shared/domain/facts/services.ts";
+import { deploymentRef, deployments } from "../../../../shared/domain/facts/settings.ts";
+import { isPodReady, type Pod } from "../../../../shared/domain/facts/workloads.ts";
+import { fault, healthy, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
+import { all, type Inquiry, readList } from "../../../../shared/domain/inquiry.ts";
+import type { Context } from "../../../../shared/domain/playbook.ts";
+import { setField } from "../../../../shared/domain/steps/objects.ts";
+import { ObjectRef } from "../../../../shared/domain/target.ts";
+import { listOf } from "../../../../shared/domain/text.ts";
+import { loopLine, namesResolve, visibleDns } from "../../lib/network/dns-pods.ts";
+import { apiServerName, CLUSTER_DNS, lookUp, serviceName } from "../../lib/network/service-paths.ts";
+import { survey } from "../../lib/network/survey.ts";
+import { nameOf, workingNodes } from "../../lib/nodes.ts";
+import { ownerOf } from "../../lib/ownership.ts";
+import { crashingContainer, stuckReason } from "../../lib/pods.ts";
+import { readingAfter, settleSettings } from "../../lib/readings.ts";
+import { Restart, restartOf, restartPlan } from "../../lib/restart.ts";
+import { type Attempt, asPaths, send } from "../../lib/traffic.ts";
+import { defineFault } from "../define-fault.ts";
+
+const Settings = settleSettings("3s");
+const Detail = z.object({
+  restarts: z.array(Restart),
+  /** Set when it has been scaled to zero. */
+  scale: z.object({ object: ObjectRef, owner: z.string().optional() }).optional(),
+});
+type Detail = z.infer<typeof Detail>;
+
+const MOST_PODS = 4;
+const permanentFix = [
+  "Run at least two CoreDNS replicas on different nodes, with enough memory and a liveness probe.",
+];
+
+const subjectOf = ({ namespace, name }: ServiceRoute) => ({ kind: "Service", namespace, name });
+const nodeOf = (pod: Pod) => pod.spec.nodeName ?? "";
+const namesOf = (pods: Pod[]) => listOf(pods.map(({ metadata }) => metadata.name));
+
+function* restartsOf(pods: Pod[]): Inquiry<Detail> {
+  return { restarts: yield* all(pods.map((pod) => restartOf(pod, "CoreDNS", nodeOf(pod)))) };
+}
+
+function* scaledToZero(dns: ServiceRoute): Inquiry<Verdict<Detail>> {
+  const found = yield* readList(deployments(CLUSTER_DNS));
+  const [deployment] = found;
+  if (!deployment || found.some(({ spec }) => spec.replicas > 0))
+    return skipped(`${serviceName(dns)} has no pods yet`);
+  const object = deploymentRef(deployment);
+  return fault("coredns-down", {
+    subject: object,
+    summary: `${object.name} is scaled to zero, so ${serviceName(dns)} has no endpoint`,
+    detail: { restarts: [], scale: { object, owner: ownerOf(deployment.metadata)?.name } },
+  });
+}
+
+/** From its own node, so that no overlay or Service lies in between. Any answer, even an error, shows life. */
+function* isHung(pod: Pod, dns: ServiceRoute, name: string, settleMs: number): Inquiry<boolean> {
+  const address = pod.status.podIP;
+  if (!address || !pod.status.containerStatuses.every(({ state }) => state.running)) return false;
+  const port = dns.endpoints[0]?.port;
+  const attempts: Attempt[] = [
+    { to: address, path: "DNS pod UDP", check: lookUp(name, address, port) },
+    { to: address, path: "pod ICMP", check: { kind: "icmp", address, bytes: 56 } },
+  ];
+  for (const reading of [undefined, readingAfter(settleMs)]) {
+    const [query, echo] = yield* send(nodeOf(pod), "host", attempts, reading);
+    if (!echo?.works || (query?.outcome !== "silent" && query?.outcome !== "refused")) return false;
+  }
+  return true;
+}
+
+function* diagnose(context: Context<z.infer<typeof Settings>>): Inquiry<Verdict<Detail>> {
+  const visible = yield* visibleDns();
+  if ("verdict" in visible) return visible;
+  const { dns, pods } = visible;
+  const noEndpoint = dns.endpoints.length === 0;
+  if (noEndpoint && pods.length === 0) return yield* scaledToZero(dns);
+
+  // A pod on a node that is down is that node's trouble.
+  const working = (yield* workingNodes(pods.map(nodeOf))).map(nameOf);
+  const placed = pods.filter((pod) => working.includes(nodeOf(pod)));
+  const broken = placed.filter((pod) => crashingContainer(pod) || stuckReason(pod)).slice(0, MOST_PODS);
+  if (noEndpoint && broken.length > 0) {
+    if ((yield* all(broken.map(loopLine))).some(Boolean))
+      return healthy("CoreDNS stops because it has found a loop");
+    const summary = `${serviceName(dns)} has no ready endpoint: ${namesOf(broken)} cannot run`;
+    return fault("coredns-down", { subject: subjectOf(dns), summary, detail: yield* restartsOf(broken) });
+  }
+
+  const found = yield* survey(context);
+  const asked = found.results.filter(({ path }) => path === "DNS pod UDP" || path === "DNS Service UDP");
+  const warnings = broken.length > 0 ? [`${namesOf(broken)} cannot run, and others serve DNS.`] : [];
+  if (asked.length === 0) return skipped("No name is looked up in this diagnosis", { warnings });
+  if (asked.every(({ outcome }) => outcome === "ok"))
+    return healthy("The DNS pods and their Service answer", { warnings });
+
+  const answers = ({ status }: Pod) => asked.some(({ to, works }) => to === status.podIP && works);
+  const suspects = placed
+    .filter((pod) => !answers(pod) && (noEndpoint || isPodReady(pod)))
+    .slice(0, MOST_PODS);
+  const name = apiServerName([...found.pods.values()][0]);
+  const results = yield* all(suspects.map((pod) => isHung(pod, dns, name, context.settings.settle)));
+  const hung = suspects.filter((_, index) => results[index]);
+  if (hung.length === 0) return healthy("No DNS pod is hung: the trouble lies elsewhere", { warnings });
+  return fault("coredns-down", {
+    subject: subjectOf(dns),
+    summary: `${namesOf(hung)} ${hung.length > 1 ? "run, and answer" : "runs, and answers"} no DNS query`,
+    evidence: hung.map(
+      (pod) =>
+        `From ${nodeOf(pod)}, its own node, ${pod.status.podIP} answers a ping, and twice answered no query.`,
+    ),
+    paths: asPaths(asked),
+    detail: yield* restartsOf(hung),
+  });
+}
+
+export const corednsDown = defineFault({
+  name: "coredns-down",
+  title: "CoreDNS is hung, crashing or scaled to zero",
+  page: "network",
+  alerts: ["TargetDown", "DnsCacheCannotReachUpstream", "KubePodCrashLooping"],
+  risk: "safe",
+  layer: "dns",
+  explains: ["nodelocaldns-down", "symptom"],
+  settings: Settings,
+  detail: Detail,
+  diagnose,
+  plan({ detail: { restarts, scale } }) {
+    if (!scale) return restartPlan(restarts, permanentFix);
+    return {
+      steps: [setField({ object: scale.object, path: ["spec", "replicas"], from: 0, to: 2 })],
+      risk: "approve",
+      once: true,
+      ends: scale.owner ? "mitigated" : "repaired",
+      cautions: [
+        `Someone may have scaled it down on purpose${scale.owner ? `, and ${scale.owner} may do so again` : ""}.`,
+      ],
+      permanentFix,
+    };
+  },
+  verify: (_, { nodes }) => namesResolve(nodes, ["DNS Service UDP", "DNS Service TCP", "DNS pod UDP"]),
+});

@@ -1,0 +1,115 @@
+import { z } from "zod";
+import { type Advice, code } from "../../../../shared/domain/advice.ts";
+import { nodeRef, nodes } from "../../../../shared/domain/facts/nodes.ts";
+import { events } from "../../../../shared/domain/facts/workloads.ts";
+import { fault, healthy, type Verdict } from "../../../../shared/domain/finding.ts";
+import { all, type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
+import { listOf } from "../../../../shared/domain/text.ts";
+import { findCni } from "../../cni/index.ts";
+import type { Cni } from "../../lib/adapters.ts";
+import { kubectl } from "../../lib/kubectl.ts";
+import type { NamedIpam } from "../../lib/network/host-local.ts";
+import { hostLocalOn, ipamBehind, NO_ADDRESS } from "../../lib/network/host-local.ts";
+import { quoted, type SandboxError, wherePodsFailWith } from "../../lib/network/sandbox-errors.ts";
+import { nameOf } from "../../lib/nodes.ts";
+import { defineFault } from "../define-fault.ts";
+
+const Detail = z.object({ scope: z.enum(["node", "pool", "cluster"]), node: z.string() });
+type Detail = z.infer<typeof Detail>;
+
+function* inHostLocal(error: SandboxError): Inquiry<Verdict<Detail>> {
+  const node = nameOf(error.node);
+  const state = yield* hostLocalOn(node);
+  if (!state?.leases.length) return healthy(`${node} has handed out no addresses`);
+  // The range is full, by the plugin's own word. One or two leases are always changing hands on a full node.
+  const stale = state.unowned.filter(({ ageMs }) => ageMs > 60_000);
+  if (stale.length > 0 || state.unowned.length > state.leases.length / 2)
+    return healthy(`Not all addresses of ${node} are in use by pods`);
+  const range = error.node.spec.podCIDR;
+  return fault<Detail>("ipam-exhausted", {
+    subject: nodeRef(error.node),
+    summary: `All ${state.leases.length} pod addresses of ${node}${range ? ` (${range})` : ""} are in use`,
+    evidence: [quoted(error), `The leases in ${state.folder} belong to pods that exist.`],
+    detail: { scope: "node", node },
+  });
+}
+
+function* inPools(error: SandboxError, ipam: NamedIpam): Inquiry<Verdict<Detail>> {
+  const { pools, capacity, used, orphans } = yield* ipam.usage();
+  const [pool] = pools;
+  if (!pool || used < capacity || orphans.length > 0) {
+    const warnings =
+      orphans.length > 0
+        ? []
+        : [
+            `${ipam.name} has no address for this node, so a pool may be disabled, or its nodeSelector may leave the node out.`,
+          ];
+    return healthy(
+      `Pods that exist use ${used - orphans.length} of ${capacity} addresses in the enabled pools`,
+      { warnings },
+    );
+  }
+  return fault<Detail>("ipam-exhausted", {
+    subject: pool.ref,
+    summary: `All ${capacity} addresses of ${listOf(pools.map(({ cidr }) => cidr))} are in use`,
+    evidence: [quoted(error), "Each belongs to a pod or a node that exists."],
+    detail: { scope: "pool", node: nameOf(error.node) },
+  });
+}
+
+/** Some CNIs give a node the range that the controller manager assigns, and cannot start without one. */
+function* nodesWithoutRange({ cluster }: DiagnosisInput): Inquiry<Verdict<Detail>[]> {
+  const waiting = (yield* readList(nodes())).filter(({ spec }) => !spec.podCIDR).map(nameOf);
+  if (waiting.length === 0 || !(yield* findCni())?.needsPodCidr) return [];
+  const refused = yield* readList(events({ fieldSelector: "reason=CIDRNotAvailable" }));
+  const about = waiting.filter((name) => refused.some(({ involvedObject }) => involvedObject.name === name));
+  const [node] = about;
+  if (!node) return [];
+  const summary = `The cluster's pod range has no block left for ${listOf(about)}`;
+  const evidence = [`${listOf(about)}: no spec.podCIDR, and the event CIDRNotAvailable.`];
+  return [
+    fault<Detail>("ipam-exhausted", {
+      subject: { kind: "Cluster", name: cluster },
+      summary,
+      about,
+      evidence,
+      detail: { scope: "cluster", node },
+    }),
+  ];
+}
+
+const ADVICE: Record<Detail["scope"], (node: string, cni?: Cni) => Advice> = {
+  node: (node) => [
+    `Keep further pods off ${node}, and lower its kubelet's maxPods to what its range holds:`,
+    code(kubectl("cordon", node)),
+    "A Node's range cannot grow. Nodes that join after --node-cidr-mask-size is lowered get a larger one.",
+  ],
+  pool: (_, cni) => cni?.ipam?.addPool ?? ["Add a pool with a range that nothing else uses."],
+  cluster: () => ["Delete Nodes that are gone for good, or widen --cluster-cidr of the controller manager."],
+};
+
+export const ipamExhausted = defineFault({
+  name: "ipam-exhausted",
+  title: "Every pod address is in use",
+  page: "network",
+  alerts: ["PodsWaitForNetwork", "KubeContainerWaiting", "KubePodNotReady"],
+  risk: "escalate",
+  layer: "cni",
+  explains: ["symptom"],
+  detail: Detail,
+  *diagnose(input) {
+    const [unassigned, full] = yield* all([
+      orElse(nodesWithoutRange(input), () => []),
+      wherePodsFailWith(input, { cause: "ipam-exhausted", words: NO_ADDRESS }, (error) => {
+        const ipam = ipamBehind(error);
+        return ipam ? inPools(error, ipam) : inHostLocal(error);
+      }),
+    ]);
+    return [...unassigned, ...full];
+  },
+  plan: ({ detail: { scope, node } }, { cni }) => ({
+    instructions: ADVICE[scope](node, cni),
+    permanentFix: ["Plan a larger pod range."],
+  }),
+});

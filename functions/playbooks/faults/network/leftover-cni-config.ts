@@ -1,0 +1,117 @@
+import { z } from "zod";
+import { type CniConfig, cniConfigs } from "../../../../shared/domain/facts/cni-state.ts";
+import { nodeRef } from "../../../../shared/domain/facts/nodes.ts";
+import { probePod } from "../../../../shared/domain/facts/traffic.ts";
+import { type DaemonSet, daemonSets } from "../../../../shared/domain/facts/workloads.ts";
+import { fault, healthy, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
+import { type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { forEach, layersAbove } from "../../../../shared/domain/playbook.ts";
+import { disproved } from "../../../../shared/domain/proof.ts";
+import { setFilesAside } from "../../../../shared/domain/steps/host-network.ts";
+import { listOf } from "../../../../shared/domain/text.ts";
+import { CNI_PLUGINS } from "../../cni/index.ts";
+import { scopeOf } from "../../lib/network/pairs.ts";
+import { nodeConnects } from "../../lib/network/proofs.ts";
+import { configFolder, isForeign } from "../../lib/network/running-cni.ts";
+import { newPodStarts, quoted, sandboxErrors } from "../../lib/network/sandbox-errors.ts";
+import { survey } from "../../lib/network/survey.ts";
+import { nameOf, workingNodes } from "../../lib/nodes.ts";
+import { defineFault } from "../define-fault.ts";
+
+/** The CNIs that write a config whose first plugin has this type. */
+const writersOf = (type = "") => CNI_PLUGINS.filter(({ pluginTypes }) => pluginTypes.includes(type));
+
+const Detail = z.object({
+  node: z.string(),
+  folder: z.string(),
+  files: z.array(z.object({ name: z.string(), sha256: z.string() })),
+});
+type Detail = z.infer<typeof Detail>;
+
+function isCurrent({ type = "" }: CniConfig, sets: DaemonSet[]): boolean {
+  const running = sets.filter(({ status }) => status.desiredNumberScheduled > 0);
+  const writers = writersOf(type);
+  return running.some(({ metadata: { name } }) =>
+    writers.length > 0 ? writers.some(({ agent }) => agent.test(name)) : type !== "" && name.includes(type),
+  );
+}
+
+const failingPlugin = (message: string) => /(?:find plugin |plugin type=)\\?"([\w.-]+)/.exec(message)?.[1];
+
+export const leftoverCniConfig = defineFault({
+  name: "leftover-cni-config",
+  title: "Another CNI's config comes before that of the one that runs",
+  page: "network",
+  alerts: ["PodsWaitForNetwork", "KubeContainerWaiting", "KubePodNotReady"],
+  risk: "approve",
+  layer: "cni",
+  explains: layersAbove("cni"),
+  detail: Detail,
+  *diagnose(input) {
+    const { refused, started } = yield* sandboxErrors(input);
+    const names = [...started, ...refused.map(({ node }) => nameOf(node))];
+    if (names.length === 0) return skipped("No pod waits for its network");
+    const [sets, nodes] = [yield* orElse(readList(daemonSets()), () => []), yield* workingNodes(names)];
+
+    const verdicts = yield* forEach(names, function* (name): Inquiry<Verdict<Detail>> {
+      const [node, error] = [
+        nodes.find((one) => nameOf(one) === name),
+        refused.find((one) => nameOf(one.node) === name),
+      ];
+      const plugin = error && failingPlugin(error.message);
+      const address = error ? undefined : (yield* need(probePod({ node: name }))).address;
+      const foreign = node && address && (yield* orElse(isForeign(node, address), () => false));
+      const strange = plugin && !isCurrent({ file: "", sha256: "", type: plugin }, sets);
+      const inOrder = healthy("New pods are set up by the cluster's own CNI");
+      if (!node || !(foreign || strange)) return inOrder;
+
+      const folder = yield* configFolder();
+      const configs = yield* readList(cniConfigs({ node: name, folder }));
+      const current = configs.find((config) => isCurrent(config, sets));
+      const stale = current ? configs.slice(0, configs.indexOf(current)) : [];
+      const [first] = stale;
+      // A plugin that works and that nothing here knows may be a provider's own.
+      if (!current || !first || !(strange ? first.type === plugin : writersOf(first.type).length > 0))
+        return inOrder;
+      return fault("leftover-cni-config", {
+        ...scopeOf(yield* survey(input), name),
+        subject: nodeRef(node),
+        summary: `${folder}/${first.file} on ${name} is left from another CNI, and comes before ${current.file}`,
+        evidence: [
+          error
+            ? quoted(error)
+            : `A new pod on ${name} got ${address}, which is outside the cluster's pod ranges.`,
+          ...stale.map(
+            ({ file, type }) =>
+              `${file} names the plugin ${type ?? "of no readable type"}, which no DaemonSet installs.`,
+          ),
+        ],
+        detail: { node: name, folder, files: stale.map(({ file, sha256 }) => ({ name: file, sha256 })) },
+      });
+    });
+    const others = verdicts.filter(({ verdict }) => verdict !== "healthy");
+    return others.length > 0
+      ? others
+      : healthy("New pods are set up by the cluster's own CNI", { about: names });
+  },
+  plan: ({ detail }) => ({
+    steps: [setFilesAside(detail)],
+    cautions: [
+      `Pods that ${listOf(detail.files.map(({ name }) => name))} set up keep their addresses until they are recreated.`,
+    ],
+    permanentFix: [
+      `Remove the old CNI's files from ${detail.folder} in the node image, and whenever the CNI is changed.`,
+    ],
+  }),
+  *verify({ detail: { node } }, input) {
+    const { address, ...start } = yield* newPodStarts(node);
+    const [self] = yield* workingNodes([node]);
+    if (!address || !self) return start;
+    if (yield* isForeign(self, address))
+      return disproved(`A new pod on ${node} still gets a foreign address, ${address}`, { newPods: true });
+    const peers = (yield* workingNodes(input.nodes)).map(nameOf).filter((peer) => peer !== node);
+    const traffic = peers.length > 0 ? yield* nodeConnects(node, peers) : start;
+    // The peers may have the same file, and then no pod to answer.
+    return traffic.result === "unknown" ? start : { ...traffic, evidence: [`${start.summary}.`] };
+  },
+});

@@ -1,0 +1,183 @@
+import { z } from "zod";
+import { Advice, code } from "../../../../shared/domain/advice.ts";
+import { networkPolicies } from "../../../../shared/domain/facts/services.ts";
+import { fault, healthy, type NoFault, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
+import { all, type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { type DiagnosisInput, unsureFor } from "../../../../shared/domain/playbook.ts";
+import { listOf } from "../../../../shared/domain/text.ts";
+import { nodePaths } from "../../lib/network/node-paths.ts";
+import { blamed, describePairs, isBroken, isDead, pairsOf } from "../../lib/network/pairs.ts";
+import { type Survey, survey } from "../../lib/network/survey.ts";
+import { subjectFor } from "../../lib/nodes.ts";
+import { readingAfter } from "../../lib/readings.ts";
+import { allFail, asPaths, isBetweenPods, send, type TrafficResult } from "../../lib/traffic.ts";
+import { defineFault } from "../define-fault.ts";
+
+const Detail = z.object({ hints: Advice });
+type Detail = z.infer<typeof Detail>;
+
+/** A Service whose endpoint is out of reach too says nothing about Services. A policy may well intend that. */
+function withoutInconclusive(results: TrafficResult[]): { results: TrafficResult[]; unchecked: string[] } {
+  const noControl = results.filter(({ path, works }) => path === "Service endpoint TCP" && !works);
+  const inconclusive = (result: TrafficResult) =>
+    result.path.startsWith("Service") && !result.works && noControl.some(({ from }) => from === result.from);
+  const nodes = results
+    .filter((result) => result.path === "Service TCP" && inconclusive(result))
+    .map(({ from }) => from);
+  return {
+    results: results.filter((result) => !inconclusive(result)),
+    unchecked:
+      nodes.length > 0
+        ? [`Services: pods on ${listOf(nodes)} do not reach the API server's own address either.`]
+        : [],
+  };
+}
+
+/** A busy node can starve a process for seconds. Pings are answered by the kernel, and need no second try. */
+function* confirmed(results: TrafficResult[]): Inquiry<TrafficResult[]> {
+  if (allFail(results, "pod ICMP") || allFail(results, "pod ICMP, full size")) return results;
+  const failing = results.filter(({ works }) => !works);
+  const retry = (node: string) => {
+    const own = failing.filter(({ from }) => from === node);
+    return orElse(send(node, "pod", own, readingAfter(0)), () => own);
+  };
+  const second = (yield* all([...new Set(failing.map(({ from }) => from))].map(retry))).flat();
+  return results.map((result): TrafficResult => {
+    const works = second.some(
+      ({ from, check, works }) => works && from === result.from && check === result.check,
+    );
+    return works ? { ...result, works, outcome: "retried" } : result;
+  });
+}
+
+const FAILED_AS: Partial<Record<TrafficResult["outcome"], string>> = {
+  refused: " (refused)",
+  "no-such-name": " (no such name)",
+  "server-error": " (server error)",
+};
+
+function tableOf(results: TrafficResult[]) {
+  const rows = [...new Set(results.map(({ path }) => path))].map((path) => {
+    const tried = results.filter((result) => result.path === path);
+    const failing = tried.filter(({ works }) => !works);
+    const where = failing.map(({ from, to, outcome }) => `${from} → ${to}${FAILED_AS[outcome] ?? ""}`);
+    return [path, `${tried.length - failing.length} of ${tried.length}`, where.join(", ")];
+  });
+  return { columns: ["Path", "Works", "Fails"], rows };
+}
+
+function hintsFor(results: TrafficResult[]): Advice {
+  const pairs = pairsOf({ results }).filter(isBroken);
+  if (pairs.length === 0) {
+    return allFail(results, "Service TCP")
+      ? [
+          "Endpoints answer and their Service does not: look at the log and the rules of kube-proxy, or its replacement.",
+        ]
+      : ["Addresses work and names do not: look at the Corefile, and at the logs of the DNS pods."];
+  }
+  if (allFail(results, "node ICMP", "node TCP")) {
+    return ["The nodes do not reach each other either: look at the network between them first."];
+  }
+  if (pairs.some(isDead)) {
+    return [
+      "Look for a rule that drops forwarded packets, in both backends:",
+      code("nft list ruleset; iptables-legacy-save -c"),
+      "Then capture on both nodes while one pod pings the other:",
+      code("tcpdump -eni any icmp"),
+    ];
+  }
+  return allFail(results, "pod TCP") || allFail(results, "pod UDP") || allFail(results, "pod ICMP")
+    ? ["Only some protocols fail: look at network policies, host firewalls and checksum offload on the NICs."]
+    : ["Only large packets fail: compare the MTU of the pods, the tunnel, the NICs and the switches."];
+}
+
+function* brokenTraffic(
+  input: DiagnosisInput,
+  found: Survey,
+  results: TrafficResult[],
+  warnings: string[],
+): Inquiry<Verdict<Detail>> {
+  const pairs = pairsOf({ results }).filter(isBroken);
+  const failing = results.filter(({ works }) => !works);
+  const [between, policies] = yield* all([
+    nodePaths(pairs.length > 0 ? found : { ...found, nodes: [] }),
+    orElse(readList(networkPolicies()), () => []),
+  ]);
+  const senders = [...new Set(failing.map(({ from }) => from))];
+  const about = pairs.length > 0 ? blamed(pairs) : senders;
+  const kinds = [
+    ...new Set(
+      failing.filter((result) => isBetweenPods(result) === pairs.length > 0).map(({ path }) => path),
+    ),
+  ];
+  const summary =
+    pairs.length === 0
+      ? `${listOf(kinds)} from pods on ${listOf(senders)} ${kinds.length > 1 ? "fail" : "fails"}`
+      : `${pairs.every(isDead) ? "No pod traffic passes" : `Some pod traffic fails (${kinds.join("; ").replaceAll("pod ", "")})`}: ${describePairs(pairs)}`;
+  const tried = [...between, ...results];
+  return fault("traffic-broken", {
+    subject: subjectFor(input, found.nodes, about),
+    summary,
+    about,
+    detail: { hints: hintsFor(tried) },
+    table: tableOf(tried),
+    paths: asPaths(tried),
+    warnings: [
+      ...warnings,
+      ...(policies.length > 0 ? [`These may stop the probe pods by design: ${listOf(policies)}.`] : []),
+    ],
+  });
+}
+
+function workingTraffic(results: TrafficResult[], warnings: string[]): NoFault {
+  const about = [...new Set(results.map(({ from }) => from))];
+  const tried = (prefix: string, name: string) =>
+    results.some(({ path }) => path.startsWith(prefix)) ? [name] : [];
+  const reached = [...tried("pod ", "each other"), ...tried("Service", "Services"), ...tried("DNS", "DNS")];
+  const lossy = results.filter(({ outcome, path }) => outcome === "retried" && !path.endsWith("full size"));
+  const losses = lossy.map(({ from, to, path }) => `${path} from ${from} to ${to}`);
+  return healthy(`Pods on ${listOf(about)} reach ${listOf(reached)}`, {
+    about,
+    table: tableOf(results),
+    paths: asPaths(results),
+    warnings: [
+      ...warnings,
+      ...(losses.length > 0 ? [`Passed only when tried again: ${listOf(losses, 3)}.`] : []),
+    ],
+  });
+}
+
+/** The catch-all. Every cause of broken traffic explains it, so it leads only when none of them is found. */
+export const paths = defineFault({
+  name: "paths",
+  title: "Which paths carry traffic and which do not, on any CNI",
+  page: "network",
+  alerts: ["TargetDown", "DnsCacheCannotReachUpstream"],
+  causes: {
+    "traffic-broken": { title: "Traffic fails, and no known cause fits", risk: "escalate" },
+  },
+  layer: "symptom",
+  detail: Detail,
+  *diagnose(input) {
+    const found = yield* survey(input);
+    const lacks = [...found.lacks].map(([node, lack]) => ({ ...unsureFor(lack), about: [node] }));
+    const { results: first, unchecked } = withoutInconclusive(found.results);
+    const alone = found.pods.size === 1 ? ["Pod to pod: only one node has a probe pod."] : [];
+    const warnings = [...alone, ...found.unchecked, ...unchecked].map((what) => `Not checked. ${what}`);
+    if (first.length === 0) {
+      const why = input.thorough
+        ? "There is no path between Ready nodes to try"
+        : "No traffic is sent in this diagnosis";
+      return lacks.length > 0 ? lacks : skipped(why, { warnings });
+    }
+    const results = yield* confirmed(first);
+    if (results.every(({ works }) => works)) return [...lacks, workingTraffic(results, warnings)];
+    return [yield* brokenTraffic(input, found, results, warnings), ...lacks];
+  },
+  plan: ({ detail }) => ({
+    instructions: ["No known cause fits the evidence, so nothing was changed.", ...detail.hints],
+    permanentFix: [
+      "Once the cause is known, describe it in a runbook of your own, so that it is recognised next time.",
+    ],
+  }),
+});

@@ -1,0 +1,136 @@
+import { z } from "zod";
+import { code } from "../../../../shared/domain/advice.ts";
+import { tunnelDropRules } from "../../../../shared/domain/facts/kernel.ts";
+import { links } from "../../../../shared/domain/facts/network.ts";
+import { addressOf } from "../../../../shared/domain/facts/nodes.ts";
+import { ping, tunnelBurst } from "../../../../shared/domain/facts/traffic.ts";
+import { fault, healthy, unsure } from "../../../../shared/domain/finding.ts";
+import { all, type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
+import { listOf } from "../../../../shared/domain/text.ts";
+import { ABOVE_THE_OVERLAY } from "../../lib/network/drift.ts";
+import { nodePaths } from "../../lib/network/node-paths.ts";
+import { blamed, describePairs, directionsOf, endsOf, type Pair, scopeOf } from "../../lib/network/pairs.ts";
+import { type DeadTunnels, deadTunnels, flawsOf, hasOwnMac } from "../../lib/network/tunnel-flaws.ts";
+import { nameOf, subjectFor } from "../../lib/nodes.ts";
+import type { TrafficResult } from "../../lib/traffic.ts";
+import { defineFault } from "../define-fault.ts";
+
+const Detail = z.object({ port: z.number(), where: z.string(), filtering: z.array(z.string()) });
+
+/** Both ends match the records, and the records do not send two nodes' traffic to one MAC. */
+function* isSound(pair: Pair, tunnels: DeadTunnels): Inquiry<boolean> {
+  const sides = yield* all(
+    directionsOf(pair).map(function* ({ from, to }) {
+      const { device, peers } = yield* flawsOf(from, tunnels);
+      return hasOwnMac(from, tunnels) && device.length === 0 && !peers.has(to);
+    }),
+  );
+  return sides.every(Boolean);
+}
+
+function* reachesPublished(
+  from: string,
+  to: string,
+  tunnels: DeadTunnels,
+  between: TrafficResult[],
+): Inquiry<boolean> {
+  const published = tunnels.records.get(to)?.published ?? "";
+  const own = tunnels.survey.nodes.some((node) => nameOf(node) === to && addressOf(node) === published);
+  if (own) return between.some((result) => result.from === from && result.to === to && result.works);
+  return (yield* need(ping({ from: { node: from }, to: published }))).answered;
+}
+
+function* burst(from: string, to: string, { records }: DeadTunnels) {
+  const { device = "", tunnelAddress: address = "" } = records.get(to) ?? {};
+  const counted = yield* need(tunnelBurst({ from, to, address, device }));
+  const unanswered = counted.sent > 0 && counted.answered === 0 && counted.left >= counted.sent;
+  return { from, to, device, ...counted, unanswered, lost: unanswered && counted.arrived < counted.sent / 2 };
+}
+
+/** IP-in-IP is left to calico-ipip, which can tell a filter that traffic opens from one that stays shut. */
+export const tunnelBlocked = defineFault({
+  name: "tunnel-blocked",
+  title: "A firewall drops the VXLAN port between nodes",
+  page: "network",
+  alerts: ["TargetDown", "DnsCacheCannotReachUpstream"],
+  risk: "escalate",
+  layer: "overlay",
+  explains: ABOVE_THE_OVERLAY,
+  detail: Detail,
+  *diagnose(input) {
+    const tunnels = yield* deadTunnels(input);
+    if ("verdict" in tunnels) return tunnels;
+    const about = endsOf(tunnels.pairs);
+    const soundness = yield* all(tunnels.pairs.map((pair) => isSound(pair, tunnels)));
+    const sound = tunnels.pairs.filter((_, index) => soundness[index]);
+    if (sound.length === 0)
+      return healthy("The tunnels that fail are not set up as they should be", { about });
+
+    const directions = sound.flatMap(directionsOf);
+    const [between, bursts] = yield* all([
+      nodePaths(tunnels.survey),
+      all(directions.map(({ from, to }) => burst(from, to, tunnels))),
+    ]);
+    const reachable = yield* all(
+      directions.map(({ from, to }) => reachesPublished(from, to, tunnels, between)),
+    );
+    const silent = sound.filter(({ ends }) =>
+      bursts.every(
+        ({ from, to, unanswered }, index) =>
+          !ends.includes(from) || !ends.includes(to) || (unanswered && reachable[index]),
+      ),
+    );
+    const [first] = endsOf(silent);
+    if (!first) return healthy("The tunnel carries packets wherever the nodes reach each other", { about });
+
+    const device = tunnels.records.get(first)?.device;
+    const port = (yield* need(links({ node: first }))).find(({ ifname }) => ifname === device)?.linkinfo
+      ?.info_data?.port;
+    if (!port)
+      return unsure(`${device} on ${first} shows no port`, "Look at: ip -d link show type vxlan", { about });
+    const rules = yield* all(
+      endsOf(silent).map(function* (node) {
+        return { node, found: yield* orElse(need(tunnelDropRules({ node, port })), () => []) };
+      }),
+    );
+    const filtering = rules.filter(({ found }) => found.length > 0);
+    const counted = bursts.filter(({ from, to }) =>
+      silent.some(({ ends }) => ends.includes(from) && ends.includes(to)),
+    );
+    const lost = counted.filter((one) => one.lost).map(({ from, to }) => `${from} → ${to}`);
+    const subject = subjectFor(input, tunnels.survey.nodes, blamed(silent));
+    const notes = {
+      ...scopeOf(tunnels.survey, ...blamed(silent)),
+      evidence: [
+        "The nodes reach each other, and their devices, routes and entries match the cluster's records.",
+        ...counted.map(
+          ({ from, to, sent, left, arrived }) =>
+            `${from} → ${to}: of ${sent} pings, ${device} counted ${left} packets out and ${arrived} in, and none was answered.`,
+        ),
+        ...filtering.flatMap(({ node, found }) => found.map((rule) => `A rule on ${node}: ${rule}`)),
+      ],
+    };
+    if (lost.length === 0 && filtering.length === 0) {
+      const summary = `UDP ${port} may be blocked (${describePairs(silent)}), but other tunnel traffic hides whether packets arrive`;
+      const remedy = `While one node pings the other's tunnel address, run on both: tcpdump -ni any udp port ${port}`;
+      return unsure(summary, remedy, { ...notes, cause: "tunnel-blocked" });
+    }
+    const where = lost.length > 0 ? listOf(lost, 6) : describePairs(silent);
+    return fault("tunnel-blocked", {
+      ...notes,
+      subject,
+      summary: `UDP ${port}, the VXLAN port, is blocked: ${where}`,
+      detail: { port, where, filtering: filtering.map(({ node }) => node) },
+    });
+  },
+  plan: ({ detail: { port, where, filtering } }) => ({
+    instructions: [
+      `Allow UDP ${port} between all nodes, in both directions. It is dropped: ${where}.`,
+      filtering.length > 0
+        ? `A rule on ${listOf(filtering)} matches it. With firewalld, run there:`
+        : "No rule on the nodes names the port, so look at the security groups or the NSX distributed firewall. If the nodes run firewalld:",
+      code(`firewall-cmd --permanent --add-port=${port}/udp && firewall-cmd --reload`),
+    ],
+    permanentFix: [`Allow UDP ${port} in the node image and in the security group.`],
+  }),
+});

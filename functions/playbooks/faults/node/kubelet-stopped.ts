@@ -1,0 +1,131 @@
+import { z } from "zod";
+import { advise, code } from "../../../../shared/domain/advice.ts";
+import { isControlPlane, nodeRef } from "../../../../shared/domain/facts/nodes.ts";
+import { fault, unsure, type Verdict } from "../../../../shared/domain/finding.ts";
+import { type Inquiry, orElse } from "../../../../shared/domain/inquiry.ts";
+import { layersAbove } from "../../../../shared/domain/playbook.ts";
+import { startUnit } from "../../../../shared/domain/steps/units.ts";
+import { MINUTE, SECOND } from "../../../../shared/domain/time.ts";
+import { distributionOf } from "../../distributions/index.ts";
+import { examineUnhealthy, type NodeHealth } from "../../lib/node/health.ts";
+import { kubeletReports } from "../../lib/node/proofs.ts";
+import { beingRemoved, journalTail, kubeletUnit, masked, service } from "../../lib/node/units.ts";
+import { isUnknown } from "../../lib/nodes.ts";
+import { defineFault } from "../define-fault.ts";
+
+const Detail = z.object({
+  unit: z.string(),
+  enabled: z.boolean(),
+  /** The unit also runs etcd or the API server. */
+  runsControlPlane: z.boolean(),
+});
+type Detail = z.infer<typeof Detail>;
+
+const statusOf = (unit: string) => `systemctl status ${unit}; journalctl -u ${unit} -n 50`;
+const lookAt = (unit: string, node: string) => `On ${node}, run: ${statusOf(unit)}`;
+
+function* judge({ name, node, silence = "" }: NodeHealth): Inquiry<Verdict<Detail>> {
+  const unit = kubeletUnit(node);
+  const found = yield* service(node, unit);
+  const subject = nodeRef(node);
+  const evidence = [silence, found.seen];
+  const detail = {
+    unit,
+    enabled: found.unit.fileState.startsWith("enabled"),
+    runsControlPlane: isControlPlane(node) && distributionOf(node).supervised === true,
+  };
+  switch (found.state) {
+    case "masked":
+      return masked(name, found);
+    case "missing":
+      return unsure(
+        `The kubelet on ${name} is silent, and there is no unit ${unit}`,
+        `Find out what runs the kubelet on ${name}.`,
+        { evidence },
+      );
+    case "stopped":
+      return fault("kubelet-stopped", {
+        subject,
+        summary: `${unit} is not running on ${name}`,
+        evidence,
+        detail,
+      });
+    case "crash-looping":
+      evidence.push(...(yield* journalTail(name, unit)));
+      return fault("kubelet-crash-looping", {
+        subject,
+        summary: `${unit} keeps exiting on ${name}`,
+        evidence,
+        detail,
+      });
+    case "changing":
+      return unsure(`${unit} is starting or stopping on ${name}`, lookAt(unit, name), {
+        evidence,
+        lookAgainInMs: 30 * SECOND,
+      });
+    case "running": {
+      evidence.push(...(yield* journalTail(name, unit)));
+      const summary = `${unit} runs on ${name}, but does not report to the API server`;
+      // Leases also go stale while the API server restarts, so only Unknown is worth a person's time.
+      const notes = isUnknown(node) ? { cause: "kubelet-cut-off", subject } : { lookAgainInMs: 30 * SECOND };
+      return unsure(summary, `Check its way to the API server. ${lookAt(unit, name)}`, {
+        evidence,
+        ...notes,
+      });
+    }
+  }
+}
+
+function* examine(health: NodeHealth): Inquiry<Verdict<Detail>> {
+  const { name, node, silence = "" } = health;
+  return (
+    beingRemoved(node) ??
+    (yield* orElse(judge(health), ({ reason, remedy }) =>
+      unsure(`The kubelet on ${name} is silent, and has probably stopped`, remedy, {
+        cause: "kubelet-stopped",
+        subject: nodeRef(node),
+        evidence: [silence, reason],
+        ...advise({ instructions: [`On ${name}, run:`, code(statusOf(kubeletUnit(node)))] }),
+      }),
+    ))
+  );
+}
+
+export const kubeletStopped = defineFault({
+  name: "kubelet-stopped",
+  title: "A node's kubelet is not running",
+  page: "node",
+  alerts: ["KubeNodeNotReady", "KubeNodeUnreachable", "KubeletDown"],
+  risk: "safe",
+  causes: {
+    "kubelet-crash-looping": { title: "A node's kubelet keeps exiting", risk: "escalate" },
+    "kubelet-cut-off": { title: "A kubelet runs, but does not reach the API server", risk: "escalate" },
+  },
+  layer: "runtime",
+  explains: [...layersAbove("runtime"), "csr-pending"],
+  detail: Detail,
+  diagnose: (input) =>
+    examineUnhealthy(input, {
+      hasSymptom: ({ silence }) => silence !== undefined,
+      otherwise: "The kubelets report to the API server",
+      examine,
+    }),
+  plan({ cause, subject: { name: node }, detail: { unit, enabled, runsControlPlane } }) {
+    if (cause === "kubelet-crash-looping") {
+      const instructions = [`Starting it once more would not help. On ${node}, run:`, code(statusOf(unit))];
+      return { permanentFix: [`Mend what the journal of ${unit} names.`], instructions };
+    }
+    return {
+      steps: [startUnit({ node, unit })],
+      risk: runsControlPlane ? "approve" : "safe",
+      cautions: runsControlPlane ? [`${unit} also starts this node's etcd member and API server.`] : [],
+      permanentFix: [
+        enabled
+          ? `Find what stopped it, with journalctl -u ${unit}, and keep Restart=always in the unit.`
+          : `The unit does not start at boot. Run systemctl enable ${unit}, and enable it in the node's image.`,
+      ],
+    };
+  },
+  verify: ({ subject }) => kubeletReports(subject),
+  proofTimeMs: ({ detail }) => (detail.unit === "kubelet" ? 2 : 6) * MINUTE,
+});

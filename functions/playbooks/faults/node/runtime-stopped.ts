@@ -1,0 +1,159 @@
+import { z } from "zod";
+import { advise, code } from "../../../../shared/domain/advice.ts";
+import { absent } from "../../../../shared/domain/evidence.ts";
+import { freshPod } from "../../../../shared/domain/facts/node-health.ts";
+import { nodeRef } from "../../../../shared/domain/facts/nodes.ts";
+import {
+  fault,
+  healthy,
+  type NoFault,
+  skipped,
+  unsure,
+  type Verdict,
+} from "../../../../shared/domain/finding.ts";
+import { type Inquiry, orElse, read } from "../../../../shared/domain/inquiry.ts";
+import { layersAbove } from "../../../../shared/domain/playbook.ts";
+import { proved } from "../../../../shared/domain/proof.ts";
+import { startUnit } from "../../../../shared/domain/steps/units.ts";
+import { plainLine } from "../../../../shared/domain/text.ts";
+import { SECOND } from "../../../../shared/domain/time.ts";
+import { examineUnhealthy, type NodeHealth } from "../../lib/node/health.ts";
+import { kubeletReports, lacksOnlyCni, nodeOf } from "../../lib/node/proofs.ts";
+import {
+  beingRemoved,
+  journalTail,
+  kubeletUnit,
+  masked,
+  runtimeUnit,
+  service,
+} from "../../lib/node/units.ts";
+import { readyMessage } from "../../lib/nodes.ts";
+import { defineFault } from "../define-fault.ts";
+
+const RUNTIME_TROUBLE = /container runtime is down|PLEG is not healthy/;
+
+const Detail = z.object({
+  unit: z.string(),
+  /** A kubelet that starts without its runtime exits, and may have been left stopped. */
+  alsoStart: z.string().optional(),
+});
+type Detail = z.infer<typeof Detail>;
+
+const complains = ({ node, silence }: NodeHealth) => !silence && RUNTIME_TROUBLE.test(readyMessage(node));
+
+const symptomOf = ({ name, node, silence }: NodeHealth) =>
+  silence ?? `The kubelet on ${name} says: ${plainLine(readyMessage(node), 300)}`;
+
+function likely(cause: string, health: NodeHealth, remedy: string, seen: string[]): NoFault {
+  const { name, node } = health;
+  const unit = runtimeUnit(node) ?? kubeletUnit(node);
+  return unsure(`The container runtime on ${name} does not answer its kubelet`, remedy, {
+    cause,
+    subject: nodeRef(node),
+    evidence: [symptomOf(health), ...seen],
+    ...advise({
+      instructions: [
+        `On ${name}, run:`,
+        code("crictl --timeout 10s info", `journalctl -u ${unit} -n 50`),
+        "If it hangs, look for processes in state D and for a hung mount. Then:",
+        code(`systemctl restart ${unit}`),
+      ],
+    }),
+  });
+}
+
+function* judge(health: NodeHealth, unit: string): Inquiry<Verdict<Detail>> {
+  const { name, node } = health;
+  const found = yield* service(node, unit);
+  const subject = nodeRef(node);
+  const evidence = [symptomOf(health), found.seen];
+  if (found.state === "masked") return masked(name, found);
+  if (found.state === "stopped") {
+    const kubelet = yield* service(node, kubeletUnit(node));
+    if (kubelet.state === "masked") return masked(name, kubelet);
+    const detail = { unit, ...(kubelet.state === "stopped" && { alsoStart: kubelet.unit.name }) };
+    return fault("runtime-stopped", {
+      subject,
+      summary: `${unit} is not running on ${name}`,
+      evidence,
+      detail,
+    });
+  }
+  if (found.state === "crash-looping") {
+    evidence.push(...(yield* journalTail(name, unit)));
+    const summary = `${unit} keeps exiting on ${name}`;
+    return fault("runtime-crash-looping", { subject, summary, evidence, detail: { unit } });
+  }
+  if (found.state === "changing") {
+    const notes = { evidence, lookAgainInMs: 30 * SECOND };
+    return unsure(`${unit} is starting or stopping on ${name}`, "Wait for it.", notes);
+  }
+  if (!complains(health)) {
+    return found.state === "running"
+      ? healthy(`${unit} runs on ${name}`)
+      : skipped(`${name} has no unit ${unit}`);
+  }
+  const cause = readyMessage(node).includes("PLEG") ? "pleg-unhealthy" : "runtime-hung";
+  return likely(cause, health, "It is not stopped, so starting it cannot help.", [found.seen]);
+}
+
+function* examine(health: NodeHealth): Inquiry<Verdict<Detail>> {
+  const { name, node } = health;
+  const unit = runtimeUnit(node);
+  const removal = beingRemoved(node);
+  if (removal) return removal;
+  if (!unit) {
+    if (!complains(health)) return skipped(`The runtime on ${name} has no unit of its own`);
+    return likely("runtime-stopped", health, "It has no unit of its own that kubemend could start.", []);
+  }
+  return yield* orElse(judge(health, unit), ({ reason, remedy }) =>
+    complains(health)
+      ? likely("runtime-stopped", health, remedy, [reason])
+      : skipped(`The runtime on ${name} was not checked: ${reason}`),
+  );
+}
+
+export const runtimeStopped = defineFault({
+  name: "runtime-stopped",
+  title: "A node's container runtime is not running",
+  page: "node",
+  alerts: ["KubeNodeNotReady", "KubeletPlegDurationHigh"],
+  risk: "safe",
+  causes: {
+    "runtime-crash-looping": { title: "A node's container runtime keeps exiting", risk: "escalate" },
+    "runtime-hung": { title: "A container runtime runs, but does not answer its kubelet", risk: "escalate" },
+    "pleg-unhealthy": { title: "A kubelet cannot list its containers in time", risk: "escalate" },
+  },
+  layer: "runtime",
+  explains: [...layersAbove("runtime"), "kubelet-stopped", "csr-pending"],
+  detail: Detail,
+  diagnose: (input) =>
+    examineUnhealthy(input, {
+      hasSymptom: (health) => health.silence !== undefined || complains(health),
+      otherwise: "No kubelet complains of its container runtime",
+      examine,
+    }),
+  plan({ cause, subject: { name: node }, detail: { unit, alsoStart } }) {
+    const permanentFix = [
+      `Mend what journalctl -u ${unit} names, and keep the unit enabled, with Restart=always.`,
+    ];
+    if (cause === "runtime-crash-looping") {
+      const instructions = [
+        `Starting it once more would not help. On ${node}, run:`,
+        code(`journalctl -u ${unit} -n 50`),
+      ];
+      return { permanentFix, instructions };
+    }
+    const steps = [unit, alsoStart ?? []].flat().map((name) => startUnit({ node, unit: name }));
+    return { steps, permanentFix };
+  },
+  *verify({ subject }) {
+    const reporting = yield* kubeletReports(subject);
+    const node = yield* nodeOf(subject);
+    if (reporting.result !== "passed" || !node || lacksOnlyCni(node)) return reporting;
+    const address = yield* read(freshPod({ node: subject.name }));
+    return address === absent
+      ? reporting
+      : proved(`${subject.name} is Ready, and a new pod runs there at ${address}`);
+  },
+});

@@ -1,0 +1,116 @@
+import { type Advice, code, linesOf } from "../../../../shared/domain/advice.ts";
+import {
+  type BootstrapSource,
+  bootstrapSources,
+  type Machine,
+} from "../../../../shared/domain/facts/machines.ts";
+import { healthy, type NoFault, notApplicable, skipped } from "../../../../shared/domain/finding.ts";
+import { attempt, type Inquiry } from "../../../../shared/domain/inquiry.ts";
+import { count } from "../../../../shared/domain/text.ts";
+import { kubectl } from "../../lib/kubectl.ts";
+
+// One line that cannot fail, with nothing that Jinja or clusterctl would take for a variable.
+export const ANNOUNCE_AT_BOOT =
+  'ip -o -4 addr show scope global | tr / " " | while read -r _ nic _ addr _; do arping -U -c 3 -I "$nic" "$addr" || true; done';
+
+const NEEDS_ARPING = "The image needs arping from iputils.";
+
+function addition(list: string, { hasCommands }: BootstrapSource) {
+  return hasCommands
+    ? { op: "add", path: `${list}/0`, value: ANNOUNCE_AT_BOOT }
+    : { op: "add", path: list, value: [ANNOUNCE_AT_BOOT] };
+}
+
+const isControlPlane = ({ kind }: BootstrapSource) => kind === "KubeadmControlPlane";
+
+function effectOf(source: BootstrapSource): string {
+  if (source.clusterClass) return `rolls the Machines of every Cluster of class ${source.clusterClass.name}`;
+  return isControlPlane(source) ? "rolls the control plane" : "rolls nothing, and reaches new Machines only";
+}
+
+function classPatch(
+  source: BootstrapSource,
+  { apiVersion, worker }: NonNullable<BootstrapSource["clusterClass"]>,
+) {
+  const selector = isControlPlane(source)
+    ? { apiVersion, kind: "KubeadmControlPlaneTemplate", matchResources: { controlPlane: true } }
+    : {
+        apiVersion,
+        kind: source.kind,
+        matchResources: { machineDeploymentClass: { names: [worker ?? "*"] } },
+      };
+  const list = `/spec/template/spec${isControlPlane(source) ? "/kubeadmConfigSpec" : ""}/preKubeadmCommands`;
+  const name = `announce-address-${isControlPlane(source) ? "control-plane" : (worker ?? "workers")}`;
+  return { name, definitions: [{ selector, jsonPatches: [addition(list, source)] }] };
+}
+
+function patchCommand(source: BootstrapSource): string {
+  const list = `/spec/${isControlPlane(source) ? "kubeadmConfigSpec" : "template/spec"}/preKubeadmCommands`;
+  const patch = JSON.stringify([addition(list, source)]);
+  return kubectl(
+    "-n",
+    source.namespace,
+    "patch",
+    source.kind.toLowerCase(),
+    source.name,
+    "--type",
+    "json",
+    "-p",
+    patch,
+  );
+}
+
+function fixFor(source: BootstrapSource): Advice {
+  const { kind, namespace, name, clusterClass } = source;
+  const rolls = clusterClass !== undefined || isControlPlane(source);
+  const effect = `${rolls ? "Warning: applying it" : "It"} ${effectOf(source)}.`;
+  if (!clusterClass) {
+    const what = `Make each guest announce its address at boot, in ${kind} ${namespace}/${name} on the management cluster.`;
+    return [`${what} ${effect} ${NEEDS_ARPING}`, code(patchCommand(source))];
+  }
+  const what = `ClusterClass ${clusterClass.name} generates ${kind} ${namespace}/${name}, so add this entry last to that class's spec.patches.`;
+  return [`${what} ${effect} ${NEEDS_ARPING}`, code(JSON.stringify(classPatch(source, clusterClass)))];
+}
+
+/** The exact change to the template that this Machine booted from. */
+export function* announcementFix({ namespace, group }: Machine): Inquiry<Advice> {
+  const listed = yield* attempt(bootstrapSources({ namespace }));
+  const source = (listed.state === "present" ? listed.value : []).find(({ usedBy }) =>
+    usedBy.some(({ kind, name }) => kind === group?.kind && name === group.name),
+  );
+  if (source && !source.announces) return fixFor(source);
+  if (source) {
+    return [
+      `${source.kind} ${namespace}/${source.name} has an announcement in preKubeadmCommands already. If this Machine is younger than that edit, it did not work: check that the image has arping from iputils.`,
+    ];
+  }
+  return [
+    `Put this line first in the preKubeadmCommands of the Machine's template. In a KubeadmControlPlane or a ClusterClass, the edit rolls Machines. ${NEEDS_ARPING}`,
+    code(ANNOUNCE_AT_BOOT),
+  ];
+}
+
+/** On a management cluster: the templates whose next rollout may meet the fault. A risk, and never a fault. */
+export function* listSilentTemplates(): Inquiry<NoFault> {
+  const listed = yield* attempt(bootstrapSources({}));
+  if (listed.state === "absent") return notApplicable("This is not a Cluster API management cluster");
+  if (listed.state === "failed") return skipped(`Bootstrap templates were not checked: ${listed.reason}`);
+
+  const silent = listed.value.filter(({ announces }) => !announces);
+  if (silent.length === 0)
+    return healthy("Every bootstrap template announces its guests' addresses at boot", { provisional: true });
+  const summary = `Found ${count(silent.length, "bootstrap template")} whose guests do not announce their address at boot`;
+  return healthy(summary, {
+    provisional: true,
+    warnings: silent.map((source) => linesOf(fixFor(source)).join("\n")),
+    table: {
+      columns: ["Template", "Kind", "Used by", "Adding the announcement"],
+      rows: silent.map((source) => [
+        `${source.namespace}/${source.name}`,
+        source.kind,
+        source.usedBy.map(({ name }) => name).join(", ") || "nothing yet",
+        effectOf(source),
+      ]),
+    },
+  });
+}

@@ -1,0 +1,130 @@
+import type { Advice } from "../../../shared/domain/advice.ts";
+import type { Node } from "../../../shared/domain/facts/nodes.ts";
+import type { DaemonSet } from "../../../shared/domain/facts/workloads.ts";
+import type { Inquiry } from "../../../shared/domain/inquiry.ts";
+import type { ObjectRef } from "../../../shared/domain/target.ts";
+import type { Reading } from "./readings.ts";
+import type { SettingChange } from "./setting-change.ts";
+
+// What differs between installs. A fault asks these, and never looks at a name.
+
+/**
+ * How to keep a fault from returning on this install, by the playbook's name. It follows the playbook's own
+ * advice. A distribution may add the CNI's name, as in "mtu-too-large/Calico", for advice about that pair.
+ */
+export type PermanentFixes = Record<string, Advice>;
+
+/** A server of a distribution that records its flags on its Node. */
+export interface Server {
+  name: string;
+  /** The CNI that it deploys, or "none", and the setting that says so. */
+  cni: string;
+  setting: string;
+  kubeProxyDisabled: boolean;
+}
+
+export interface Distribution {
+  name: string;
+  matches(node: Node): boolean;
+  /** There is no `runtime` where the runtime has no unit of its own. */
+  units(node: Node): { kubelet: string; runtime?: string };
+  /** The kubelet's unit also runs a server's control plane, and renews the certificates as it starts. */
+  supervised?: boolean;
+  cniConfigFolder: string;
+  /** What a person does about a kubelet's expired certificate, where no restart renews it. */
+  renewKubeletCertificate?(node: string): Advice;
+  /** For a distribution that deploys a CNI itself. */
+  bundledCni?: {
+    /** Undefined for an agent, which never carries a server's flags. */
+    serverOn(node: Node): Server | undefined;
+    /** The Job in kube-system that installs it. Without one, the CNI runs in the distribution's own process. */
+    job?(cni: string): string;
+    logCommand(job: string | undefined): string;
+    configFile: string;
+    /** How to have it deployed. */
+    enable: string;
+  };
+  fixes: PermanentFixes;
+}
+
+/** What the cluster says a node's VXLAN device should be. A field that cannot be known is left out. */
+export interface TunnelRecord {
+  device: string;
+  vni?: number;
+  port?: number;
+  mac: string;
+  tunnelAddress: string;
+  published: string;
+  /** Behind NAT, Flannel publishes an address that the node does not hold. */
+  holdsPublished: boolean;
+}
+
+/** The addresses of a CNI that keeps its own pools. */
+export interface PoolUsage {
+  pools: { ref: ObjectRef; cidr: string }[];
+  capacity: number;
+  used: number;
+  /** Owners of addresses that no longer exist. */
+  orphans: string[];
+}
+
+/** Only the first four are needed. A fault that asks for a part which is missing is not applicable. */
+export interface Cni {
+  name: string;
+  /** Matches the name of its agent's DaemonSet. */
+  agent: RegExp;
+  /** The `type` of the first plugin in the CNI configs that it writes. */
+  pluginTypes: string[];
+  /** Matches the words by which an alert names it: lower case, with spaces for punctuation. */
+  inAlerts: RegExp;
+
+  /** Finds its install, where the DaemonSet's name is not enough. */
+  find?(sets: DaemonSet[], nodes: Node[], distribution: Distribution): { set?: DaemonSet } | undefined;
+  /** It can serve Services in place of kube-proxy. */
+  replacesKubeProxy?: boolean;
+  /** Whether it attaches pods to a Linux bridge, if that is known. */
+  bridged?: boolean;
+  /** It cannot start on a node without `spec.podCIDR`. */
+  needsPodCidr?: boolean;
+  /** Patterns for the host's devices that it manages. */
+  devices?: string[];
+  /** The ranges from which it gives addresses to this node's pods. */
+  podRanges?(node: Node): Inquiry<string[]>;
+  /** The address to which a node's peers send its pods' traffic. */
+  publishedAddress?(node: Node): string | undefined;
+  /** Makes these nodes publish their own address. */
+  publishNodeAddress?(cni: RunningCni, nodes: Node[]): Inquiry<SettingChange>;
+  lowerMtu?(cni: RunningCni, mtu: number): Inquiry<SettingChange>;
+  /** By node, for those that should have a VXLAN device. */
+  tunnels?(cni: RunningCni): Inquiry<[string, TunnelRecord][]>;
+  /** The file in the CNI's config folder with the token that its plugin shows to the API server. */
+  tokenFile?: string;
+  bgp?: {
+    /** Why this cluster needs no BGP, if it needs none. */
+    whyUnused(): Inquiry<string | undefined>;
+    /** Where BIRD's control socket is. */
+    folder: string;
+    showPeers: string;
+    showStatus: string;
+  };
+  /** For a CNI that does not leave addresses to the host-local plugin. */
+  ipam?: {
+    /** Its plugin's error when it has no address to give. */
+    full: RegExp;
+    usage(reading?: Reading): Inquiry<PoolUsage>;
+    addPool: Advice;
+    releaseLeaks: Advice;
+  };
+  fixes?: PermanentFixes;
+}
+
+export interface RunningCni extends Cni {
+  /** There is none where the distribution runs the CNI in its own process. */
+  set?: DaemonSet;
+  distribution: Distribution;
+}
+
+export interface Install {
+  distribution: Distribution;
+  cni?: Cni;
+}

@@ -1,0 +1,69 @@
+import { z } from "zod";
+import { absent } from "../../../../shared/domain/evidence.ts";
+import {
+  cniConfigs,
+  hostLocalLeases,
+  type Lease,
+  sandboxIds,
+} from "../../../../shared/domain/facts/cni-state.ts";
+import { podsOn } from "../../../../shared/domain/facts/workloads.ts";
+import { all, type Inquiry, orElse, read, readList } from "../../../../shared/domain/inquiry.ts";
+import { Duration } from "../../../../shared/domain/time.ts";
+import { CNIS } from "../../cni/index.ts";
+import type { Cni } from "../adapters.ts";
+import { firstReading } from "../readings.ts";
+import { configFolder } from "./running-cni.ts";
+import type { SandboxError } from "./sandbox-errors.ts";
+
+const HOST_LOCAL_FULL = /no IP addresses available in range set/;
+/** A sandbox's error when no address is left, whichever plugin hands them out. */
+export const NO_ADDRESS = new RegExp(
+  [HOST_LOCAL_FULL, ...CNIS.flatMap(({ ipam }) => ipam?.full ?? [])].map(({ source }) => source).join("|"),
+);
+
+export type NamedIpam = NonNullable<Cni["ipam"]> & { name: string };
+
+/** The CNI whose own IPAM gave this error. There is none for the host-local plugin. */
+export function ipamBehind({ message }: SandboxError): NamedIpam | undefined {
+  const cni = CNIS.find(({ ipam }) => ipam?.full.test(message));
+  return cni?.ipam && { name: cni.name, ...cni.ipam };
+}
+
+export const IpamSettings = z.strictObject({
+  settle: Duration.prefault("10s"),
+  /** A younger lease may belong to a pod that has not reported its address yet. */
+  grace: Duration.prefault("5m"),
+});
+
+export interface HostLocal {
+  folder: string;
+  leases: Lease[];
+  /** Leases that no pod of the node has, nor, where the runtime can be asked, any sandbox. */
+  unowned: Lease[];
+  askedRuntime: boolean;
+}
+
+export function* hostLocalOn(node: string, reading = firstReading): Inquiry<HostLocal | undefined> {
+  const [config] = yield* readList(cniConfigs({ node, folder: yield* configFolder() }));
+  if (!config?.network || !/^\w[\w.-]*$/.test(config.network)) return undefined;
+  const folder = `/var/lib/cni/networks/${config.network}`;
+  // The leases come first: a pod made after them cannot then look like a leak.
+  const leases = yield* read(reading(hostLocalLeases({ node, folder })));
+  if (leases === absent) return undefined;
+  const [pods, sandboxes] = yield* all([
+    readList(reading(podsOn(node))),
+    orElse(readList(reading(sandboxIds({ node }))), () => undefined),
+  ]);
+  const held = new Set(pods.map(({ status }) => status.podIP));
+  // The API is read for a pod's first address only, so on two stacks its sandbox vouches for the other.
+  const alive = new Set([
+    ...(sandboxes ?? []),
+    ...leases.filter(({ address }) => held.has(address)).map(({ sandbox }) => sandbox),
+  ]);
+  return {
+    folder,
+    leases,
+    unowned: leases.filter(({ sandbox }) => !alive.has(sandbox)),
+    askedRuntime: sandboxes !== undefined,
+  };
+}

@@ -1,0 +1,32 @@
+import { addressOf, type Node } from "../../../../shared/domain/facts/nodes.ts";
+import { all, type Inquiry, orElse } from "../../../../shared/domain/inquiry.ts";
+import { nicHolding } from "../links.ts";
+import { nameOf } from "../nodes.ts";
+import { type Attempt, send, type TrafficResult } from "../traffic.ts";
+import type { Survey } from "./survey.ts";
+
+const KUBELET_PORT = 10_250;
+
+function* pathsFrom(node: Node, peers: readonly Node[]): Inquiry<TrafficResult[]> {
+  const nic = yield* nicHolding(nameOf(node), addressOf(node));
+  const attempts = peers.flatMap((peer): Attempt[] => {
+    const [to, address] = [nameOf(peer), addressOf(peer)];
+    if (peer === node || !address) return [];
+    const full = Math.min(nic?.mtu ?? 1500, 65_000) - (address.includes(":") ? 48 : 28);
+    return [
+      { to, path: "node ICMP", check: { kind: "icmp", address, bytes: 56 } },
+      { to, path: "node TCP", check: { kind: "connect", address, port: KUBELET_PORT } },
+      { to, path: "node UDP", check: { kind: "udp", address, bytes: 56 } },
+      { to, path: "node ICMP, full size", check: { kind: "icmp", address, bytes: full } },
+    ];
+  });
+  return yield* send(nameOf(node), "host", attempts);
+}
+
+/**
+ * Traffic between the nodes' own addresses. It is tried only once pod traffic has failed, and is never a
+ * symptom by itself: many firewalls let little but the tunnel through. A node that cannot be probed is left out.
+ */
+export function* nodePaths({ nodes }: Survey): Inquiry<TrafficResult[]> {
+  return (yield* all(nodes.map((node) => orElse(pathsFrom(node, nodes), () => [])))).flat();
+}

@@ -1,0 +1,41 @@
+import { type Node, nodes } from "../../../../shared/domain/facts/nodes.ts";
+import { belongsTo, type Pod, podsOn } from "../../../../shared/domain/facts/workloads.ts";
+import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
+import { readList } from "../../../../shared/domain/inquiry.ts";
+import { isWithin } from "../../../../shared/domain/ipv4.ts";
+import { findCni } from "../../cni/index.ts";
+import { distributionOf } from "../../distributions/index.ts";
+import type { RunningCni, TunnelRecord } from "../adapters.ts";
+
+export function* agentOn({ set }: RunningCni, node: string): Inquiry<Pod | undefined> {
+  const pods = yield* readList(podsOn(node));
+  return set && pods.find((pod) => belongsTo(pod, set) && !pod.metadata.deletionTimestamp);
+}
+
+/** Where the CNI's agent writes its config. */
+export function* configFolder(): Inquiry<string> {
+  const volumes = (yield* findCni())?.set?.spec.template.spec.volumes ?? [];
+  const paths = volumes.flatMap(({ hostPath }) => hostPath?.path.replace(/\/$/, "") ?? []);
+  return (
+    paths.find((path) => path.endsWith("/net.d")) ?? distributionOf(yield* readList(nodes())).cniConfigFolder
+  );
+}
+
+/** Whether the cluster's CNI cannot have given out this address. */
+export function* isForeign(node: Node, address: string): Inquiry<boolean> {
+  const cni = yield* findCni();
+  const ranges = cni?.podRanges ? yield* cni.podRanges(node) : [];
+  return !address.includes(":") && ranges.length > 0 && !ranges.some((range) => isWithin(address, range));
+}
+
+export interface Vxlan {
+  cni: RunningCni;
+  records: Map<string, TunnelRecord>;
+}
+
+/** Undefined unless the cluster keeps records of a VXLAN overlay. */
+export function* findVxlan(): Inquiry<Vxlan | undefined> {
+  const cni = yield* findCni();
+  const records = new Map(cni?.tunnels ? yield* cni.tunnels(cni) : []);
+  return cni && records.size > 0 ? { cni, records } : undefined;
+}

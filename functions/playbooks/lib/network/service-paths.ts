@@ -1,0 +1,102 @@
+import type { Node } from "../../../../shared/domain/facts/nodes.ts";
+import { type ServiceRoute, serviceRoutes } from "../../../../shared/domain/facts/services.ts";
+import type { Check, ProbePod } from "../../../../shared/domain/facts/traffic.ts";
+import { type DaemonSet, daemonSets, type Pod, podsOn } from "../../../../shared/domain/facts/workloads.ts";
+import { all, type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { CNIS, isAgentOf } from "../../cni/index.ts";
+import type { Attempt } from "../traffic.ts";
+
+/** kubeadm, Kubespray, RKE2 and k3s name the Service differently, and label it alike. */
+export const CLUSTER_DNS = { namespace: "kube-system", labelSelector: "k8s-app=kube-dns" };
+const API_SERVICE = { namespace: "default", fieldSelector: "metadata.name=kubernetes" };
+const MOST_DNS_PODS = 3;
+
+export interface KnownServices {
+  api?: ServiceRoute;
+  dns?: ServiceRoute;
+  unchecked: string[];
+}
+
+export const serviceName = ({ namespace, name }: Pick<ServiceRoute, "namespace" | "name">): string =>
+  `${namespace}/${name}`;
+
+export function isKubeProxy({ metadata: { namespace, labels } }: Pod): boolean {
+  return namespace === "kube-system" && [labels["k8s-app"], labels.component].includes("kube-proxy");
+}
+
+export function* dnsService(): Inquiry<ServiceRoute | undefined> {
+  // Oldest first: a cache's own "upstream" Service is added later, with the same label.
+  return (yield* readList(serviceRoutes(CLUSTER_DNS))).at(-1);
+}
+
+function* hasProxy(nodes: readonly Node[]): Inquiry<boolean> {
+  const servesServices = (set: DaemonSet) =>
+    set.metadata.name.includes("kube-proxy") ||
+    CNIS.some((cni) => cni.replacesKubeProxy && isAgentOf(cni, set));
+  if ((yield* readList(daemonSets())).some(servesServices)) return true;
+  const pods = yield* all(nodes.map(({ metadata }) => readList(podsOn(metadata.name))));
+  return pods.flat().some(isKubeProxy);
+}
+
+function* lookUpServices(nodes: readonly Node[]): Inquiry<KnownServices> {
+  const dns = yield* dnsService();
+  if (!dns && !(yield* hasProxy(nodes))) {
+    return {
+      unchecked: ["Services and DNS: the cluster has no DNS Service, and no kube-proxy or replacement."],
+    };
+  }
+  const [api] = yield* readList(serviceRoutes(API_SERVICE));
+  return { api, dns, unchecked: dns ? [] : ["DNS: the cluster has no DNS Service."] };
+}
+
+/** The Services to try. Only the cluster's own are used: a stray connection can upset an application. */
+export function findServices(nodes: readonly Node[]): Inquiry<KnownServices> {
+  return orElse(lookUpServices(nodes), ({ reason, remedy }) => ({
+    unchecked: [`Services and DNS: ${reason}. ${remedy}`],
+  }));
+}
+
+/** A name that every cluster's DNS knows. */
+export const apiServerName = (pod?: ProbePod): string =>
+  `kubernetes.default.svc.${pod?.clusterDomain ?? "cluster.local"}`;
+
+export function lookUp(
+  name: string,
+  address: string,
+  port = 53,
+  kind: "dns-udp" | "dns-tcp" = "dns-udp",
+): Check {
+  return { kind, address, port, name };
+}
+
+/** A connection to the Service's address, and one straight to an endpoint as a control. */
+export function connectAttempts(service: ServiceRoute): Attempt[] {
+  const [to, endpoint] = [serviceName(service), service.endpoints[0]];
+  if (!service.port || !endpoint?.port) return [];
+  return [
+    { to, path: "Service TCP", check: { kind: "connect", address: service.address, port: service.port } },
+    {
+      to,
+      path: "Service endpoint TCP",
+      check: { kind: "connect", address: endpoint.address, port: endpoint.port },
+    },
+  ];
+}
+
+function dnsAttempts(pod: ProbePod, dns: ServiceRoute): Attempt[] {
+  const [to, name] = [serviceName(dns), apiServerName(pod)];
+  const attempts: Attempt[] = [{ to, path: "DNS Service UDP", check: lookUp(name, dns.address) }];
+  if (dns.port)
+    attempts.push({ to, path: "DNS Service TCP", check: lookUp(name, dns.address, 53, "dns-tcp") });
+  for (const { address, port } of dns.endpoints.slice(0, MOST_DNS_PODS)) {
+    attempts.push({ to: address, path: "DNS pod UDP", check: lookUp(name, address, port) });
+  }
+  if (pod.clusterDomain && pod.nameserver && pod.nameserver !== dns.address) {
+    attempts.push({ to: pod.nameserver, path: "DNS cache UDP", check: lookUp(name, pod.nameserver) });
+  }
+  return attempts;
+}
+
+export function serviceAttempts(pod: ProbePod, { api, dns }: KnownServices): Attempt[] {
+  return [...(api ? connectAttempts(api) : []), ...(dns ? dnsAttempts(pod, dns) : [])];
+}

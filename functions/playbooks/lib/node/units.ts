@@ -1,0 +1,63 @@
+import { again } from "../../../../shared/domain/evidence.ts";
+import type { Node } from "../../../../shared/domain/facts/nodes.ts";
+import { isStopped, type Unit, unitJournal, units } from "../../../../shared/domain/facts/units.ts";
+import { expected, type NoFault } from "../../../../shared/domain/finding.ts";
+import { type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { MINUTE, SECOND } from "../../../../shared/domain/time.ts";
+import { distributionOf } from "../../distributions/index.ts";
+
+/** Long enough for a restart by hand or by a package upgrade to show. */
+const SECOND_LOOK_MS = 3 * SECOND;
+
+export const kubeletUnit = (node: Node): string => distributionOf(node).units(node).kubelet;
+export const runtimeUnit = (node: Node): string | undefined => distributionOf(node).units(node).runtime;
+
+export interface Service {
+  unit: Unit;
+  state: "running" | "stopped" | "crash-looping" | "changing" | "masked" | "missing";
+  /** As a sentence. */
+  seen: string;
+}
+
+function stateOf(first: Unit, second: Unit): Service["state"] {
+  if (second.loadState === "masked") return "masked";
+  if (second.loadState !== "loaded") return "missing";
+  const gaveUp =
+    second.activeState === "failed" && (second.restarts > 0 || second.result === "start-limit-hit");
+  const waitsToRetry = [first, second].every(({ subState }) => subState.startsWith("auto-restart"));
+  if (gaveUp || second.restarts > first.restarts || (waitsToRetry && second.restarts > 0))
+    return "crash-looping";
+  if (first.activeState !== second.activeState || first.invocation !== second.invocation) return "changing";
+  if (isStopped(second)) return "stopped";
+  return second.activeState === "active" ? "running" : "changing";
+}
+
+/** Reads the unit twice. Every playbook asks for the same units, so a node is asked only those two times. */
+export function* service(node: Node, unitName: string): Inquiry<Service> {
+  const { name } = node.metadata;
+  const names = [kubeletUnit(node), runtimeUnit(node) ?? []].flat();
+  const fact = units({ node: name, names });
+  const first = (yield* need(fact)).find((unit) => unit.name === unitName);
+  const unit = (yield* need(again(fact, SECOND_LOOK_MS))).find((found) => found.name === unitName);
+  if (!first || !unit) throw new Error(`${unitName} is not among the units that were read`);
+  const seen = `systemd on ${name} has ${unitName} as ${unit.activeState} (${unit.subState}), with the result "${unit.result}" and ${unit.restarts} automatic restarts.`;
+  return { unit, state: stateOf(first, unit), seen };
+}
+
+/** The journal only helps a reader, so failing to get it changes no verdict. */
+export function* journalTail(node: string, unit: string): Inquiry<string[]> {
+  const lines = yield* orElse(readList(unitJournal({ node, unit })), () => []);
+  return lines.map((line) => `Journal of ${unit}: ${line}`);
+}
+
+export function beingRemoved({ metadata, spec }: Node): NoFault | undefined {
+  const scaledDown = spec.taints.some(({ key }) => key === "ToBeDeletedByClusterAutoscaler");
+  if (!metadata.deletionTimestamp && !scaledDown) return undefined;
+  return expected(`${metadata.name} is being removed from the cluster`, { lookAgainInMs: 10 * MINUTE });
+}
+
+export function masked(node: string, { unit, seen }: Service): NoFault {
+  return expected(`Someone has masked ${unit.name} on ${node}, so it is meant to stay down`, {
+    evidence: [seen],
+  });
+}

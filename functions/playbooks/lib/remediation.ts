@@ -1,0 +1,12 @@
+import type { Advice } from "../../../shared/domain/advice.ts";
+import type { Plan } from "../../../shared/domain/plan.ts";
+
+/** What a fault proposes. With no steps, it is escalated with the instructions. */
+export interface Remediation
+  extends Partial<Pick<Plan, "steps" | "ends" | "cautions" | "once" | "reviewAfterMs">> {
+  /** Raises the risk that the catalogue gives the cause. */
+  risk?: Plan["risk"];
+  instructions?: Advice;
+  /** What holds on any install. The adapters' own advice is added to it. */
+  permanentFix: Advice;
+}

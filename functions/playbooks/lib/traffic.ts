@@ -1,0 +1,80 @@
+import { failed } from "../../../shared/domain/evidence.ts";
+import {
+  type Check,
+  type Outcome,
+  passed,
+  type Side,
+  traffic,
+} from "../../../shared/domain/facts/traffic.ts";
+import { type Inquiry, MissingEvidence, need } from "../../../shared/domain/inquiry.ts";
+import { firstReading } from "./readings.ts";
+
+export const NEEDS_TOOLS = "Name an image with socat and iputils in --image or nodeAccess.image.";
+
+export const SMALL_PATHS = ["pod ICMP", "pod TCP", "pod UDP"] as const;
+export const FULL_PATHS = ["pod ICMP, full size", "pod TCP, full size", "pod UDP, full size"] as const;
+export const NODE_PATHS = ["node ICMP", "node ICMP, full size", "node TCP", "node UDP"] as const;
+
+export type Path =
+  | (typeof SMALL_PATHS | typeof FULL_PATHS | typeof NODE_PATHS)[number]
+  | "Service TCP"
+  | "Service endpoint TCP"
+  | "DNS Service UDP"
+  | "DNS Service TCP"
+  | "DNS pod UDP"
+  | "DNS cache UDP";
+
+/** Something to send, and what it stands for. `to` is a node, or else the name of a Service or an address. */
+export interface Attempt {
+  to: string;
+  path: Path;
+  check: Check;
+}
+
+export interface TrafficResult extends Attempt {
+  from: string;
+  outcome: Outcome;
+  works: boolean;
+}
+
+/** Checks that the probe image cannot make are left out, unless that is all of them. */
+export function* send(
+  from: string,
+  side: Side,
+  attempts: readonly Attempt[],
+  reading = firstReading,
+): Inquiry<TrafficResult[]> {
+  if (attempts.length === 0) return [];
+  const checks = attempts.map(({ check }) => check);
+  const outcomes = yield* need(reading(traffic({ node: from, side, checks })));
+  const results = attempts.map(({ to, path, check }, index) => {
+    const outcome = outcomes[index] ?? "silent";
+    // No port is expected to be open on a node, and a refusal has crossed the path both ways.
+    const works = passed(outcome) || (outcome === "refused" && path.startsWith("node "));
+    return { from, to, path, check, outcome, works };
+  });
+  const tried = results.filter(({ outcome }) => outcome !== "untried");
+  if (tried.length > 0) return tried;
+  throw new MissingEvidence(
+    failed(`The probe image can send none of this traffic from ${from}`, NEEDS_TOOLS),
+  );
+}
+
+/** In the shape of a finding's `paths`. */
+export const asPaths = (results: readonly TrafficResult[]) =>
+  results.map(({ from, to, path, works }) => ({ from, to, path, works }));
+
+export const isBetweenPods = ({ path }: TrafficResult): boolean => path.startsWith("pod ");
+
+/** Whether each of these kinds of traffic was tried, and passed wherever it was. */
+export function allWork(results: readonly TrafficResult[], ...paths: readonly Path[]): boolean {
+  return paths.every((path) => {
+    const tried = results.filter((result) => result.path === path);
+    return tried.length > 0 && tried.every(({ works }) => works);
+  });
+}
+
+/** Whether each of these kinds of traffic failed somewhere. */
+export function allFail(results: readonly TrafficResult[], ...paths: readonly Path[]): boolean {
+  return paths.every((path) => results.some((result) => result.path === path && !result.works));
+}
