@@ -8,6 +8,8 @@ import { sandbox } from "./sandbox.ts";
 /** Where a lab is. */
 export interface Site extends Record<"name" | "dir" | "address" | "podCidr" | "serviceCidr", string> {
   nodeAddress(serial: number): string;
+  /** Set in a dual-stack lab. */
+  ipv6?: Record<"address" | "podCidr" | "serviceCidr", string>;
 }
 
 export interface ControlPlaneOptions {
@@ -22,7 +24,7 @@ const lazyGc = { GOGC: "400" };
 
 /** The light lab's: etcd and the API server as plain processes, with the controller manager and scheduler on demand. */
 export async function startControlPlane(
-  { name, dir, address, serviceCidr }: Site,
+  { name, dir, address, serviceCidr, ipv6 }: Site,
   options: ControlPlaneOptions & { controllers: boolean },
 ) {
   const { access, accessFlags } = await apiAccess(dir, `https://${address}:6443`);
@@ -63,6 +65,11 @@ export async function startControlPlane(
     "allow-privileged": true,
     "enable-priority-and-fairness": false,
     ...accessFlags,
+    ...(ipv6 && {
+      "bind-address": "::",
+      "advertise-address": ipv6.address,
+      "service-cluster-ip-range": `${ipv6.serviceCidr},${serviceCidr}`,
+    }),
     ...options.apiServerFlags,
   });
   let apiServer: Daemon;
@@ -112,7 +119,8 @@ export async function startControlPlane(
       ...kubeletConfig,
     };
     await node.write("/var/lib/kubelet/config.yaml", JSON.stringify(config));
-    const args = flags({ "node-ip": node.address, "housekeeping-interval": "1m", ...kubeletFlags });
+    const nodeIp = ipv6 ? `${node.address6},${node.address}` : node.address;
+    const args = flags({ "node-ip": nodeIp, "housekeeping-interval": "1m", ...kubeletFlags });
     await node.write(
       "/var/lib/kubelet/kubeadm-flags.env",
       `GOGC=400\nKUBELET_KUBEADM_ARGS="${args.join(" ")}"\n`,

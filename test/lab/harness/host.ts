@@ -7,6 +7,8 @@ import { sandbox } from "./sandbox.ts";
 export interface Nic {
   /** With its prefix length. */
   cidr: string;
+  /** An IPv6 address too, with its prefix length. It turns IPv6 on for the whole host. */
+  cidr6?: string;
   /** A bridge of `addBridge`. */
   bridge: string;
   name?: string;
@@ -27,6 +29,8 @@ export async function addBridge(name: string, cidr?: string) {
   if (cidr) await sh(`ip addr add ${cidr} dev ${name}`);
   return name;
 }
+
+const ENABLE_IPV6 = "sysctl -qw net.ipv6.conf.default.accept_dad=0 net.ipv6.conf.all.disable_ipv6=0";
 
 const randomMac = () => `06${randomBytes(5).toString("hex").replace(/../g, ":$&")}`;
 
@@ -64,12 +68,13 @@ export async function startHost(name: string, nic: Nic) {
     return nics.at(-1);
   }
 
-  async function plugIn({ cidr, bridge, name: device, mac, gateway, port }: (typeof nics)[0]) {
+  async function plugIn({ cidr, cidr6, bridge, name: device, mac, gateway, port }: (typeof nics)[0]) {
     await sh(`
       ip link add ${port} type veth peer name ${device} address ${mac} netns ${running.pid}
       ip link set ${port} master ${bridge} up`);
     await shell(`
       ip addr add ${cidr} brd + dev ${device}
+      ${cidr6 ? `${ENABLE_IPV6}; ip addr add ${cidr6} dev ${device} nodad` : ""}
       ip link set ${device} up
       ${gateway ? `ip route add default via ${gateway}` : ""}`);
     return port;
@@ -105,6 +110,7 @@ export async function startHost(name: string, nic: Nic) {
   return {
     name,
     address: nic.cidr.split("/")[0],
+    address6: nic.cidr6?.split("/")[0],
     nic: first.name,
     /** The bridge's end of the NIC, in the test's own network namespace. */
     port: first.port,

@@ -8,7 +8,7 @@ import { type LabNode, labKubeletConfig, type NodeOptions } from "./node.ts";
 import { daemon, type Flags, run, sh, until } from "./process.ts";
 import { sandbox } from "./sandbox.ts";
 
-export interface KubeadmOptions extends Omit<LabOptions, "controllers"> {
+export interface KubeadmOptions extends Omit<LabOptions, "controllers" | "dualStack"> {
   /** How many of the nodes, from n1 on, run the control plane and etcd. Three have HAProxy in front. */
   controlPlanes?: 1 | 3;
   /** More fields of the ClusterConfiguration's `networking`, such as `dnsDomain`. */

@@ -13,6 +13,8 @@ export interface LabOptions extends ControlPlaneOptions, NodeOptions, ImageOptio
   nodes?: number;
   /** The controller manager and the scheduler. By default they run when there are nodes. */
   controllers?: boolean;
+  /** Nodes, pods and Services get IPv6 first, and IPv4 second. No other lab of the file may run meanwhile. */
+  dualStack?: boolean;
 }
 
 export type Lab = Awaited<ReturnType<typeof startLab>>;
@@ -37,6 +39,7 @@ export async function startLabWith<Plane extends ControlPlane>(
   const dir = join(sandbox.dir, name);
   mkdirSync(dir, { recursive: true });
   const prefix = `198.18.${index}`;
+  const prefix6 = `2001:2:0:${index + 1}::`;
   const address = `${prefix}.1`;
   const bridge = await addBridge(name, `${address}/24`);
   const site = {
@@ -47,7 +50,11 @@ export async function startLabWith<Plane extends ControlPlane>(
     podCidr: "198.19.0.0/16",
     serviceCidr: `198.18.${128 + index}.0/24`,
     nodeAddress: (serial: number) => `${prefix}.${10 + serial}`,
+    ipv6: options.dualStack
+      ? { address: `${prefix6}1`, podCidr: "2001:2:0:1900::/56", serviceCidr: "2001:2:0:1800::/112" }
+      : undefined,
   };
+  if (site.ipv6) await run(["ip", "addr", "add", `${site.ipv6.address}/64`, "dev", bridge, "nodad"]);
   const controlPlane = await startPlane(site);
 
   const hosts: Host[] = [];
@@ -73,6 +80,7 @@ export async function startLabWith<Plane extends ControlPlane>(
     const serial = ++nodeSerial;
     const host = await addHost(own.name ?? `n${serial}`, {
       cidr: `${site.nodeAddress(serial)}/24`,
+      cidr6: site.ipv6 && `${prefix6}${10 + serial}/64`,
       ...own.nic,
     });
     await (own.prepare ?? options.prepare)?.(host);
@@ -81,6 +89,7 @@ export async function startLabWith<Plane extends ControlPlane>(
       ca: controlPlane.ca,
       imageStore: await imageStore,
       podBlock: `198.19.${serial}.0/26`,
+      podBlock6: site.ipv6 && `2001:2:0:${1900 + serial}::/122`,
     });
   }
 

@@ -51,9 +51,15 @@ const adoptStore = (store: string) => `
 /** What a node's image holds before it joins: a running containerd with the lab's images, and the CNI plugins. */
 export async function installRuntime(
   host: Host,
-  { ca, imageStore, podBlock }: { ca: Authority; imageStore: string; podBlock: string },
+  {
+    ca,
+    imageStore,
+    podBlock,
+    podBlock6,
+  }: { ca: Authority; imageStore: string; podBlock: string; podBlock6?: string },
 ) {
-  await host.write("/etc/sysctl.d/99-kubernetes.conf", "net.ipv4.ip_forward = 1\n");
+  const forwarding = `net.ipv4.ip_forward = 1\n${podBlock6 ? "net.ipv6.conf.all.forwarding = 1\n" : ""}`;
+  await host.write("/etc/sysctl.d/99-kubernetes.conf", forwarding);
   await host.write("/etc/containerd/config.toml", containerdConfig);
   await host.sh(`
     mkdir -p /opt/cni/bin /etc/cni/net.d
@@ -66,6 +72,9 @@ export async function installRuntime(
   return {
     ...host,
     podBlock,
+    podBlock6,
+    /** The primary family's comes first. */
+    podBlocks: podBlock6 ? [podBlock6, podBlock] : [podBlock],
     ctr,
     importImage: (archive: string) => ctr("images", "import", archive),
     /** Gives the toolbox another name on this node. */
@@ -76,3 +85,10 @@ export async function installRuntime(
     },
   };
 }
+
+/** The host-local plugin's settings for the node's blocks. */
+export const hostLocal = (node: LabNode) => ({
+  type: "host-local",
+  ranges: node.podBlocks.map((subnet) => [{ subnet }]),
+  routes: [{ dst: "0.0.0.0/0" }, ...(node.podBlock6 ? [{ dst: "::/0" }] : [])],
+});

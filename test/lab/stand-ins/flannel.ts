@@ -10,7 +10,7 @@ const name = "kube-flannel-ds";
 const podsPath = `/api/v1/namespaces/kube-system/pods?labelSelector=k8s-app%3D${name}`;
 
 // Neither is the default, so that nothing passes by assuming them.
-export const flannelTunnel = { vni: 7, port: 8999, device: "flannel.7" };
+export const flannelTunnel = { vni: 7, port: 8999, device: "flannel.7", device6: "flannel-v6.7" };
 
 // The real bridge plugin does the work. It is shown a file in place of ip_forward, which it would switch on.
 const plugin = `#!/bin/sh
@@ -29,14 +29,14 @@ export const flannelConflist = (node: LabNode, range = {}) =>
         bridge: "cni0",
         isDefaultGateway: true,
         hairpinMode: true,
-        mtu: 1450,
-        ipam: { type: "host-local", ranges: [[{ subnet: node.podBlock, ...range }]] },
+        mtu: node.podBlock6 ? 1430 : 1450,
+        ipam: { type: "host-local", ranges: node.podBlocks.map((subnet) => [{ subnet, ...range }]) },
       },
     ],
   });
 
 export async function installFlannel(lab: Lab) {
-  const { vni, port, device } = flannelTunnel;
+  const { vni, port, device, device6 } = flannelTunnel;
   /** What a starting pod finds, by node, where that is not the usual. */
   const detected = { address: new Map<string, string>(), mac: new Map<string, string>() };
   const leases = new Map<LabNode, { address: string; mac: string }>();
@@ -46,6 +46,26 @@ export async function installFlannel(lab: Lab) {
     ip neigh replace ${tunnelAddress(peer)} lladdr ${leases.get(peer).mac} dev ${device} nud permanent
     bridge fdb replace ${leases.get(peer).mac} dev ${device} dst ${leases.get(peer).address} self permanent
     ip route replace ${peer.podBlock} via ${tunnelAddress(peer)} dev ${device} onlink`;
+
+  /** With EnableIPv6 there is a second tunnel, between the nodes' IPv6 addresses. Gives its annotations. */
+  async function startUp6(node: LabNode) {
+    const mac = ({ name: nodeName }: LabNode) => `0e:00:00:06:07:0${nodeName.slice(1)}`;
+    const gateway = ({ podBlock6 }: LabNode) => podBlock6.split("/")[0];
+    const toPeer = (peer: LabNode) => `
+      ip neigh replace ${gateway(peer)} lladdr ${mac(peer)} dev ${device6} nud permanent
+      bridge fdb replace ${mac(peer)} dev ${device6} dst ${peer.address6} self permanent
+      ip route replace ${peer.podBlock6} via ${gateway(peer)} dev ${device6} onlink`;
+    const peers = lab.nodes.filter((peer) => peer !== node);
+    await node.sh(`
+      ip link del ${device6} 2>/dev/null || true
+      ip link add ${device6} address ${mac(node)} mtu 1430 type vxlan id ${vni} dstport ${port} local ${node.address6} dev ${node.nic} nolearning
+      ip addr add ${gateway(node)}/128 dev ${device6}
+      ip link set ${device6} up ${peers.map(toPeer).join("")}`);
+    return {
+      "flannel.alpha.coreos.com/backend-v6-data": JSON.stringify({ VNI: vni, VtepMAC: mac(node) }),
+      "flannel.alpha.coreos.com/public-ipv6": node.address6,
+    };
+  }
 
   async function startUp(node: LabNode, pod) {
     const pinned = pod.spec.containers[0].env?.some((variable) => variable.name === "FLANNELD_IFACE");
@@ -65,6 +85,7 @@ export async function installFlannel(lab: Lab) {
       "flannel.alpha.coreos.com/backend-type": "vxlan",
       "flannel.alpha.coreos.com/backend-data": JSON.stringify({ VNI: vni, VtepMAC: mac }),
       "flannel.alpha.coreos.com/public-ip": address,
+      ...(lab.ipv6 && (await startUp6(node))),
     };
     await lab.kube.patch(`/api/v1/nodes/${node.name}`, { metadata: { annotations } });
   }
@@ -84,12 +105,18 @@ export async function installFlannel(lab: Lab) {
   void lab.kube.watch(podsPath, onPods, lab.signal);
 
   await lab.onEveryNode(async (node) => {
-    await lab.kube.patch(`/api/v1/nodes/${node.name}`, { spec: { podCIDR: node.podBlock } });
+    await lab.kube.patch(`/api/v1/nodes/${node.name}`, {
+      spec: { podCIDR: node.podBlocks[0], podCIDRs: node.podBlocks },
+    });
     await node.write("/opt/cni/forwarding", "1\n");
     await node.write("/opt/cni/bin/flannel", plugin, "755");
     await node.write("/etc/cni/net.d/10-flannel.conflist", flannelConflist(node));
   });
-  const netConf = { Network: lab.podCidr, Backend: { Type: "vxlan", VNI: vni, Port: port } };
+  const netConf = {
+    Network: lab.podCidr,
+    ...(lab.ipv6 && { EnableIPv6: true, IPv6Network: lab.ipv6.podCidr }),
+    Backend: { Type: "vxlan", VNI: vni, Port: port },
+  };
   await lab.kube.create({
     apiVersion: "v1",
     kind: "ConfigMap",

@@ -9,6 +9,8 @@ export interface Endpoint {
   /** The address that the node has published. */
   address: string;
   block: string;
+  address6?: string;
+  block6?: string;
 }
 
 export interface Dataplane extends ReturnType<typeof felixSettings> {
@@ -61,6 +63,24 @@ async function programVxlan(node: LabNode, plane: Dataplane, deviceOptions: stri
     }`);
 }
 
+export const VXLAN6_MTU = 1430;
+
+async function programVxlan6(node: LabNode, { self, peers, vxlanPool6 }: Dataplane) {
+  if (!self.block6) return;
+  const device = "vxlan-v6.calico";
+  const mac = ({ name }: Endpoint) => vxlanMac(`${name}-v6`);
+  const toPeer = (peer: Endpoint) => `
+    ip neigh replace ${tunnelAddress(peer.block6)} lladdr ${mac(peer)} dev ${device} nud permanent
+    bridge fdb replace ${mac(peer)} dev ${device} dst ${peer.address6} self permanent
+    ip route replace ${peer.block6} via ${tunnelAddress(peer.block6)} dev ${device} onlink`;
+  const program = `
+    [ -e /sys/class/net/${device} ] ||
+      ip link add ${device} type vxlan id 4096 dstport 4789 local ${self.address6} dev ${node.nic} nolearning
+    ip link set ${device} address ${mac(self)} mtu ${VXLAN6_MTU} up
+    ip addr replace ${tunnelAddress(self.block6)}/128 dev ${device} ${peers.map(toPeer).join("")}`;
+  await node.sh(vxlanPool6 ? program : `[ ! -e /sys/class/net/${device} ] || ip link del ${device}`);
+}
+
 const hex = (address: string) => `0x${Buffer.from(address.split(".").map(Number)).toString("hex")}`;
 
 /**
@@ -106,5 +126,6 @@ async function programIpip(node: LabNode, plane: Dataplane) {
 
 export async function programDataplane(node: LabNode, plane: Dataplane, vxlanDeviceOptions = "") {
   await programVxlan(node, plane, vxlanDeviceOptions);
+  await programVxlan6(node, plane);
   await programIpip(node, plane);
 }

@@ -1,5 +1,6 @@
 // How Felix settles VXLANEnabled, after felix/config/config_params.go and felix/calc/encapsulation_resolver.go.
 import type { Kube } from "../../harness/kube.ts";
+import { calicoSelector } from "./selector.ts";
 
 const usesTunnel = (mode?: string) => mode === "Always" || mode === "CrossSubnet";
 
@@ -21,12 +22,6 @@ export async function podEnvironment(kube: Kube, pod): Promise<Record<string, st
   return Object.fromEntries(Object.entries(values).map(([name, value]) => [name.toUpperCase(), value]));
 }
 
-/** Of Calico's selector language, only `key == 'value'` and `has(key)`. */
-function selects(selector: string, labels: Record<string, string>) {
-  const [, key, value] = selector.match(/^(\S+) == ['"](.*)['"]$/) ?? [];
-  return key ? labels[key] === value : (selector.match(/^has\((.+)\)$/)?.[1] ?? "") in labels;
-}
-
 function explicitSetting({ env, version, node, configurations }): boolean | undefined {
   const text = env.FELIX_VXLANENABLED;
   if (text) {
@@ -36,17 +31,23 @@ function explicitSetting({ env, version, node, configurations }): boolean | unde
   }
   const named = (name: string) => configurations.find(({ metadata }) => metadata.name === name);
   const selected = configurations
-    .filter(({ spec }) => atLeast(version, 32) && selects(spec?.nodeSelector ?? "", node.metadata.labels))
+    .filter(
+      ({ spec }) =>
+        atLeast(version, 32) && spec?.nodeSelector && calicoSelector(spec.nodeSelector)(node.metadata.labels),
+    )
     .sort((a, b) => a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp));
   return [named(`node.${node.metadata.name}`), selected[0], named("default")]
     .map((layer) => layer?.spec?.vxlanEnabled)
     .find((value) => value !== undefined);
 }
 
-export function felixSettings({ env, version, node, configurations, pools }) {
+export function felixSettings({ env, version, node, configurations, pools: all }) {
+  const pools = all.filter(({ spec }) => !spec.cidr.includes(":"));
   const vxlanPool = pools.some(({ spec }) => usesTunnel(spec.vxlanMode));
   return {
     vxlanPool,
+    // The IPv6 tunnel follows its pools alone.
+    vxlanPool6: all.some((pool) => !pools.includes(pool) && usesTunnel(pool.spec.vxlanMode)),
     ipipPool: pools.some(({ spec }) => usesTunnel(spec.ipipMode)),
     crossSubnet: pools.some(({ spec }) => [spec.vxlanMode, spec.ipipMode].includes("CrossSubnet")),
     vxlanEnabled:

@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Lab } from "../../harness/lab.ts";
 import type { LabNode } from "../../harness/node.ts";
-import { type Dataplane, programDataplane, tunnelAddress } from "./dataplane.ts";
+import { type Dataplane, programDataplane, tunnelAddress, VXLAN6_MTU } from "./dataplane.ts";
 import { felixSettings, podEnvironment } from "./felix-settings.ts";
 import { calicoApi } from "./objects.ts";
 import { installCni, register } from "./start-up.ts";
@@ -42,8 +42,14 @@ export function startFelix(lab: Lab, options: FelixOptions) {
         status.containerStatuses?.[0].state.running,
     );
 
-  function endpoint({ name, address, podBlock }: LabNode) {
-    return { name, address: agents.get(name).address ?? address, block: podBlock };
+  function endpoint({ name, address, podBlock, address6, podBlock6 }: LabNode) {
+    return {
+      name,
+      address: agents.get(name).address ?? address,
+      block: podBlock,
+      address6,
+      block6: podBlock6,
+    };
   }
 
   function wanted(agent): Dataplane {
@@ -63,7 +69,11 @@ export function startFelix(lab: Lab, options: FelixOptions) {
     agent.address = options.detectAddress?.(node, agent.env) ?? node.address;
     const plane = wanted(agent);
     await node.sh("sysctl -qw net.ipv4.ip_forward=1");
-    await installCni(lab, node, plane.ipipPool ? plane.ipipMtu : plane.vxlanMtu);
+    await installCni(
+      lab,
+      node,
+      plane.vxlanPool6 ? VXLAN6_MTU : plane.ipipPool ? plane.ipipMtu : plane.vxlanMtu,
+    );
     await options.onPodStart?.(node, agent.env);
     await register(lab, node, agent);
   }
@@ -75,6 +85,7 @@ export function startFelix(lab: Lab, options: FelixOptions) {
     // The tunnel addresses follow the pools, whatever Felix's own setting is.
     const annotations = {
       "projectcalico.org/IPv4VXLANTunnelAddr": plane.vxlanPool ? tunnelAddress(node.podBlock) : null,
+      "projectcalico.org/IPv6VXLANTunnelAddr": plane.vxlanPool6 ? tunnelAddress(node.podBlock6) : null,
       "projectcalico.org/IPv4IPIPTunnelAddr": plane.ipipPool ? tunnelAddress(node.podBlock) : null,
     };
     await lab.kube.patch(`/api/v1/nodes/${node.name}`, { metadata: { annotations } });

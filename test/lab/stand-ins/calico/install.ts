@@ -35,13 +35,22 @@ export async function installCalico(lab: Lab, options: CalicoOptions = {}) {
     calicoConfigMap(encapsulation),
     ...calicoRbac(),
   ];
+  if (lab.ipv6) {
+    const pool6 = { ...pool, cidr: lab.ipv6.podCidr, blockSize: 122, ...poolModes("vxlan") };
+    objects.push(calicoObject("IPPool", "default-pool-ipv6", pool6));
+  }
   for (const object of objects) await lab.kube.create(object);
   const felix = startFelix(lab, options);
   await lab.onEveryNode(async (node) => {
     await node.aliasToolbox(calicoImage(version));
     felix.manage(node);
   });
-  await lab.kube.create(calicoDaemonSet(version, options.env));
+  await lab.kube.create(
+    calicoDaemonSet(version, {
+      ...(lab.ipv6 && { IP6: "autodetect", FELIX_IPV6SUPPORT: "true" }),
+      ...options.env,
+    }),
+  );
 
   /** Waits until the pods have rolled out and Felix has acted on every change so far. */
   async function settled() {

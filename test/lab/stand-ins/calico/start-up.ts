@@ -1,7 +1,7 @@
 // What the install-cni container and calico-node's start-up leave on a node and in the API.
 import { kubeconfigText } from "../../harness/kube.ts";
 import type { Lab } from "../../harness/lab.ts";
-import type { LabNode } from "../../harness/node.ts";
+import { hostLocal, type LabNode } from "../../harness/node.ts";
 import { calicoObject } from "./objects.ts";
 
 // The real ptp plugin does the work. It would also switch forwarding on for the whole node, which Calico's
@@ -13,7 +13,7 @@ exec unshare --mount sh -ec '
 `;
 
 export async function installCni(lab: Lab, node: LabNode, mtu: number) {
-  const ipam = { type: "host-local", subnet: node.podBlock, routes: [{ dst: "0.0.0.0/0" }] };
+  const ipam = hostLocal(node);
   const kubernetes = { kubeconfig: "/etc/cni/net.d/calico-kubeconfig" };
   const conflist = {
     name: "k8s-pod-network",
@@ -39,19 +39,21 @@ export async function register(lab: Lab, node: LabNode, { address, version }) {
   await lab.kube.apply(
     calicoObject("ClusterInformation", "default", { ...information, clusterGUID: lab.name }),
   );
-  await lab.kube.apply(
-    calicoObject("BlockAffinity", `${node.name}-${node.podBlock.replace(/[./]/g, "-")}`, {
-      cidr: node.podBlock,
-      node: node.name,
-      state: "confirmed",
-      deleted: "false",
-    }),
-  );
+  for (const cidr of node.podBlocks) {
+    const affinity = { cidr, node: node.name, state: "confirmed", deleted: "false" };
+    await lab.kube.apply(
+      calicoObject("BlockAffinity", `${node.name}-${cidr.replace(/[.:/]/g, "-")}`, affinity),
+    );
+  }
+  const annotations = {
+    "projectcalico.org/IPv4Address": `${address}/24`,
+    "projectcalico.org/IPv6Address": node.address6 && `${node.address6}/64`,
+  };
   const networkUp = { type: "NetworkUnavailable", status: "False", reason: "CalicoIsUp" };
   await lab.kube.patch(
     `/api/v1/nodes/${node.name}/status`,
     {
-      metadata: { annotations: { "projectcalico.org/IPv4Address": `${address}/24` } },
+      metadata: { annotations },
       status: { conditions: [networkUp] },
     },
     "strategic-merge",
