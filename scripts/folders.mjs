@@ -55,7 +55,7 @@ export const folders = {
   // Playbooks are pure. What users' own playbooks import is in `functions`.
   "functions/playbooks/lib": domain,
   "functions/playbooks/distributions": playbooks(),
-  "functions/playbooks/cni/calico": playbooks(),
+  "functions/playbooks/cni/calico": playbooks("distributions"),
   "functions/playbooks/cni": playbooks("distributions", "cni/calico"),
   // These parts of the library ask the adapters.
   "functions/playbooks/lib/install": adapters,
@@ -77,7 +77,7 @@ export const folders = {
   "functions/playbooks": playbooks("lib/**", "faults/**"),
   functions: [...playbooks(), "functions/worker/diagnosis"],
 
-  "functions/probes": [...shared, "functions/worker"],
+  "functions/probes": [...shared, "functions/worker", "functions/playbooks/distributions"],
   "functions/actions": [...shared, "functions/worker", "functions/probes"],
 
   // The ways in ask the engine through `EngineApi`, and only render what `views` gives them.

@@ -2,14 +2,15 @@ import { reclaim } from "../../shared/clients/commands/node-health.ts";
 import { SigningRequest, stateOf } from "../../shared/clients/kube/certificate-requests.ts";
 import { absent } from "../../shared/domain/evidence.ts";
 import { approveCertificate, reclaimDisk } from "../../shared/domain/steps/node-health.ts";
+import { crictlOn } from "../probes/crictl.ts";
 import { applied, defineAction, drifted, pending } from "../worker/action.ts";
 
 export const nodeHealthActions = [
   defineAction(reclaimDisk, {
     repeat: "harmless",
     observe: async (_, { receipt }) => (receipt ? applied() : pending()),
-    async apply({ node, what }, { nodes }) {
-      await nodes.shell({ node }).run(reclaim(what));
+    async apply({ node, what }, { nodes, kube }) {
+      await nodes.shell({ node }).run(reclaim(what, await crictlOn(kube, node)));
       return { cleared: what };
     },
   }),

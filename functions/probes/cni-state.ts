@@ -19,6 +19,7 @@ import {
 } from "../../shared/domain/facts/cni-state.ts";
 import { defineProbe } from "../worker/probe.ts";
 import { commandProbe } from "./command-probe.ts";
+import { crictlOn } from "./crictl.ts";
 
 const IpamBlock = z.object({
   spec: z.object({
@@ -49,7 +50,9 @@ export const cniStateProbes = [
   commandProbe(cniConfigs, ({ folder }) => listCniConfigs(folder)),
   commandProbe(cniCredentials, ({ folder }) => readCniCredentials(folder)),
   commandProbe(hostLocalLeases, ({ folder }) => listLeases(folder)),
-  commandProbe(sandboxIds, () => listSandboxes),
+  defineProbe(sandboxIds, "node", async ({ node }, { nodes, kube }) =>
+    nodes.shell({ node }).run(listSandboxes(await crictlOn(kube, node))),
+  ),
   commandProbe(bgpSessions, ({ folder }) => listBgpSessions(folder)),
   defineProbe(calicoAllocations, "api", async (_, { kube }) => {
     // Blocks first: a pod made between the reads is then alive, and cannot pass for a leak.

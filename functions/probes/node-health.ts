@@ -17,6 +17,7 @@ import {
 } from "../../shared/domain/facts/node-health.ts";
 import { unitJournal, units } from "../../shared/domain/facts/units.ts";
 import { defineProbe } from "../worker/probe.ts";
+import { crictlOn } from "./crictl.ts";
 
 export const nodeHealthProbes = [
   // One command for each unit, so that sudoers needs one line for each, and none for their combinations.
@@ -48,12 +49,13 @@ export const nodeHealthProbes = [
     cluster.config.nodeAccess.pods ? nodes.podAddress(node) : absent,
   ),
 
-  defineProbe(reclaimable, "node", async ({ node }, { nodes }) => {
+  defineProbe(reclaimable, "node", async ({ node }, { nodes, kube }) => {
+    const crictl = await crictlOn(kube, node);
     const works = await Promise.all(
       Reclaimable.options.map((what) =>
         nodes
           .shell({ node })
-          .run(canReclaim(what))
+          .run(canReclaim(what, crictl))
           .catch((error: unknown) => {
             if (error instanceof MissingProgram) return false;
             throw error;

@@ -1,4 +1,6 @@
+import { given } from "../../../shared/domain/inquiry.ts";
 import type { Cni } from "../lib/adapters.ts";
+import { inChartValues } from "./chart-values.ts";
 
 export const cilium: Cni = {
   name: "Cilium",
@@ -6,4 +8,20 @@ export const cilium: Cni = {
   pluginTypes: ["cilium-cni"],
   inAlerts: /cilium/,
   replacesKubeProxy: true,
+  bridged: false,
+  devices: ["cilium_*", "lxc*"],
+  // Its setting is the MTU of the network beneath, from which it takes the tunnel's share itself.
+  lowerMtu: (cni, mtu, overhead) =>
+    given(
+      inChartValues(
+        cni,
+        [`MTU: ${mtu + overhead}`],
+        `Set MTU: ${mtu + overhead} in the values of Cilium's chart, so that pods get ${mtu}, and restart its agents.`,
+      ),
+    ),
+  fixes: {
+    "checksum-offload": [
+      "Add a udev rule that runs the ethtool command when Cilium's tunnel device appears.",
+    ],
+  },
 };

@@ -9,6 +9,7 @@ import { parseJson } from "../../../shared/domain/json.ts";
 import type { Cni, RunningCni, TunnelRecord } from "../lib/adapters.ts";
 import { serversOf } from "../lib/servers.ts";
 import { changeVariable, leftToPerson, type SettingChange } from "../lib/setting-change.ts";
+import { inChartValues } from "./chart-values.ts";
 
 const FLANNEL = "flannel.alpha.coreos.com";
 
@@ -80,7 +81,7 @@ function interfaceChange({ set, distribution }: RunningCni, wrong: Node[]): Sett
 export const flannel: Cni = {
   name: "Flannel",
   agent: /(^|-)flannel($|-)/,
-  pluginTypes: ["flannel", "bridge"],
+  pluginTypes: ["flannel"],
   inAlerts: /flannel/,
   // Annotations outlive a CNI, so they alone never say that it runs.
   find(sets, cluster, distribution) {
@@ -96,10 +97,12 @@ export const flannel: Cni = {
   podRanges: ({ spec }) => given(spec.podCIDR ? [spec.podCIDR] : []),
   publishedAddress,
   publishNodeAddress: (cni, wrong) => given(interfaceChange(cni, wrong)),
-  lowerMtu: ({ name }, mtu) =>
+  lowerMtu: (cni, mtu, overhead) =>
     given(
-      leftToPerson(
-        `${name} takes its MTU from the NIC when it starts. Lower the NICs' MTU to what the network carries, so that pods get ${mtu}, and restart its pods.`,
+      inChartValues(
+        cni,
+        ["flannel:", `  mtu: ${mtu + overhead}`],
+        `Flannel takes its MTU from the NIC when it starts. Lower the NICs' MTU to what the network carries, so that pods get ${mtu}, and restart ${cni.set ? "its pods" : `${cni.distribution.name} on each node`}.`,
       ),
     ),
   tunnels,

@@ -3,14 +3,17 @@ import type { Distribution } from "../lib/adapters.ts";
 import { k3s } from "./k3s.ts";
 import { kubeadm } from "./kubeadm.ts";
 import { rke2 } from "./rke2.ts";
+import { talos } from "./talos.ts";
 
 /** The first that matches a node is its distribution. */
-export const DISTRIBUTIONS: readonly Distribution[] = [rke2, k3s, kubeadm];
+export const DISTRIBUTIONS: readonly Distribution[] = [rke2, k3s, talos, kubeadm];
 
 /** Of one node, or of a cluster's nodes. */
 export function distributionOf(nodes: Node | readonly Node[]): Distribution {
   return DISTRIBUTIONS.find(({ matches }) => [nodes].flat().some(matches)) ?? kubeadm;
 }
+
+export const commandsFor = (node: Node) => distributionOf(node).commands(node);
 
 export function distributionNamed(name: string | undefined): Distribution {
   return DISTRIBUTIONS.find((one) => one.name === name) ?? kubeadm;

@@ -1,6 +1,7 @@
 import { isControlPlane, type Node } from "../../../shared/domain/facts/nodes.ts";
 import type { Distribution, Server } from "../lib/adapters.ts";
-import { runs, serverFlags } from "./rancher.ts";
+import { dataFolder, runs, serverFlags } from "./rancher.ts";
+import { withSystemd } from "./systemd.ts";
 
 function serverOn(node: Node): Server | undefined {
   const flags = serverFlags("k3s", node);
@@ -13,7 +14,13 @@ export const k3s: Distribution = {
   matches: (node) => runs("k3s", node),
   units: (node) => ({ kubelet: isControlPlane(node) ? "k3s" : "k3s-agent" }),
   supervised: true,
-  cniConfigFolder: "/etc/cni/net.d",
+  embeds: ["Flannel", "kube-proxy"],
+  // Without its own Flannel, k3s leaves containerd's folder as it is.
+  cniConfigFolder: (node, cluster) =>
+    cluster.some((one) => serverOn(one)?.cni === "none")
+      ? "/etc/cni/net.d"
+      : `${dataFolder("k3s", node)}/agent/etc/cni/net.d`,
+  ...withSystemd(["k3s", "crictl"]),
   bundledCni: {
     serverOn,
     logCommand: () => "journalctl -u k3s | grep -i flannel",

@@ -1,6 +1,7 @@
 import { type Advice, code } from "../../../shared/domain/advice.ts";
 import { shellWord } from "../../../shared/domain/text.ts";
 import type { Distribution } from "../lib/adapters.ts";
+import { withSystemd } from "./systemd.ts";
 
 const RUNTIME_UNITS: Record<string, string> = { containerd: "containerd", "cri-o": "crio", docker: "docker" };
 
@@ -15,7 +16,9 @@ export const kubeadm: Distribution = {
     kubelet: "kubelet",
     runtime: RUNTIME_UNITS[status.nodeInfo.containerRuntimeVersion?.split(":")[0] ?? ""],
   }),
-  cniConfigFolder: "/etc/cni/net.d",
+  kubespray: true,
+  cniConfigFolder: () => "/etc/cni/net.d",
+  ...withSystemd(["crictl"]),
   renewKubeletCertificate: (node) => [
     "On a control-plane node, run:",
     code(
@@ -39,6 +42,7 @@ export const kubeadm: Distribution = {
     "ip-forward-off": sysctlFile,
     "ipam-exhausted": kubespray("set kube_pods_subnet and kube_network_node_prefix"),
     "mtu-too-large/Calico": kubespray("set calico_mtu"),
+    "mtu-too-large/Cilium": kubespray("set cilium_mtu"),
     "network-manager-takeover": ["Kubespray writes such a file for NetworkManager."],
     "nodelocaldns-down": kubespray("set nodelocaldns_memory_limit"),
     "wrong-interface/Calico": kubespray("set calico_ip_auto_method"),

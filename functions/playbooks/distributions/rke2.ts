@@ -1,7 +1,10 @@
+import { type Advice, code } from "../../../shared/domain/advice.ts";
 import { isControlPlane, type Node } from "../../../shared/domain/facts/nodes.ts";
+import type { DaemonSet } from "../../../shared/domain/facts/workloads.ts";
 import type { Distribution, Server } from "../lib/adapters.ts";
 import { kubectl } from "../lib/kubectl.ts";
 import { commaSeparated, runs, serverFlags } from "./rancher.ts";
+import { withSystemd } from "./systemd.ts";
 
 const configFile = "/etc/rancher/rke2/config.yaml";
 
@@ -16,17 +19,39 @@ function serverOn(node: Node): Server | undefined {
   return { ...flags.server, cni, setting: `${given.length > 0 ? "cni: " : "RKE2_CNI="}${names.join(",")}` };
 }
 
+// Never the data folder that the Node records: whoever may annotate a Node could then choose what runs as root.
+const DATA = "/var/lib/rancher/rke2";
+const crictl = [`${DATA}/bin/crictl`, "--config", `${DATA}/agent/etc/crictl.yaml`];
+
+function setValues({ metadata }: DaemonSet, values: string[]): Advice | undefined {
+  const chart = metadata.annotations["meta.helm.sh/release-name"] ?? metadata.name;
+  if (!/^rke2-[a-z]+$/.test(chart)) return undefined;
+  return [
+    "Apply this HelmChartConfig, or add its values to the one that you have:",
+    code(
+      "apiVersion: helm.cattle.io/v1",
+      "kind: HelmChartConfig",
+      `metadata: { name: ${chart}, namespace: kube-system }`,
+      "spec:",
+      "  valuesContent: |-",
+      ...values.map((line) => `    ${line}`),
+    ),
+  ];
+}
+
 export const rke2: Distribution = {
   name: "rke2",
   matches: (node) => runs("rke2", node),
   units: (node) => ({ kubelet: isControlPlane(node) ? "rke2-server" : "rke2-agent" }),
   supervised: true,
-  cniConfigFolder: "/etc/cni/net.d",
+  cniConfigFolder: () => "/etc/cni/net.d",
+  ...withSystemd(crictl),
   bundledCni: {
     serverOn,
     job: (cni) => `helm-install-rke2-${cni}`,
     logCommand: (job) => kubectl("-n", "kube-system", "logs", `job/${job}`),
     configFile,
+    setValues,
     enable: `set cni: canal (or calico, cilium, flannel) in ${configFile} on every server, before its first start`,
   },
   fixes: {

@@ -23,6 +23,23 @@ export interface Server {
   kubeProxyDisabled: boolean;
 }
 
+/** What a person is told to run for one node. */
+export interface NodeCommands {
+  /** Starts the sentence before a command: "On n2". */
+  where: string;
+  status(unit: string): string;
+  log(unit: string): string;
+  restart(unit: string): string;
+  askRuntime: string;
+  /** The kubelet then starts them again. */
+  stopContainers(ids: string[]): string;
+  list(folder: string): string;
+  diskUsage: string;
+  freeDisk: string;
+  showClock: string;
+  stepClock: string;
+}
+
 export interface Distribution {
   name: string;
   matches(node: Node): boolean;
@@ -30,7 +47,17 @@ export interface Distribution {
   units(node: Node): { kubelet: string; runtime?: string };
   /** The kubelet's unit also runs a server's control plane, and renews the certificates as it starts. */
   supervised?: boolean;
-  cniConfigFolder: string;
+  /** The parts that run inside the kubelet's unit, and so have no pod. */
+  embeds?: string[];
+  /** Its nodes have no shell, SSH or systemd, so nothing that needs the host's own programs can run. */
+  noShell?: boolean;
+  /** Kubespray may have built such a cluster. */
+  kubespray?: boolean;
+  /** Where the runtime looks, unless the CNI's agent mounts another folder. */
+  cniConfigFolder(node: Node | undefined, cluster: readonly Node[]): string;
+  /** The words that start `crictl` on a node, to run and to print. */
+  crictl: string[];
+  commands(node: Node): NodeCommands;
   /** What a person does about a kubelet's expired certificate, where no restart renews it. */
   renewKubeletCertificate?(node: string): Advice;
   /** For a distribution that deploys a CNI itself. */
@@ -43,6 +70,8 @@ export interface Distribution {
     configFile: string;
     /** How to have it deployed. */
     enable: string;
+    /** How to give its chart these values, as lines of YAML. Undefined unless it deployed this DaemonSet. */
+    setValues?(set: DaemonSet, values: string[]): Advice | undefined;
   };
   fixes: PermanentFixes;
 }
@@ -64,6 +93,8 @@ export interface PoolUsage {
   pools: { ref: ObjectRef; cidr: string }[];
   capacity: number;
   used: number;
+  /** Where the pools are handed to nodes in blocks. */
+  blocks?: { claimed: number; capacity: number };
   /** Owners of addresses that no longer exist. */
   orphans: string[];
 }
@@ -94,7 +125,8 @@ export interface Cni {
   publishedAddress?(node: Node): string | undefined;
   /** Makes these nodes publish their own address. */
   publishNodeAddress?(cni: RunningCni, nodes: Node[]): Inquiry<SettingChange>;
-  lowerMtu?(cni: RunningCni, mtu: number): Inquiry<SettingChange>;
+  /** `mtu` is for the pods. The tunnel adds `overhead` to each of their packets. */
+  lowerMtu?(cni: RunningCni, mtu: number, overhead: number): Inquiry<SettingChange>;
   /** By node, for those that should have a VXLAN device. */
   tunnels?(cni: RunningCni): Inquiry<[string, TunnelRecord][]>;
   /** The file in the CNI's config folder with the token that its plugin shows to the API server. */
@@ -111,6 +143,8 @@ export interface Cni {
   ipam?: {
     /** Its plugin's error when it has no address to give. */
     full: RegExp;
+    /** The same, when addresses may be left, but only in other nodes' blocks. */
+    outOfBlocks?: RegExp;
     usage(reading?: Reading): Inquiry<PoolUsage>;
     addPool: Advice;
     releaseLeaks: Advice;

@@ -10,29 +10,56 @@ import { script, wordsOf } from "./script.ts";
 
 const Seconds = z.coerce.number().transform((seconds) => seconds * 1000);
 
-const Typed = z.object({ type: z.string().optional() });
+const Delegates = z.array(z.object({ name: z.string().optional() })).optional();
+const Typed = z.object({ type: z.string().optional(), delegates: Delegates });
 const ConfigFile = Typed.extend({ name: z.string().optional(), plugins: z.array(Typed).default([]) });
 
-function networkIn(text: string): Pick<CniConfig, "network" | "type"> {
+function networkIn(text: string): Pick<CniConfig, "network" | "type" | "delegate"> {
   try {
-    const { name, type, plugins } = ConfigFile.parse(JSON.parse(text));
-    return { network: name, type: type ?? plugins[0]?.type };
+    const { name, type, plugins, delegates = plugins[0]?.delegates } = ConfigFile.parse(JSON.parse(text));
+    return { network: name, type: type ?? plugins[0]?.type, delegate: delegates?.[0]?.name };
   } catch {
     return {};
   }
 }
 
-export function listCniConfigs(folder: string): NodeCommand<CniConfig[]> {
-  return script({
-    name: "cni-configs",
+/**
+ * A script that reads the path in `$1`. The shell's own tests take a path that they may not read for one that is
+ * missing, so `ls` tries it first, and any refusal fails the read.
+ */
+function reading<T>(
+  path: string,
+  spec: Omit<Parameters<typeof script<T>>[0], "access" | "args">,
+): NodeCommand<T> {
+  const command = script({
+    ...spec,
     access: "host-files",
+    text: `export LC_ALL=C; ls -lL "$1" >/dev/null\n${spec.text}`,
+    args: (hostRoot) => [`${hostRoot}${path}`],
+  });
+  return {
+    ...command,
+    parse(result) {
+      const refusal = /^.*(Permission denied|Operation not permitted).*$/m.exec(result.stderr)?.[0];
+      if (!refusal) return command.parse(result);
+      throw new Failure(
+        "refused",
+        `Cannot read ${path}: ${plainLine(refusal, 200)}`,
+        "Check its permissions, and whether SELinux or AppArmor keeps the probe pod from reading it.",
+      );
+    },
+  };
+}
+
+export function listCniConfigs(folder: string): NodeCommand<CniConfig[]> {
+  return reading(folder, {
+    name: "cni-configs",
     needs: ["sha256sum"],
     text: String.raw`
 cd "$1" || exit
 for file in *.conf *.conflist *.json; do
   [ -f "$file" ] && printf '%s\t%s\t%s\n' "$file" "$(sha256sum < "$file")" "$(tr '\r\n\t' '   ' < "$file")"
 done; true`,
-    args: (hostRoot) => [`${hostRoot}${folder}`],
     parse: (lines) =>
       lines
         .map((line) => line.split("\t"))
@@ -44,15 +71,13 @@ done; true`,
 export function readCniCredentials(
   folder: string,
 ): NodeCommand<{ writtenAt: number; expiresAt?: number } | Absent> {
-  return script({
+  return reading(`${folder}/calico-kubeconfig`, {
     name: "cni-credentials",
-    access: "host-files",
     text: String.raw`
 [ -e "$1" ] || exit 0
 stat -c %Y "$1" || exit
 sed -n 's/^ *token: *[^.]*\.\([^.]*\)\..*/\1==/p' "$1" | tr _- /+ | base64 -d 2>/dev/null |
   sed -n 's/.*"exp": *\([0-9]*\).*/\1/p'`,
-    args: (hostRoot) => [`${hostRoot}${folder}/calico-kubeconfig`],
     parse: ([written, expires]) =>
       written ? { writtenAt: Seconds.parse(written), expiresAt: Seconds.safeParse(expires).data } : absent,
   });
@@ -60,16 +85,14 @@ sed -n 's/^ *token: *[^.]*\.\([^.]*\)\..*/\1==/p' "$1" | tr _- /+ | base64 -d 2>
 
 /** A file is named after its address. Its first line is the sandbox, and its second the device. */
 export function listLeases(folder: string): NodeCommand<Lease[] | Absent> {
-  return script({
+  return reading(folder, {
     name: "leases",
-    access: "host-files",
     needs: ["sha256sum", "stat"],
     text: `
-cd "$1" 2>/dev/null || exit 0
+cd "$1" || exit 0
 date +%s
 stat -c 'time %n %Y' -- *; sha256sum -- * | awk '{ print "sum", $2, $1 }'; awk 'FNR == 1 { print "id", FILENAME, $1 }' *
 true`,
-    args: (hostRoot) => [`${hostRoot}${folder}`],
     parse([now, ...lines]) {
       if (!now) return absent;
       const rows = lines.map(wordsOf);
@@ -85,14 +108,9 @@ true`,
   });
 }
 
-export const listSandboxes = script({
-  name: "sandboxes",
-  access: "host-root",
-  text: `
-rke2=/var/lib/rancher/rke2
-if [ -x $rke2/bin/crictl ]; then $rke2/bin/crictl --config $rke2/agent/etc/crictl.yaml pods -q; else crictl pods -q; fi`,
-  parse: (ids) => ids,
-});
+// Through the shell, which the sudoers line for fixed scripts allows.
+export const listSandboxes = (crictl: string[]) =>
+  script({ name: "sandboxes", access: "host-root", text: '"$@" pods -q', args: crictl, parse: (ids) => ids });
 
 type Files = readonly { name: string; sha256: string }[];
 

@@ -41,15 +41,19 @@ export function expiryOf(pem: string, file: string): number {
   }
 }
 
-const TOOLS: Record<Reclaimable, Record<"check" | "clear", string[]>> = {
-  images: { check: ["crictl", "images", "--quiet"], clear: ["crictl", "rmi", "--prune"] },
+const tools = (crictl: string[]): Record<Reclaimable, Record<"check" | "clear", string[]>> => ({
+  images: { check: [...crictl, "images", "--quiet"], clear: [...crictl, "rmi", "--prune"] },
   journal: { check: ["journalctl", "--disk-usage"], clear: ["journalctl", `--vacuum-size=${JOURNAL_KEPT}`] },
-};
+});
 
-export function canReclaim(what: Reclaimable): NodeCommand<boolean> {
-  return { access: "host-root", argv: () => TOOLS[what].check, parse: ({ exitCode }) => exitCode === 0 };
+export function canReclaim(what: Reclaimable, crictl: string[]): NodeCommand<boolean> {
+  return {
+    access: "host-root",
+    argv: () => tools(crictl)[what].check,
+    parse: ({ exitCode }) => exitCode === 0,
+  };
 }
 
-export function reclaim(what: Reclaimable): NodeCommand<void> {
-  return { ...onHost(TOOLS[what].clear, () => {}), timeoutMs: 2 * MINUTE };
+export function reclaim(what: Reclaimable, crictl: string[]): NodeCommand<void> {
+  return { ...onHost(tools(crictl)[what].clear, () => {}), timeoutMs: 2 * MINUTE };
 }

@@ -7,6 +7,7 @@ import type { Api } from "../kube/api.ts";
 import { ApiFailure } from "../kube/refusal.ts";
 import type { KubeWriter } from "../kube.ts";
 import type { Access, CommandResult, NodeCommand, NodeSession, Place } from "../node-shell.ts";
+import { unfitForHostCommands } from "../pods/fitness.ts";
 import { probePods, type RunningPod } from "../pods/probe-pods.ts";
 import { runInPod } from "../pods/run.ts";
 import { type SshTarget, sshConnections } from "../ssh/connections.ts";
@@ -60,7 +61,9 @@ export function openSession(
         "Diagnose a node.",
       );
     }
-    const canFallBack = ssh && access !== "pod-network";
+    const noShell = unfitForHostCommands(await node(place.node));
+    if (noShell && access === "host-root") throw noShell;
+    const canFallBack = ssh && !noShell && access !== "pod-network";
     if (canFallBack && !nodeAccess.pods) return nodeBySsh(place.node);
     const instead = async (noPod: unknown): Promise<Runner> => {
       if (!canFallBack || !(noPod instanceof Failure)) throw noPod;

@@ -1,9 +1,11 @@
 import { KUBELET_SILENCE_MS, NODE_LEASES } from "../../domain/facts/leases.ts";
-import { conditionOf, type Node } from "../../domain/facts/nodes.ts";
+import { addressOf, conditionOf, isTalos, type Node } from "../../domain/facts/nodes.ts";
 import { Failure } from "../../domain/failure.ts";
+import { shellWord } from "../../domain/text.ts";
 import { formatDuration } from "../../domain/time.ts";
 import { readHeartbeats } from "../kube/leases.ts";
 import type { KubeReader } from "../kube.ts";
+import { MissingProgram } from "../node-shell.ts";
 
 const RUNTIME_DOWN = /container runtime is down|PLEG is not healthy/;
 
@@ -23,7 +25,9 @@ export function unfitForPods(node: Node, silentMs: number): Failure | undefined 
   const unfit = (why: string, remedy: string) =>
     new Failure("refused", `No probe pod can run on ${name}: ${why}`, remedy);
   const look = (unit: string) =>
-    `Look at the ${unit} on ${name}, or set nodeAccess.ssh so that kubemend can.`;
+    isTalos(node)
+      ? `Look at the ${unit} with: talosctl -n ${shellWord(addressOf(node) ?? name)} service`
+      : `Look at the ${unit} on ${name}, or set nodeAccess.ssh so that kubemend can.`;
 
   if (node.status.nodeInfo.operatingSystem === "windows")
     return unfit("it runs Windows", "Check it by hand.");
@@ -33,6 +37,16 @@ export function unfitForPods(node: Node, silentMs: number): Failure | undefined 
   }
   if (RUNTIME_DOWN.test(ready.message ?? "")) return unfit("its container runtime is down", look("runtime"));
   return undefined;
+}
+
+/** Why the host's own programs cannot be run, from a pod or over SSH. */
+export function unfitForHostCommands(node: Node): Failure | undefined {
+  if (!isTalos(node)) return undefined;
+  const { name } = node.metadata;
+  return new MissingProgram(
+    `This check cannot run on ${name}: Talos has no shell, SSH or systemd`,
+    `Look there with talosctl -n ${shellWord(addressOf(node) ?? name)}.`,
+  );
 }
 
 export function unfitForPodNetwork(node: Node): Failure | undefined {

@@ -13,6 +13,8 @@ export const CniConfig = z.object({
   /** The network's name, and the type of its first plugin. A file that does not parse has neither. */
   network: z.string().optional(),
   type: z.string().optional(),
+  /** The network to which a plugin such as Multus hands the pod. */
+  delegate: z.string().optional(),
 });
 export type CniConfig = z.infer<typeof CniConfig>;
 

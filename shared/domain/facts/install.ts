@@ -55,7 +55,7 @@ export const hostFiles = defineFact({
   name: "host-files",
   args: z.object({ place: Place, paths: z.array(z.string().startsWith("/")) }),
   value: z.array(z.object({ path: z.string(), ageMs: z.number() })),
-  describe: ({ place }) => `Calico's files on ${placeName(place)}`,
+  describe: ({ place }) => `the files on ${placeName(place)}`,
 });
 
 export const fileDigest = defineFact({

@@ -25,6 +25,7 @@ export const Node = z.object({
           containerRuntimeVersion: z.string(),
           kernelVersion: z.string(),
           operatingSystem: z.string(),
+          osImage: z.string(),
           systemUUID: z.string(),
         })
         .partial()
@@ -61,6 +62,8 @@ export function isControlPlane({ metadata: { labels } }: Node): boolean {
 }
 
 export const isWindows = ({ status }: Node): boolean => status.nodeInfo.operatingSystem === "windows";
+
+export const isTalos = ({ status }: Node): boolean => /^Talos\b/.test(status.nodeInfo.osImage ?? "");
 
 export function addressOf({ status: { addresses } }: Node): string | undefined {
   const ofType = (wanted: string) => addresses.find(({ type }) => type === wanted)?.address;

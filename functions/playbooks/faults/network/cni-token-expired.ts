@@ -6,10 +6,10 @@ import { fault, healthy, type Verdict } from "../../../../shared/domain/finding.
 import { type Inquiry, read } from "../../../../shared/domain/inquiry.ts";
 import { formatDuration, iso } from "../../../../shared/domain/time.ts";
 import { findCni } from "../../cni/index.ts";
+import { Restart, restartOf, restartPlan } from "../../lib/network/restart.ts";
 import { agentOn, configFolder } from "../../lib/network/running-cni.ts";
 import { newPodStarts, quoted, wherePodsFailWith } from "../../lib/network/sandbox-errors.ts";
 import { nameOf } from "../../lib/nodes.ts";
-import { Restart, restartOf, restartPlan } from "../../lib/restart.ts";
 import { defineFault } from "../define-fault.ts";
 
 const Detail = z.object({ node: z.string(), restart: Restart });
@@ -29,7 +29,11 @@ export const cniTokenExpired = defineFault({
   detail: Detail,
   diagnose: (input) =>
     wherePodsFailWith(input, symptom, function* (error): Inquiry<Verdict<Detail>> {
-      const [node, cni, folder] = [nameOf(error.node), yield* findCni(), yield* configFolder()];
+      const [node, cni, folder] = [
+        nameOf(error.node),
+        yield* findCni(),
+        yield* configFolder(nameOf(error.node)),
+      ];
       if (!cni?.tokenFile) return healthy(`kubemend knows of no token that the CNI keeps on ${node}`);
       const credentials = yield* read(cniCredentials({ node, folder }));
       if (credentials === absent) return healthy(`${node} has no ${folder}/${cni.tokenFile}`);

@@ -9,13 +9,13 @@ import { setField } from "../../../../shared/domain/steps/objects.ts";
 import { ObjectRef } from "../../../../shared/domain/target.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { loopLine, namesResolve, visibleDns } from "../../lib/network/dns-pods.ts";
+import { Restart, restartOf, restartPlan } from "../../lib/network/restart.ts";
 import { apiServerName, CLUSTER_DNS, lookUp, serviceName } from "../../lib/network/service-paths.ts";
 import { survey } from "../../lib/network/survey.ts";
 import { nameOf, workingNodes } from "../../lib/nodes.ts";
 import { ownerOf } from "../../lib/ownership.ts";
 import { crashingContainer, stuckReason } from "../../lib/pods.ts";
 import { readingAfter, settleSettings } from "../../lib/readings.ts";
-import { Restart, restartOf, restartPlan } from "../../lib/restart.ts";
 import { type Attempt, asPaths, send } from "../../lib/traffic.ts";
 import { defineFault } from "../define-fault.ts";
 

@@ -20,11 +20,11 @@ import type { Context } from "../../../../shared/domain/playbook.ts";
 import { disproved, unproved } from "../../../../shared/domain/proof.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { judgeTraffic } from "../../lib/network/proofs.ts";
+import { Restart, restartOf, restartPlan } from "../../lib/network/restart.ts";
 import { connectAttempts, isKubeProxy, serviceName } from "../../lib/network/service-paths.ts";
 import { nameOf, workingNodes } from "../../lib/nodes.ts";
 import { crashingContainer, stuckReason } from "../../lib/pods.ts";
 import { firstReading, readingAfter, settleSettings } from "../../lib/readings.ts";
-import { Restart, restartOf, restartPlan } from "../../lib/restart.ts";
 import { send } from "../../lib/traffic.ts";
 import { defineFault } from "../define-fault.ts";
 

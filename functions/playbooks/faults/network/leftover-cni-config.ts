@@ -65,7 +65,7 @@ export const leftoverCniConfig = defineFault({
       const inOrder = healthy("New pods are set up by the cluster's own CNI");
       if (!node || !(foreign || strange)) return inOrder;
 
-      const folder = yield* configFolder();
+      const folder = yield* configFolder(name);
       const configs = yield* readList(cniConfigs({ node: name, folder }));
       const current = configs.find((config) => isCurrent(config, sets));
       const stale = current ? configs.slice(0, configs.indexOf(current)) : [];

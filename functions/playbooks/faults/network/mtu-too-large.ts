@@ -58,16 +58,16 @@ function* measure({ ends: [from, to] }: Pair, { pods, nodes }: Survey) {
       ? ""
       : `, and ${betweenNodes} between the nodes, of which the tunnel takes ${overhead}`;
   const evidence = `${from} ↔ ${to}: pods have MTU ${own.mtu}. At most ${betweenPods} bytes pass between them${underlay}.`;
-  return [{ room, podMtu: own.mtu, evidence }];
+  return [{ room, overhead, podMtu: own.mtu, evidence }];
 }
 
-function* lowerTo(mtu: number): Inquiry<SettingChange> {
+function* lowerTo(mtu: number, overhead: number): Inquiry<SettingChange> {
   if (mtu < LEAST_SENSIBLE_MTU)
     return leftToPerson(
       `Only ${mtu} bytes fit, which is too little to set. Mend the network between the nodes.`,
     );
   const cni = yield* findCni();
-  if (cni?.lowerMtu) return yield* cni.lowerMtu(cni, mtu);
+  if (cni?.lowerMtu) return yield* cni.lowerMtu(cni, mtu, overhead);
   return leftToPerson(`Lower the MTU of the pod network to ${mtu}, in the settings of its CNI.`);
 }
 
@@ -90,7 +90,7 @@ export const mtuTooLarge = defineFault({
     if (!tightest)
       return healthy("A search by size finds no limit below the pods' MTU", { about: endsOf(pairs) });
 
-    const change = yield* lowerTo(tightest.room);
+    const change = yield* lowerTo(tightest.room, tightest.overhead);
     return fault("mtu-too-large", {
       ...scopeOf(found, ...blamed(pairs)),
       subject: change.object ?? subjectFor(input, [], []),

@@ -16,9 +16,9 @@ import {
 } from "../../lib/network/drift.ts";
 import { endsOf, scopeOf } from "../../lib/network/pairs.ts";
 import { nodeConnects } from "../../lib/network/proofs.ts";
+import { restartPlan } from "../../lib/network/restart.ts";
 import { deadTunnels, describeFlaws, flawsOf, isFlawless } from "../../lib/network/tunnel-flaws.ts";
 import { subjectFor } from "../../lib/nodes.ts";
-import { restartPlan } from "../../lib/restart.ts";
 import { defineFault } from "../define-fault.ts";
 
 const Detail = Drift.extend({

@@ -3,10 +3,10 @@ import { fault, healthy, notApplicable, skipped, type Verdict } from "../../../.
 import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
 import { forEach } from "../../../../shared/domain/playbook.ts";
 import { cacheOn, loopLine, namesResolve } from "../../lib/network/dns-pods.ts";
+import { Restart, restartOf, restartPlan } from "../../lib/network/restart.ts";
 import { survey } from "../../lib/network/survey.ts";
 import { subjectFor } from "../../lib/nodes.ts";
 import { readingAfter, settleSettings } from "../../lib/readings.ts";
-import { Restart, restartOf, restartPlan } from "../../lib/restart.ts";
 import { asPaths, send, type TrafficResult } from "../../lib/traffic.ts";
 import { defineFault } from "../define-fault.ts";
 

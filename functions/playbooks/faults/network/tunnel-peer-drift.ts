@@ -6,7 +6,7 @@ import {
   remainingFlaws,
 } from "../../lib/network/drift.ts";
 import { pairsConnect } from "../../lib/network/proofs.ts";
-import { restartPlan } from "../../lib/restart.ts";
+import { restartPlan } from "../../lib/network/restart.ts";
 import { defineFault } from "../define-fault.ts";
 
 export const tunnelPeerDrift = defineFault({

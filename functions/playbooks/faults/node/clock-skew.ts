@@ -1,11 +1,12 @@
 import { z } from "zod";
 import { code } from "../../../../shared/domain/advice.ts";
 import { clockOffset } from "../../../../shared/domain/facts/node-health.ts";
-import { nodeRef } from "../../../../shared/domain/facts/nodes.ts";
+import { isControlPlane, type Node, nodeRef } from "../../../../shared/domain/facts/nodes.ts";
 import { fault, healthy, skipped } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { formatDuration, PositiveDuration, SECOND } from "../../../../shared/domain/time.ts";
+import { commandsFor } from "../../distributions/index.ts";
 import { kubeletLeases, type NodeHealth, nodeHealth } from "../../lib/node/health.ts";
 import { defineFault } from "../define-fault.ts";
 
@@ -17,6 +18,11 @@ type Reading = NodeHealth & { offsetMs: number };
 
 const describe = ({ name, offsetMs }: Reading) =>
   `The clock of ${name} is ${formatDuration(Math.abs(offsetMs))} ${offsetMs > 0 ? "ahead of" : "behind"} the API server's`;
+
+function clockCommands(node: Node): [string, string] {
+  const { showClock, stepClock } = commandsFor(node);
+  return [showClock, stepClock];
+}
 
 /** A kubelet writes its own time into its Lease. A silent one has to be asked, so only the sampled ones are. */
 function* readings(sample: string[]): Inquiry<Reading[]> {
@@ -42,7 +48,7 @@ export const clockSkew = defineFault({
   layer: "address",
   explains: ["kubelet-stopped", "csr-pending", "cni-token-expired"],
   settings: z.strictObject({ tolerance: PositiveDuration.prefault("1m") }),
-  detail: z.object({ where: z.string() }),
+  detail: z.object({ where: z.string(), commands: z.tuple([z.string(), z.string()]).optional() }),
   *diagnose({ cluster, nodes, settings: { tolerance } }) {
     const read = (yield* readings(nodes)).sort((a, b) => Math.abs(b.offsetMs) - Math.abs(a.offsetMs));
     if (read.length === 0) return skipped("No node's clock could be read");
@@ -72,7 +78,10 @@ export const clockSkew = defineFault({
         about: names,
         summary: `The API server's clock is ${formatDuration(Math.abs(worst.offsetMs))} off that of most nodes`,
         evidence: [`${listOf(names)} agree with each other.`, `${describe(worst)}.`],
-        detail: { where: "each control-plane host" },
+        detail: {
+          where: "each control-plane host",
+          commands: clockCommands((read.find(({ node }) => isControlPlane(node)) ?? worst).node),
+        },
       });
     }
 
@@ -90,19 +99,19 @@ export const clockSkew = defineFault({
             each.silence ??
               `The time that ${each.name} wrote into its Lease differs so from the API server's stamp on that write.`,
           ],
-          detail: { where: each.name },
+          detail: { where: each.name, commands: clockCommands(each.node) },
         }),
       ),
       ...(right.length > 0 ? [healthy("These clocks agree with the API server's", { about: right })] : []),
     ];
   },
-  plan: ({ detail: { where } }) => ({
+  plan: ({ detail: { where, commands } }) => ({
     instructions: [
       "A step in time disturbs etcd and databases, so kubemend does not make one.",
-      `On ${where}, see which side is wrong:`,
-      code("chronyc tracking"),
-      "Drain the node if it runs a database. Then run:",
-      code("chronyc makestep"),
+      `See whether the clock of ${where} is the one that is wrong.`,
+      ...(commands
+        ? [code(commands[0]), "Drain the node if it runs a database. Then run:", code(commands[1])]
+        : []),
     ],
     permanentFix: ["Run NTP in every guest and on the ESXi hosts."],
   }),

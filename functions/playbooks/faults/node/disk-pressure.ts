@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { code } from "../../../../shared/domain/advice.ts";
+import { Advice, code } from "../../../../shared/domain/advice.ts";
 import {
   type DiskLevel,
   diskLevels,
@@ -11,13 +11,14 @@ import { fault, unsure, type Verdict } from "../../../../shared/domain/finding.t
 import { attempt, type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
 import { layersAbove } from "../../../../shared/domain/playbook.ts";
 import { disproved, proved, unproved } from "../../../../shared/domain/proof.ts";
-import { JOURNAL_KEPT, reclaimDisk } from "../../../../shared/domain/steps/node-health.ts";
+import { reclaimDisk } from "../../../../shared/domain/steps/node-health.ts";
 import { MINUTE, SECOND } from "../../../../shared/domain/time.ts";
+import { commandsFor } from "../../distributions/index.ts";
 import { examineUnhealthy, type NodeHealth } from "../../lib/node/health.ts";
 import { nodeIsGone, nodeOf } from "../../lib/node/proofs.ts";
 import { defineFault } from "../define-fault.ts";
 
-const Detail = z.object({ reclaim: z.array(Reclaimable) });
+const Detail = z.object({ reclaim: z.array(Reclaimable), advice: Advice.default([]) });
 type Detail = z.infer<typeof Detail>;
 
 const CAUTIONS: Record<Reclaimable, string> = {
@@ -51,12 +52,19 @@ function* examine({ name, node }: NodeHealth): Inquiry<Verdict<Detail>> {
     warnings.push(`${reason}. ${remedy}`);
     return [];
   });
+  const { where, diskUsage, freeDisk } = commandsFor(node);
+  const advice = [
+    `${where}, find what fills the disk:`,
+    code(diskUsage),
+    "Free some of it with:",
+    code(freeDisk),
+  ];
   return fault("disk-pressure", {
     subject: nodeRef(node),
     summary: `${name} is short of disk, so it evicts pods and admits no new ones`,
     evidence: [`The kubelet on ${name} reports DiskPressure.`, ...levels.filter(isLow).map(describe)],
     warnings,
-    detail: { reclaim },
+    detail: { reclaim, advice },
   });
 }
 
@@ -76,16 +84,12 @@ export const diskPressure = defineFault({
       otherwise: "No kubelet reports disk pressure",
       examine,
     }),
-  plan({ subject: { name: node }, detail: { reclaim } }) {
+  plan({ subject: { name: node }, detail: { reclaim, advice: instructions } }, { distribution }) {
     const advice = {
-      instructions: [
-        `On ${node}, find what fills the disk:`,
-        code("du -xh --max-depth=2 /var | sort -h | tail"),
-        "Images and old logs go with:",
-        code("crictl rmi --prune", `journalctl --vacuum-size=${JOURNAL_KEPT}`),
-      ],
+      ...(instructions.length > 0 && { instructions }),
       permanentFix: [
-        "Give the node a larger disk. Bound its logs with containerLogMaxSize and journald's SystemMaxUse, and its pods with ephemeral-storage limits.",
+        "Give the node a larger disk. Bound its pods' logs with containerLogMaxSize, and the pods with ephemeral-storage limits.",
+        ...(distribution.noShell ? [] : ["Bound the journal with journald's SystemMaxUse."]),
       ],
     };
     if (reclaim.length === 0) return advice;

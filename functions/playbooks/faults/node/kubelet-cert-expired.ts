@@ -2,7 +2,7 @@ import { z } from "zod";
 import { absent } from "../../../../shared/domain/evidence.ts";
 import { kubeletCertificate } from "../../../../shared/domain/facts/node-health.ts";
 import { nodeRef } from "../../../../shared/domain/facts/nodes.ts";
-import { fault, healthy, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
+import { fault, healthy, skipped, unsure, type Verdict } from "../../../../shared/domain/finding.ts";
 import { type Inquiry, need, orElse, read } from "../../../../shared/domain/inquiry.ts";
 import { layersAbove } from "../../../../shared/domain/playbook.ts";
 import { disproved } from "../../../../shared/domain/proof.ts";
@@ -11,7 +11,7 @@ import { formatDuration, iso, MINUTE } from "../../../../shared/domain/time.ts";
 import { distributionOf } from "../../distributions/index.ts";
 import { examineUnhealthy, type NodeHealth } from "../../lib/node/health.ts";
 import { kubeletReports } from "../../lib/node/proofs.ts";
-import { beingRemoved, kubeletUnit, masked, service } from "../../lib/node/units.ts";
+import { answers, beingRemoved, kubeletUnit, masked, service } from "../../lib/node/units.ts";
 import { defineFault } from "../define-fault.ts";
 
 const Detail = z.object({
@@ -50,11 +50,12 @@ export const kubeletCertExpired = defineFault({
     examineUnhealthy(input, {
       hasSymptom: ({ node, silence }) => silence !== undefined && !beingRemoved(node),
       otherwise: "The API server accepts the kubelets' credentials",
-      // kubelet-stopped reports a node that cannot be reached.
-      examine: (health) =>
-        orElse(judge(health, input.now), ({ reason }) =>
-          skipped(`The kubelet's certificate on ${health.name} was not checked: ${reason}`),
-        ),
+      *examine(health) {
+        const found = yield* orElse(judge(health, input.now), (lack) => lack);
+        if ("verdict" in found) return found;
+        const summary = `The kubelet's certificate on ${health.name} was not checked: ${found.reason}`;
+        return (yield* answers(health.node)) ? unsure(summary, found.remedy) : skipped(summary);
+      },
     }),
   plan({ subject: { name: node }, detail: { renewedBy } }, { distribution }) {
     if (renewedBy) {

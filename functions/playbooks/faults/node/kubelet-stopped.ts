@@ -1,15 +1,24 @@
 import { z } from "zod";
-import { advise, code } from "../../../../shared/domain/advice.ts";
-import { isControlPlane, nodeRef } from "../../../../shared/domain/facts/nodes.ts";
+import { type Advice, advise, code, linesOf } from "../../../../shared/domain/advice.ts";
+import { timeOf } from "../../../../shared/domain/facts/install.ts";
+import { conditionOf, isControlPlane, type Node, nodeRef } from "../../../../shared/domain/facts/nodes.ts";
 import { fault, unsure, type Verdict } from "../../../../shared/domain/finding.ts";
 import { type Inquiry, orElse } from "../../../../shared/domain/inquiry.ts";
 import { layersAbove } from "../../../../shared/domain/playbook.ts";
 import { startUnit } from "../../../../shared/domain/steps/units.ts";
-import { MINUTE, SECOND } from "../../../../shared/domain/time.ts";
-import { distributionOf } from "../../distributions/index.ts";
+import { formatDuration, MINUTE, SECOND } from "../../../../shared/domain/time.ts";
+import { commandsFor, distributionOf } from "../../distributions/index.ts";
+import { unitStatus } from "../../distributions/systemd.ts";
 import { examineUnhealthy, type NodeHealth } from "../../lib/node/health.ts";
 import { kubeletReports } from "../../lib/node/proofs.ts";
-import { beingRemoved, journalTail, kubeletUnit, masked, service } from "../../lib/node/units.ts";
+import {
+  beingRemoved,
+  journalTail,
+  kubeletUnit,
+  masked,
+  runningForMs,
+  service,
+} from "../../lib/node/units.ts";
 import { isUnknown } from "../../lib/nodes.ts";
 import { defineFault } from "../define-fault.ts";
 
@@ -21,11 +30,24 @@ const Detail = z.object({
 });
 type Detail = z.infer<typeof Detail>;
 
-const statusOf = (unit: string) => `systemctl status ${unit}; journalctl -u ${unit} -n 50`;
-const lookAt = (unit: string, node: string) => `On ${node}, run: ${statusOf(unit)}`;
+/** A unit with no start timeout, as RKE2's and k3s's, stays `activating` for ever if it never gets ready. */
+const LONGEST_START_MS = 5 * MINUTE;
 
-function* judge({ name, node, silence = "" }: NodeHealth): Inquiry<Verdict<Detail>> {
-  const unit = kubeletUnit(node);
+function statusAdvice(node: Node): Advice {
+  const { where, status } = commandsFor(node);
+  return [`${where}, run:`, code(status(kubeletUnit(node)))];
+}
+
+/** Where the start's own time cannot be read, the kubelet's silence is the most that it can have lasted. */
+function* startingForMs({ name, node, silentMs }: NodeHealth, now: number): Inquiry<number> {
+  const since = timeOf(conditionOf(node, "Ready")?.lastTransitionTime) || now;
+  const unknownMs = isUnknown(node) ? now - since : 0;
+  return (yield* runningForMs(name, kubeletUnit(node))) ?? Math.max(silentMs ?? 0, unknownMs);
+}
+
+function* judge(health: NodeHealth, now: number): Inquiry<Verdict<Detail>> {
+  const { name, node, silence = "" } = health;
+  const [unit, look] = [kubeletUnit(node), linesOf(statusAdvice(node)).join(" ")];
   const found = yield* service(node, unit);
   const subject = nodeRef(node);
   const evidence = [silence, found.seen];
@@ -58,17 +80,24 @@ function* judge({ name, node, silence = "" }: NodeHealth): Inquiry<Verdict<Detai
         evidence,
         detail,
       });
-    case "changing":
-      return unsure(`${unit} is starting or stopping on ${name}`, lookAt(unit, name), {
+    case "starting":
+    case "changing": {
+      evidence.push(...(yield* journalTail(name, unit)));
+      if (found.state === "starting" && (yield* startingForMs(health, now)) >= LONGEST_START_MS) {
+        const summary = `${unit} is still starting on ${name}, and the kubelet has been away for over ${formatDuration(LONGEST_START_MS)}`;
+        return fault("kubelet-stuck-starting", { subject, summary, evidence, detail });
+      }
+      return unsure(`${unit} is starting or stopping on ${name}`, look, {
         evidence,
         lookAgainInMs: 30 * SECOND,
       });
+    }
     case "running": {
       evidence.push(...(yield* journalTail(name, unit)));
       const summary = `${unit} runs on ${name}, but does not report to the API server`;
       // Leases also go stale while the API server restarts, so only Unknown is worth a person's time.
       const notes = isUnknown(node) ? { cause: "kubelet-cut-off", subject } : { lookAgainInMs: 30 * SECOND };
-      return unsure(summary, `Check its way to the API server. ${lookAt(unit, name)}`, {
+      return unsure(summary, `Check its way to the API server. ${look}`, {
         evidence,
         ...notes,
       });
@@ -76,16 +105,16 @@ function* judge({ name, node, silence = "" }: NodeHealth): Inquiry<Verdict<Detai
   }
 }
 
-function* examine(health: NodeHealth): Inquiry<Verdict<Detail>> {
+function* examine(health: NodeHealth, now: number): Inquiry<Verdict<Detail>> {
   const { name, node, silence = "" } = health;
   return (
     beingRemoved(node) ??
-    (yield* orElse(judge(health), ({ reason, remedy }) =>
+    (yield* orElse(judge(health, now), ({ reason, remedy }) =>
       unsure(`The kubelet on ${name} is silent, and has probably stopped`, remedy, {
         cause: "kubelet-stopped",
         subject: nodeRef(node),
         evidence: [silence, reason],
-        ...advise({ instructions: [`On ${name}, run:`, code(statusOf(kubeletUnit(node)))] }),
+        ...advise({ instructions: statusAdvice(node) }),
       }),
     ))
   );
@@ -99,6 +128,7 @@ export const kubeletStopped = defineFault({
   risk: "safe",
   causes: {
     "kubelet-crash-looping": { title: "A node's kubelet keeps exiting", risk: "escalate" },
+    "kubelet-stuck-starting": { title: "The kubelet's unit never finishes starting", risk: "escalate" },
     "kubelet-cut-off": { title: "A kubelet runs, but does not reach the API server", risk: "escalate" },
   },
   layer: "runtime",
@@ -108,11 +138,11 @@ export const kubeletStopped = defineFault({
     examineUnhealthy(input, {
       hasSymptom: ({ silence }) => silence !== undefined,
       otherwise: "The kubelets report to the API server",
-      examine,
+      examine: (health) => examine(health, input.now),
     }),
   plan({ cause, subject: { name: node }, detail: { unit, enabled, runsControlPlane } }) {
-    if (cause === "kubelet-crash-looping") {
-      const instructions = [`Starting it once more would not help. On ${node}, run:`, code(statusOf(unit))];
+    if (cause !== "kubelet-stopped") {
+      const instructions = [`Starting it once more would not help. On ${node}, run:`, code(unitStatus(unit))];
       return { permanentFix: [`Mend what the journal of ${unit} names.`], instructions };
     }
     return {

@@ -17,6 +17,7 @@ import { proved } from "../../../../shared/domain/proof.ts";
 import { startUnit } from "../../../../shared/domain/steps/units.ts";
 import { plainLine } from "../../../../shared/domain/text.ts";
 import { SECOND } from "../../../../shared/domain/time.ts";
+import { commandsFor } from "../../distributions/index.ts";
 import { examineUnhealthy, type NodeHealth } from "../../lib/node/health.ts";
 import { kubeletReports, lacksOnlyCni, nodeOf } from "../../lib/node/proofs.ts";
 import {
@@ -47,16 +48,17 @@ const symptomOf = ({ name, node, silence }: NodeHealth) =>
 function likely(cause: string, health: NodeHealth, remedy: string, seen: string[]): NoFault {
   const { name, node } = health;
   const unit = runtimeUnit(node) ?? kubeletUnit(node);
+  const { where, askRuntime, log, restart } = commandsFor(node);
   return unsure(`The container runtime on ${name} does not answer its kubelet`, remedy, {
     cause,
     subject: nodeRef(node),
     evidence: [symptomOf(health), ...seen],
     ...advise({
       instructions: [
-        `On ${name}, run:`,
-        code("crictl --timeout 10s info", `journalctl -u ${unit} -n 50`),
+        `${where}, run:`,
+        code(askRuntime, log(unit)),
         "If it hangs, look for processes in state D and for a hung mount. Then:",
-        code(`systemctl restart ${unit}`),
+        code(restart(unit)),
       ],
     }),
   });
@@ -84,7 +86,8 @@ function* judge(health: NodeHealth, unit: string): Inquiry<Verdict<Detail>> {
     const summary = `${unit} keeps exiting on ${name}`;
     return fault("runtime-crash-looping", { subject, summary, evidence, detail: { unit } });
   }
-  if (found.state === "changing") {
+  if (found.state === "changing" || found.state === "starting") {
+    evidence.push(...(yield* journalTail(name, unit)));
     const notes = { evidence, lookAgainInMs: 30 * SECOND };
     return unsure(`${unit} is starting or stopping on ${name}`, "Wait for it.", notes);
   }

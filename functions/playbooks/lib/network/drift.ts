@@ -6,8 +6,8 @@ import { disproved, type Proof, unproved } from "../../../../shared/domain/proof
 import { listOf } from "../../../../shared/domain/text.ts";
 import { subjectFor } from "../nodes.ts";
 import { readingAfter, settleSettings } from "../readings.ts";
-import { Restart, restartOf } from "../restart.ts";
 import { endsOf, scopeOf } from "./pairs.ts";
+import { Restart, restartOf } from "./restart.ts";
 import { agentOn, findVxlan } from "./running-cni.ts";
 import { surveyOf } from "./survey.ts";
 import {

@@ -44,7 +44,7 @@ export interface HostLocal {
 }
 
 export function* hostLocalOn(node: string, reading = firstReading): Inquiry<HostLocal | undefined> {
-  const [config] = yield* readList(cniConfigs({ node, folder: yield* configFolder() }));
+  const [config] = yield* readList(cniConfigs({ node, folder: yield* configFolder(node) }));
   if (!config?.network || !/^\w[\w.-]*$/.test(config.network)) return undefined;
   const folder = `/var/lib/cni/networks/${config.network}`;
   // The leases come first: a pod made after them cannot then look like a leak.

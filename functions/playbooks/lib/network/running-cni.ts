@@ -13,11 +13,13 @@ export function* agentOn({ set }: RunningCni, node: string): Inquiry<Pod | undef
 }
 
 /** Where the CNI's agent writes its config. */
-export function* configFolder(): Inquiry<string> {
+export function* configFolder(node: string): Inquiry<string> {
   const volumes = (yield* findCni())?.set?.spec.template.spec.volumes ?? [];
   const paths = volumes.flatMap(({ hostPath }) => hostPath?.path.replace(/\/$/, "") ?? []);
+  const cluster = yield* readList(nodes());
+  const own = cluster.find(({ metadata }) => metadata.name === node);
   return (
-    paths.find((path) => path.endsWith("/net.d")) ?? distributionOf(yield* readList(nodes())).cniConfigFolder
+    paths.find((path) => path.endsWith("/net.d")) ?? distributionOf(cluster).cniConfigFolder(own, cluster)
   );
 }
 

@@ -11,6 +11,8 @@ export interface NodeHealth {
   node: Node;
   /** What shows that its kubelet has gone quiet, as a sentence. */
   silence: string | undefined;
+  /** Since it last renewed its Lease. */
+  silentMs?: number;
 }
 
 export const kubeletLeases = () => readList(heartbeats({ namespace: NODE_LEASES }));
@@ -29,7 +31,12 @@ export function* nodeHealth(): Inquiry<NodeHealth[]> {
   const silentMs = new Map(leases.map((lease) => [lease.name, lease.silentMs]));
   return found.map((node) => {
     const { name } = node.metadata;
-    return { name, node, silence: silenceOf(node, silentMs.get(name)) };
+    return {
+      name,
+      node,
+      silence: silenceOf(node, silentMs.get(name)),
+      silentMs: silentMs.get(name) ?? undefined,
+    };
   });
 }
 
