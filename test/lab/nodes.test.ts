@@ -10,7 +10,7 @@ let world;
 beforeAll(async () => {
   world = await startNodeLab();
   await produce(world, Object.values(nodeFaults));
-});
+}, 600_000);
 afterAll(() => world?.lab.stop());
 
 test("without SSH, a stopped kubelet is named as likely, with the way to confirm it", async () => {
