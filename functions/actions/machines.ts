@@ -1,8 +1,9 @@
-import { MACHINES } from "../../shared/clients/cluster-api/objects.ts";
-import { announce, findRivals } from "../../shared/clients/commands/guest.ts";
+import { awaitsRemediation, MACHINES } from "../../shared/clients/cluster-api/objects.ts";
+import { announce, findRivals } from "../../shared/clients/commands/arp.ts";
 import { otherVmsAt, powerOn, shutDownGuest, vmById } from "../../shared/clients/vmware/vcenter-inventory.ts";
 import { absent } from "../../shared/domain/evidence.ts";
 import type { GuestAddress } from "../../shared/domain/facts/guests.ts";
+import { remediationOf } from "../../shared/domain/facts/machines.ts";
 import { Node } from "../../shared/domain/facts/nodes.ts";
 import type { VmRef } from "../../shared/domain/facts/vmware.ts";
 import { Failure } from "../../shared/domain/failure.ts";
@@ -30,10 +31,7 @@ const replace = defineAction(replaceMachine, {
     const live = await keeperOf(ref, context).getObject(ref, MACHINES.schema);
     if (live === absent || live.metadata.uid !== ref.uid || live.metadata.deletionTimestamp) return applied();
     if (live.status.nodeRef) return drifted(`${ref.name} has a Node now, so it is not replaced`);
-    const unhealthy = live.status.conditions?.some(
-      ({ type, status }) => type === "HealthCheckSucceeded" && status === "False",
-    );
-    return unhealthy ? drifted(`A MachineHealthCheck has taken over ${ref.name}`) : pending();
+    return awaitsRemediation(live) ? drifted(`A MachineHealthCheck has taken over ${ref.name}`) : pending();
   },
   apply: ({ machine: ref }, context) => keeperOf(ref, context).delete(ref),
 });
@@ -46,7 +44,7 @@ export function machineActions({ fleet, store, vmware }: MachineWorld): Action[]
   ) {
     const machines = await machinesOf(fleet, cluster, kube);
     const machine = machines.find((candidate) => candidate.uid === uid);
-    if (!machine || machine.deleting || machine.failedHealthCheck)
+    if (!machine || machine.deleting || remediationOf(machine))
       return `Machine ${at.machine.name} is being replaced`;
     const nodes = () =>
       kube.list({ groups: [""], plural: "nodes" }, Node).then((found) => (found === absent ? [] : found));

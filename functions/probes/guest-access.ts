@@ -123,6 +123,8 @@ function whyStranger(
   const it = `The guest at ${address}`;
   const isCalled = (other: Machine) => shortName(other.hostname) === shortName(hostname);
   if (!nic) return `${it} has that address on no NIC`;
+  if (!isCalled(machine) && machine.hostnameUnknown && macs.length === 0)
+    return `${it} is ${hostname}, and the name of the VM of ${machine.name} is unknown, since a vmNamingTemplate gives it`;
   if (!isCalled(machine) && (macs.length === 0 || machines.some(isCalled)))
     return `${it} is ${hostname}, not ${machine.hostname}`;
   if (macs.length > 0 && !macs.includes(nic.mac))

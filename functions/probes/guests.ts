@@ -1,4 +1,5 @@
-import { askSegment, connectTo, findRivals, readJoinAttempt } from "../../shared/clients/commands/guest.ts";
+import { askSegment, findRivals } from "../../shared/clients/commands/arp.ts";
+import { connectTo, readJoinAttempt } from "../../shared/clients/commands/guest.ts";
 import { sendPing } from "../../shared/clients/commands/ping.ts";
 import type { NodeShell } from "../../shared/clients/node-shell.ts";
 import { absent } from "../../shared/domain/evidence.ts";

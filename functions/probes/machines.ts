@@ -10,6 +10,7 @@ import {
   clusterActivity,
   isNamed,
   joinTokens,
+  type Machine,
   machineHistory,
   machines,
   machinesWithoutNode,
@@ -40,7 +41,17 @@ function relevantTo(own: StoredMachine, all: StoredMachine[]): StoredMachine[] {
 
 export function machineProbes({ fleet, store, vmware }: MachineWorld): Probe[] {
   return [
-    defineProbe(machines, "api", (_, { cluster, kube }) => machinesOf(fleet, cluster, kube)),
+    defineProbe(machines, "api", async (_, { cluster, kube }) => {
+      const managements = await managementsOf(fleet, cluster, kube);
+      async function withBootTime(machine: Machine): Promise<Machine> {
+        for (const { name } of machine.node ? [] : managements) {
+          const bootedAt = (await store.records.get(MACHINES_SEEN, `${name}/${machine.uid}`))?.bootedAt;
+          if (bootedAt !== undefined) return { ...machine, bootedAt };
+        }
+        return machine;
+      }
+      return Promise.all((await machinesOf(fleet, cluster, kube)).map(withBootTime));
+    }),
 
     defineProbe(machineHistory, "api", async (name, { cluster, kube }) => {
       const managements = await managementsOf(fleet, cluster, kube);
@@ -57,8 +68,8 @@ export function machineProbes({ fleet, store, vmware }: MachineWorld): Probe[] {
     }),
 
     defineProbe(tenantNic, "api", async (name, { read }) => {
-      const { hostname, clusterName } = among(await read(machines()), name).machine;
-      const nic = firstThatHas(vmware.cloudDirectors, (site) => site.primaryNic(hostname, clusterName));
+      const { machine, machines: all } = among(await read(machines()), name);
+      const nic = firstThatHas(vmware.cloudDirectors, (site) => site.nicOf(machine, all));
       return (await promptly(5 * SECOND, "Cloud Director", nic)) ?? absent;
     }),
 

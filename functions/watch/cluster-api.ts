@@ -11,6 +11,7 @@ import {
   HOST_KEYS,
   MACHINES_SEEN,
   type StoredMachine,
+  TENANT_MACS,
   WAITING_MACHINES,
 } from "../../shared/store/machine-records.ts";
 import { StaleArpSettings } from "../playbooks/faults/stale-arp/diagnose.ts";
@@ -133,10 +134,20 @@ export function clusterApiWatcher(management: Cluster, { config, fleet, store }:
     const graces = new Map(
       [...new Set(machines.map(home))].map((cluster) => [cluster.name, graceOf(cluster)]),
     );
+    const inTenant = new Set<string>();
+    for (const { uid, provider, node } of machines) {
+      if (provider === "cloud-director" && !node && (await store.records.get(TENANT_MACS, uid)))
+        inTenant.add(uid);
+    }
     const living = machines.map((machine) => {
       const cluster = home(machine).name;
       const graceMs = graces.get(cluster) ?? 0;
-      const life = livingRecord(machine, before.get(machine.uid), { cluster, graceMs, now });
+      const life = livingRecord(machine, before.get(machine.uid), {
+        cluster,
+        graceMs,
+        now,
+        tenantShowsVm: inTenant.has(machine.uid),
+      });
       return { life, graceEnd: machine.createdAt + graceMs, news: newsOf(life, machine, graceMs) };
     });
     const lives = living.map(({ life }) => life);

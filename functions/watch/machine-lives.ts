@@ -32,11 +32,12 @@ function tenures(before: StoredMachine["held"], machine: Machine, now: number): 
 export function livingRecord(
   machine: Machine,
   before: StoredMachine | undefined,
-  at: { cluster: string; graceMs: number; now: number },
+  at: { cluster: string; graceMs: number; now: number; tenantShowsVm: boolean },
 ): StoredMachine {
   const { namespace, name, uid, clusterName, group, createdAt, hostname, node } = machine;
   const joined = node !== undefined || before?.joined === true;
   const late = before?.late === true || (!joined && !machine.deleting && at.now - createdAt >= at.graceMs);
+  const down = !joined && machine.addresses.length === 0 && !at.tenantShowsVm;
   return {
     namespace,
     name,
@@ -49,7 +50,10 @@ export function livingRecord(
     held: tenures(before?.held ?? [], machine, at.now),
     cluster: at.cluster,
     hostname,
+    hostnameUnknown: machine.hostnameUnknown,
     node,
+    down,
+    bootedAt: before?.down && !down ? at.now : before?.bootedAt,
     vm: machine.vm ?? before?.vm,
     onCloudDirector: machine.provider === "cloud-director",
     leaving: machine.deleting,
@@ -112,6 +116,17 @@ export function newsOf(life: StoredMachine, machine: Machine, graceMs: number): 
       status: "firing",
       opens: true,
       at: iso(machine.createdAt + graceMs),
+    });
+  }
+  // kubeadm's five minutes start at the boot, which after a slow clone may be long after anyone last looked.
+  if (!life.joined && life.bootedAt !== undefined && life.bootedAt > machine.createdAt + graceMs) {
+    news.push({
+      key: `booted/${life.bootedAt}`,
+      name: "MachineBootedLate",
+      summary: `The VM of ${it} has come up, ${formatDuration(life.bootedAt - machine.createdAt)} after its creation`,
+      status: "firing",
+      opens: true,
+      at: iso(life.bootedAt),
     });
   }
   if (life.late && machine.node) {

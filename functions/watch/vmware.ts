@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import type { Vcenter, Vmware } from "../../shared/clients/vmware/clients.ts";
 import type { CloudDirector } from "../../shared/clients/vmware/cloud-director.ts";
+import { UnknownVmName } from "../../shared/clients/vmware/cloud-director.ts";
 import type { Alarm, Nsx } from "../../shared/clients/vmware/nsx.ts";
 import { eventsSince, vcenterTime } from "../../shared/clients/vmware/vcenter-events.ts";
 import { DAY, MINUTE, SECOND } from "../../shared/domain/time.ts";
@@ -80,6 +81,11 @@ function nsxWatcher(nsx: Nsx, everyMs: number, { records }: Store): Watcher {
   };
 }
 
+/** A diagnosis reports that, and the site itself is well. */
+function unlessUnnamed(error: unknown): undefined {
+  if (!(error instanceof UnknownVmName)) throw error;
+}
+
 /** Notes each Machine's MAC while its VM lives, since no Kubernetes object does. It also shows a token that has lapsed. */
 function cloudDirectorWatcher(site: CloudDirector, { records }: Store): Watcher {
   const elsewhere = new Set<string>();
@@ -96,8 +102,10 @@ function cloudDirectorWatcher(site: CloudDirector, { records }: Store): Watcher 
           ({ uid, onCloudDirector, leaving }) =>
             onCloudDirector && !leaving && !known.has(uid) && !elsewhere.has(uid),
         );
-      for (const { uid, hostname, clusterName, joined } of lacking.slice(0, MACS_PER_POLL)) {
-        const mac = (await site.primaryNic(hostname, clusterName))?.mac;
+      const present = lives.map(({ value }) => value).filter(({ goneAt }) => goneAt === undefined);
+      for (const life of lacking.slice(0, MACS_PER_POLL)) {
+        const { uid, joined } = life;
+        const mac = (await site.nicOf(life, present).catch(unlessUnnamed))?.mac;
         if (mac) await records.put(TENANT_MACS, uid, mac, { ttlMs: 90 * DAY });
         else if (joined) elsewhere.add(uid);
       }

@@ -24,6 +24,10 @@ export const SshConfig = z.strictObject({
     .array(z.strictObject({ host: z.string().min(1), ...login }))
     .default([])
     .describe("Passed through in order. A hop's user and key default to those above"),
+  relayWithSocat: z
+    .boolean()
+    .default(false)
+    .describe("Runs socat on a hop whose sshd refuses TCP forwarding, as Photon OS's does"),
   connectTimeout: PositiveDuration.prefault("10s"),
 });
 export type SshConfig = z.infer<typeof SshConfig>;

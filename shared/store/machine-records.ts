@@ -9,7 +9,12 @@ const StoredMachine = MachineLife.extend({
   /** kubemend's name for the cluster that answers for it. */
   cluster: z.string(),
   hostname: z.string(),
+  hostnameUnknown: z.boolean().optional(),
   node: z.string().optional(),
+  /** Its VM shows no address, so it is still being cloned or is off. */
+  down: z.boolean().optional(),
+  /** When it was last seen to stop being `down`. */
+  bootedAt: z.number().optional(),
   /** A removed VM cannot be looked up, so its identity is noted while it lives. */
   vm: VmIdentity.optional(),
   onCloudDirector: z.boolean(),

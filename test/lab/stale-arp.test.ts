@@ -1,128 +1,46 @@
-// Real: the API server, Cluster API's CRDs, sshd, kubeadm's discovery, and ARP. Stand-ins: the controllers, the
-// gateway and Cloud Director's API. No test here sends an alert.
+// Real: the API server, Cluster API's CRDs, sshd, kubeadm, and ARP. Stand-ins: the controllers, the gateway, the
+// old arping and Cloud Director's API. No test here sends an alert.
+
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { announce, askSegment, findRivals } from "../../shared/clients/commands/arp.ts";
 import { cloudDirectorStandIn } from "../stand-ins/cloud-director.ts";
-import { kubemend, serve, writeConfig, writes } from "./harness/kubemend.ts";
-import { startLab } from "./harness/lab.ts";
+import { kubemend, writeConfig, writes } from "./harness/kubemend.ts";
 import { sh, until } from "./harness/process.ts";
 import { hostKeyFile } from "./harness/sshd.ts";
 import { EXPIRED_TOKEN } from "./stand-ins/cluster-api/bootstrap.ts";
-import { installClusterApi } from "./stand-ins/cluster-api/provider.ts";
-import { HOLD_SECONDS, startSegment } from "./stand-ins/cluster-api/segment.ts";
+import { refusingToForward, withOldArping, withoutArping } from "./stand-ins/cluster-api/images.ts";
+import { startSite } from "./stand-ins/cluster-api/site.ts";
 
-const GRACE_MS = 3000;
-let subnet = 0;
+// Most of the time goes in kubeadm's pauses, so the sites run side by side, each on its own API server.
+describe.concurrent("on a cluster that kubeadm built, one Machine after another on one address", () => {
+  let site: Awaited<ReturnType<typeof startSite>>;
+  let rollout, previous;
+  beforeAll(async () => {
+    site = await startSite("vsphere", { kubeadm: true, ssh: { relayWithSocat: true } });
+    rollout = await site.rollingCluster("rollout");
+    previous = rollout.old;
+  }, 600_000);
+  afterAll(() => site?.lab.stop());
 
-/** A management cluster with kubemend watching it. Each test adds a workload cluster on a segment of its own. */
-async function startSite(provider, config = {}) {
-  const lab = await startLab({ nodes: 0, apiServerFlags: { "enable-bootstrap-token-auth": true } });
-  const clusterApi = await installClusterApi(lab, provider);
-  const server = await serve(lab, {
-    cluster: { clusterApi: true, nodeAccess: clusterApi.nodeAccess },
-    policy: { playbooks: { "stale-arp": { mode: "auto", joinGrace: `${GRACE_MS}ms` } } },
-    ...config,
+  test.sequential.for([
+    ["in a guest that has no arping", "a", withoutArping],
+    ["in a guest with an old arping", "b", withOldArping],
+    ["behind a neighbour that refuses forwarding", "c", () => refusingToForward(rollout.neighbour.guest)],
+  ])("the repair lets a real kubeadm join finish %s", async ([, suffix, image]) => {
+    const { machine, evidence } = await site.repairs(rollout, suffix, previous.guest.mac, { image });
+    expect(evidence).toContain("reached through rollout-neighbour");
+    expect(evidence).toContain(`${previous.name} (${previous.guest.mac}) held ${rollout.address}`);
+    expect(await machine.kubeadm.log()).toContain("This node has joined the cluster");
+    const { status } = await site.lab.kube.get(`/api/v1/nodes/${machine.name}`);
+    expect(status.nodeInfo.containerRuntimeVersion).toContain("containerd");
+    const sshdLog = await rollout.neighbour.guest.sh("journalctl -u ssh");
+    expect(sshdLog.includes("refused local port forward")).toBe(suffix === "c");
+    expect(writes(site.lab)).toEqual([]);
+    await machine.remove();
+    previous = machine;
   });
+});
 
-  /** The newest incident about the Machine, once it satisfies `wanted`. */
-  async function incidentOf(machine, wanted) {
-    let seen;
-    const look = async () => {
-      seen = (await server.incidents()).find(
-        ({ target, mergedInto }) => target.name === machine.name && !mergedInto,
-      );
-      return seen && wanted(seen) && seen;
-    };
-    return until(`the incident of ${machine.name}`, look, 90_000).catch((cause) => {
-      throw new Error(JSON.stringify(seen ?? "No incident", null, 1), { cause });
-    });
-  }
-
-  /** Once kubemend ties an Event of the Machine to its Node, it has noted the address too. */
-  function remembered({ namespace, name: machine }) {
-    // Events and Machines come by separate watches, so the first Event may overtake the Node.
-    return until(`kubemend to see ${machine}`, async () => {
-      if ((await server.signals()).some(({ labels }) => labels.node === machine)) return true;
-      const involvedObject = { kind: "Machine", namespace, name: machine };
-      const metadata = { namespace, generateName: `${machine}.` };
-      await lab.kube.create({
-        apiVersion: "v1",
-        kind: "Event",
-        reason: "SuccessfulSetNodeRef",
-        metadata,
-        involvedObject,
-      });
-      return false;
-    });
-  }
-
-  /** Its address .20 has just been freed by a Machine that the gateway still remembers. */
-  async function rollingCluster(name: string, { direct = false } = {}) {
-    const segment = await startSegment(lab, `198.${direct ? 19 : 18}.${64 + ++subnet}`, { direct });
-    const cluster = await clusterApi.addCluster(name, segment);
-    const addMachine = (suffix: string, last: number, options?) =>
-      cluster.addMachine(`${name}-${suffix}`, segment.address(last), options);
-    const addJoined = async (suffix: string, last: number) => {
-      const machine = await addMachine(suffix, last, { joined: true });
-      await remembered(machine);
-      return machine;
-    };
-    const [old] = await Promise.all([addJoined("old", 20), direct || addJoined("neighbour", 10)]);
-    await old.remove();
-    return { segment, cluster, addMachine, old, address: segment.address(20) };
-  }
-
-  /** Shows the gateway silent, lets kubemend at it, and shows traffic flowing and the Machine joined. */
-  async function repairs(
-    { segment, addMachine, address },
-    suffix: string,
-    previousMac: string,
-    prepare = (_guest) => {},
-  ) {
-    let answered;
-    const machine = await addMachine(suffix, 20, {
-      join: {},
-      async beforeObjects(guest) {
-        expect(await segment.answers(guest)).toBe(false);
-        expect(await segment.entry(address)).toBe(previousMac);
-        prepare(guest);
-        const ping = [
-          "ping",
-          "-c",
-          "1",
-          "-i",
-          "0.05",
-          "-w",
-          String(HOLD_SECONDS / 4),
-          segment.gatewayAddress,
-        ];
-        answered = guest.attempt(ping).then(({ code }) => ({ code, at: Date.now() }));
-      },
-    });
-    await incidentOf(machine, ({ status }) => status === "verifying");
-    const { code, at } = await answered;
-    expect(code).toBe(0);
-    expect(await segment.entry(address)).toBe(machine.guest.mac);
-    const seconds = (at - machine.createdAt - GRACE_MS) / 1000;
-    console.log(
-      `${machine.name}: the gateway answered ${seconds.toFixed(1)} s after the grace, 1/${Math.floor(HOLD_SECONDS / seconds)} of its ${HOLD_SECONDS} s`,
-    );
-
-    await machine.joins();
-    const incident = await incidentOf(machine, ({ status }) => status !== "verifying");
-    expect(incident).toMatchObject({
-      status: "repaired",
-      target: { kind: "machine", cluster: machine.namespace },
-      plan: { steps: [{ action: "announce-address", input: { nic: "ens224" } }] },
-      proof: { result: "passed" },
-    });
-    expect(incident.findings[0]).toMatchObject({ playbook: "stale-arp", cause: "stale-gateway-arp" });
-    return { machine, incident, evidence: incident.findings[0].evidence.join("\n") };
-  }
-
-  return { lab, clusterApi, server, incidentOf, rollingCluster, repairs };
-}
-
-// Most of the time goes in kubeadm's pauses, so the two providers run side by side, each on its own API server.
 describe.concurrent("on vSphere", () => {
   let site: Awaited<ReturnType<typeof startSite>>;
   beforeAll(async () => {
@@ -130,18 +48,53 @@ describe.concurrent("on vSphere", () => {
   });
   afterAll(() => site.lab.stop());
 
-  test.sequential("repairs three Machines running on one address, through a jump host", async () => {
-    const rollout = await site.rollingCluster("rollout");
-    let previous = rollout.old;
-    for (const suffix of ["a", "b", "c"]) {
-      const { machine, evidence } = await site.repairs(rollout, suffix, previous.guest.mac);
-      expect(evidence).toContain("reached through rollout-neighbour");
-      expect(evidence).toContain(`${previous.name} (${previous.guest.mac}) held ${rollout.address}`);
-      await machine.remove();
-      previous = machine;
-    }
-    expect(writes(site.lab)).toEqual([]);
+  test.sequential("without relayWithSocat, a neighbour that refuses forwarding is named, with the setting", async () => {
+    const { segment, addMachine, neighbour } = await site.rollingCluster("photon");
+    await refusingToForward(neighbour.guest);
+    const machine = await addMachine("a", 20);
+    const { findings } = await site.incidentOf(machine, ({ status }) => status === "deferred");
+    expect(findings.find(({ playbook }) => playbook === "stale-arp")).toMatchObject({
+      evidence: [expect.stringContaining(`${neighbour.guest.address} refuses TCP forwarding`)],
+      remedy: expect.stringMatching(/AllowTcpForwarding.*relayWithSocat/),
+    });
+    expect(await segment.announcements()).toBe(0);
+    await machine.remove();
   });
+
+  test.sequential.for([
+    ["an old arping", withOldArping],
+    ["python3 alone", withoutArping],
+    [
+      "another program named arping",
+      (host) => host.write("/usr/local/bin/arping", "#!/bin/sh\necho ARPing 2.23\n", "755"),
+    ],
+  ])(
+    "a guest with %s finds who has an address, and teaches the gateway only by announcing",
+    async ([, image]) => {
+      const segment = await site.addSegment();
+      const [address, taken, free] = [20, 21, 22].map(segment.address);
+      const rival = await segment.addHost("rival", address);
+      await until("the gateway to learn the rival", () => segment.answers(rival));
+      const guest = await segment.addHost("guest", address);
+      await image(guest);
+      async function run(command) {
+        const { code, ...output } = await guest.attempt(command.argv(""));
+        return command.parse({ exitCode: code, ...output });
+      }
+
+      expect(await run(findRivals("ens224", address, 1))).toEqual([rival.mac]);
+      await rival.sh(`ip addr flush dev ens224; ip addr add ${taken}/24 dev ens224`);
+      const questions = [findRivals("ens224", address, 1), askSegment(taken), askSegment(free)];
+      expect(await Promise.all(questions.map(run))).toEqual([[], [rival.mac], []]);
+      await expect(run(findRivals("absent0", address, 1))).rejects.toThrow("exited with");
+      expect([await segment.announcements(), await segment.entry(address)]).toEqual([0, rival.mac]);
+
+      await run(announce("ens224", address));
+      expect([await segment.announcements(), await segment.entry(address)]).toEqual([3, guest.mac]);
+      await rival.powerOff();
+      await guest.powerOff();
+    },
+  );
 
   test.sequential("repairs directly, and its permanent fix cures the next Machine at boot", async () => {
     const direct = await site.rollingCluster("direct", { direct: true });
@@ -164,10 +117,14 @@ describe.concurrent("on vSphere", () => {
       .preKubeadmCommands;
     expect(others).toEqual(["swapoff -a"]);
     await machine.remove();
-    const next = await direct.segment.addHost("next", direct.address);
-    expect(await direct.segment.answers(next)).toBe(false);
-    await next.sh(first);
-    expect(await direct.segment.answers(next)).toBe(true);
+    for (const image of [withOldArping, withoutArping]) {
+      const next = await direct.segment.addHost("next", direct.address);
+      await image(next);
+      expect(await direct.segment.answers(next)).toBe(false);
+      await next.sh(first);
+      expect(await direct.segment.answers(next)).toBe(true);
+      await next.powerOff();
+    }
   });
 
   test.sequential("announces nothing when another host has the address", async () => {
@@ -245,7 +202,7 @@ describe.concurrent("on Cloud Director, with the address withheld", () => {
   test.sequential("takes the address from the tenant API, and repairs directly", async () => {
     const cluster = await site.rollingCluster("tenant", { direct: true });
     const show = ({ name, address, mac }) => tenant.addVm({ name, vApp: "tenant", nics: [{ address, mac }] });
-    const { evidence } = await site.repairs(cluster, "a", cluster.old.guest.mac, show);
+    const { evidence } = await site.repairs(cluster, "a", cluster.old.guest.mac, { prepare: show });
     expect(evidence).toContain("reached directly");
     expect(tenant.calls.some(({ url }) => url.pathname.includes("networkConnectionSection"))).toBe(true);
   });

@@ -210,6 +210,12 @@ describe.skipIf(process.getuid() !== 0)("the SSH transport", () => {
     });
   });
 
+  test("a refused login names the user that each Cluster API provider makes", async () => {
+    await expect(open({ keyFile: at("stranger") }).run(["true"])).rejects.toMatchObject({
+      remedy: expect.stringContaining("capv on vSphere, and to root on Cloud Director"),
+    });
+  });
+
   test("gives up on a host that never answers, at its time-out or when the session ends", async () => {
     const silent = createServer((socket) => socket.on("error", () => {}).resume()).listen(0, "127.0.0.1");
     await once(silent, "listening");

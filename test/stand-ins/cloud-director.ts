@@ -7,6 +7,7 @@ const NAMESPACE = 'xmlns="http://www.vmware.com/vcloud/v1.5"';
 export interface TenantVm {
   name: string;
   vApp: string;
+  createdAt?: number;
   /** The last is the primary one. */
   nics: { address?: string; mac: string }[];
 }
@@ -35,13 +36,15 @@ export async function cloudDirectorStandIn({ org = "acme" } = {}) {
     const type = url.searchParams.get("type");
     if (type !== "vm" && !(isProvider && type === "adminVM")) return error(400, "Unknown query type");
     const wanted = /(?:^|;)name==([^;]*)/.exec(url.searchParams.get("filter") ?? "")?.[1];
+    const vAppPrefix = /containerName==([^;]*)\*/.exec(url.searchParams.get("filter") ?? "")?.[1] ?? "";
     // The org System has no VMs of its own.
     const records = (isProvider && type === "vm" ? [] : [...vms])
       .filter(([, { name }]) => wanted === undefined || name === decodeURIComponent(wanted))
+      .filter(([, { vApp }]) => vApp.startsWith(vAppPrefix))
       // A site behind a proxy links to its public name, which need not be the one that was called.
       .map(
-        ([id, { name, vApp }]) =>
-          `<${isProvider ? "Admin" : ""}VMRecord name="${name}" containerName="${vApp}" isVAppTemplate="false" status="POWERED_ON" href="https://vcd.invalid/api/vApp/${id}"/>`,
+        ([id, { name, vApp, createdAt }]) =>
+          `<${isProvider ? "Admin" : ""}VMRecord name="${name}" containerName="${vApp}" dateCreated="${new Date(createdAt).toISOString()}" isVAppTemplate="false" status="POWERED_ON" href="https://vcd.invalid/api/vApp/${id}"/>`,
       );
     return xml(
       200,
@@ -97,7 +100,7 @@ export async function cloudDirectorStandIn({ org = "acme" } = {}) {
     /** Gives the function that deletes it. */
     addVm(vm: TenantVm) {
       const id = `vm-${randomUUID()}`;
-      vms.set(id, vm);
+      vms.set(id, { createdAt: Date.now(), ...vm });
       return () => vms.delete(id);
     },
     versions,

@@ -6,6 +6,7 @@ import type { Condition } from "../../domain/facts/metadata.ts";
 import type { Subject } from "../../domain/target.ts";
 import type { KubeReader } from "../kube.ts";
 import {
+  awaitsRemediation,
   CAPI,
   CLUSTERS,
   isPaused,
@@ -86,7 +87,8 @@ export async function readMachines(kinds: ReturnType<typeof machineKinds>): Prom
     }),
   );
 
-  return machines.map(({ apiVersion, metadata, spec, status }) => {
+  return machines.map((object) => {
+    const { apiVersion, metadata, spec, status } = object;
     const { namespace, name, uid, annotations } = metadata;
     const provider = PROVIDERS[spec.infrastructureRef?.kind ?? ""] ?? "other";
     const infrastructure = keyOf({ namespace, name: spec.infrastructureRef?.name ?? name });
@@ -95,8 +97,9 @@ export async function readMachines(kinds: ReturnType<typeof machineKinds>): Prom
       provider === "vsphere"
         ? (vmsByOwner.get(infrastructure) ?? vmsByOwner.get(keyOf(metadata)))
         : undefined;
-    const vcdAddresses =
-      (provider === "cloud-director" && vcdMachines.get(infrastructure)?.status.addresses) || [];
+    const vcd = provider === "cloud-director" ? vcdMachines.get(infrastructure) : undefined;
+    const vcdAddresses = vcd?.status.addresses ?? [];
+    const vmName = vm?.metadata.name ?? vcdAddresses.find(({ type }) => type === "Hostname")?.address;
     const cluster = clusters.get(keyOf({ namespace, name: spec.clusterName }));
     const { host, port } = cluster?.spec.controlPlaneEndpoint ?? {};
 
@@ -108,6 +111,7 @@ export async function readMachines(kinds: ReturnType<typeof machineKinds>): Prom
     );
     const typed = [...(vsphere?.status.addresses ?? []), ...vcdAddresses, ...(status.addresses ?? [])];
     const conditions = status.conditions ?? [];
+    const failed = complaint(conditions, "HealthCheckSucceeded");
     const node = status.nodeRef?.name || undefined;
 
     return {
@@ -119,7 +123,8 @@ export async function readMachines(kinds: ReturnType<typeof machineKinds>): Prom
       createdAt: Date.parse(metadata.creationTimestamp ?? "") || 0,
       node,
       provider,
-      hostname: vm?.metadata.name ?? vcdAddresses.find(({ type }) => type === "Hostname")?.address ?? name,
+      hostname: vmName ?? name,
+      ...(!vmName && vcd?.spec.vmNamingTemplate && { hostnameUnknown: true }),
       addresses: own([
         ...(vm?.status.addresses ?? []),
         ...typed.map(({ address }) => address),
@@ -136,7 +141,7 @@ export async function readMachines(kinds: ReturnType<typeof machineKinds>): Prom
       deleting: metadata.deletionTimestamp !== undefined,
       paused: isPaused(metadata),
       skipRemediation: `${CAPI}/skip-remediation` in annotations,
-      failedHealthCheck: complaint(conditions, "HealthCheckSucceeded"),
+      failedHealthCheck: failed && { ...failed, ...(!awaitsRemediation(object) && { unremediated: true }) },
       // In v1beta1 it is also False while there is no Node yet.
       unhealthyNode: node ? complaint(conditions, "NodeHealthy") : undefined,
     };

@@ -59,10 +59,28 @@ export const MACHINES = kind(
       .object({ clusterName: z.string().default(""), infrastructureRef: Reference.optional() })
       .prefault({}),
     status: z
-      .object({ nodeRef: Reference.optional(), addresses: TypedAddresses, conditions: Conditions })
+      .object({
+        nodeRef: Reference.optional(),
+        addresses: TypedAddresses,
+        conditions: Conditions,
+        /** Where v1beta1 keeps the newer conditions, from Cluster API 1.9. */
+        v1beta2: z.object({ conditions: Conditions }).nullish(),
+      })
       .default({}),
   }),
 );
+
+/**
+ * A failed health check alone asks for nothing: past `maxUnhealthy`, Cluster API marks the Machine and stops there.
+ * An external remediation with any other reason could not be requested.
+ */
+export function awaitsRemediation({ status }: z.infer<typeof MACHINES.schema>): boolean {
+  return [...(status.conditions ?? []), ...(status.v1beta2?.conditions ?? [])].some(
+    ({ type, status, reason }) =>
+      status === "False" &&
+      (type === "OwnerRemediated" || (type === "ExternallyRemediated" && reason === "WaitingForRemediation")),
+  );
+}
 
 export const VSPHERE_MACHINES = kind(
   INFRASTRUCTURE,
@@ -95,6 +113,7 @@ export const VCD_MACHINES = kind(
   "vcdmachines",
   z.object({
     metadata: ObjectMeta,
+    spec: z.object({ vmNamingTemplate: z.string().optional() }).default({}),
     status: z
       .object({ addresses: z.array(z.object({ type: z.string(), address: z.string() })).nullish() })
       .default({}),

@@ -39,56 +39,6 @@ export const identify = script({
   },
 });
 
-// Another program of the same name gives -D and -U other meanings, and would teach the gateway unasked.
-const RIGHT_ARPING = `arping -V 2>&1 | grep -Eq 'iputils|BusyBox' || { echo "this arping is not the one from iputils" >&2; exit 3; }`;
-
-const repliers = (lines: string[]) => [
-  ...new Set(
-    lines.flatMap((line) => /\[((?:[0-9a-f]{2}:){5}[0-9a-f]{2})\]/.exec(line.toLowerCase())?.[1] ?? []),
-  ),
-];
-
-/** Sent from 0.0.0.0, so it changes no cache. arping exits with 1 on a reply, and with 2 when it could not send. */
-export function findRivals(nic: string, address: string, seconds: number): NodeCommand<string[]> {
-  return script({
-    name: "find-rivals",
-    access: "host-network",
-    needs: ["arping"],
-    text: `${RIGHT_ARPING}
-      said=$(arping -D -c "$3" -w "$3" -I "$1" "$2"); code=$?
-      echo "$said"
-      [ $code = 0 ] || { [ $code = 1 ] && echo "$said" | grep -q ' from .*\\['; }`,
-    args: [nic, address, seconds],
-    parse: repliers,
-  });
-}
-
-/** Its exit code shows only that the packets left. */
-export function announce(nic: string, address: string): NodeCommand<void> {
-  return script({
-    name: "announce",
-    access: "host-network",
-    needs: ["arping"],
-    text: `${RIGHT_ARPING}\narping -U -c 3 -I "$1" "$2"`,
-    args: [nic, address],
-    parse: () => {},
-  });
-}
-
-/** On a neighbour. The replies go to it alone, so the gateway learns nothing of the guest. */
-export function askSegment(address: string): NodeCommand<string[]> {
-  return script({
-    name: "ask-segment",
-    access: "host-network",
-    needs: ["ip", "arping"],
-    text: `${RIGHT_ARPING}
-      nic=$(ip -o route get "$1" | sed -n 's/.* dev \\([^ ]*\\).*/\\1/p')
-      arping -b -w 2 -I "$nic" "$1"; [ $? -le 1 ]`,
-    args: [address],
-    parse: repliers,
-  });
-}
-
 /**
  * On a neighbour: whether the address is on its own segment. If so, it drops what it has learnt of that
  * address, which may be the old MAC too, and would take it nine seconds to find out.

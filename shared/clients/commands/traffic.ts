@@ -197,7 +197,7 @@ export function askWhoHas(device: string, address: string, owner: boolean): Node
     name: "who-has",
     access: "host-network",
     needs: ["arping"],
-    text: `arping "$1" -w 1 -I "$2" "$3"; [ $? -le 1 ]`,
+    text: `arping "$1" -c 2 -w 1 -I "$2" "$3"; [ $? -le 1 ]`,
     args: [owner ? "-D" : "-b", device, address],
     parse: (lines) => [
       ...new Set(

@@ -9,6 +9,7 @@ import { formatDuration, SECOND } from "../../domain/time.ts";
 import { connectionFailure } from "../net/trouble.ts";
 import { describeHop, type Hop } from "./hop.ts";
 import { hostKeyCheck } from "./host-key.ts";
+import { openTunnel } from "./tunnel.ts";
 
 const USUAL_KEYS = ["id_ed25519", "id_ecdsa", "id_rsa"];
 
@@ -45,14 +46,6 @@ async function waysToLogIn({ user: username, keyFile, passphrase }: Hop): Promis
   );
 }
 
-function forward(through: Client, { host, port }: Hop): Promise<ClientChannel> {
-  return new Promise((resolve, reject) => {
-    through.forwardOut("127.0.0.1", 0, host, port, (error, channel) =>
-      error ? reject(error) : resolve(channel),
-    );
-  });
-}
-
 const levelOf = (error: unknown) => (error instanceof Error && "level" in error ? error.level : undefined);
 
 function explain(error: unknown, hop: Hop, through: Hop | undefined): Failure {
@@ -60,11 +53,11 @@ function explain(error: unknown, hop: Hop, through: Hop | undefined): Failure {
   const name = describeHop(hop);
   if (levelOf(error) === "client-authentication") {
     const remedy =
-      "Correct nodeAccess.ssh.user and keyFile (or the user@ and --ssh-key), or add that key to the user's authorized_keys.";
+      "Correct nodeAccess.ssh.user and keyFile (or the user@ and --ssh-key), or add that key to the user's authorized_keys. Cluster API's templates give the key to capv on vSphere, and to root on Cloud Director.";
     return new Failure("denied", `${name} does not let ${hop.user} log in with that SSH key`, remedy);
   }
   const reach = through
-    ? `Check that sshd runs there, and that ${describeHop(through)} allows TCP forwarding.`
+    ? `Check that sshd runs there, and that ${describeHop(through)} can reach it.`
     : "Check that sshd runs there and can be reached from here, or set nodeAccess.ssh.jumpHosts.";
   const server = `${name} by SSH${through ? ` through ${describeHop(through)}` : ""}`;
   return connectionFailure(error, server, { reach, trust: reach });
@@ -116,7 +109,7 @@ export async function logIn(
           keepaliveInterval: 10 * SECOND,
         });
       };
-      Promise.resolve(through && forward(through.client, hop))
+      Promise.resolve(through && openTunnel(through, hop, config))
         .then(open)
         .catch(reject);
     });

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type CloudDirectorConfig, hostOf } from "../../config/vmware.ts";
+import type { Machine } from "../../domain/facts/machines.ts";
 import { Failure } from "../../domain/failure.ts";
 import { SECOND } from "../../domain/time.ts";
 import { outbound } from "../outbound.ts";
@@ -27,6 +28,10 @@ function chooseVersion(listed: unknown): string {
     .sort((a, b) => byNumber(a.version, b.version));
   return (usable.find(({ deprecated }) => !deprecated) ?? usable.at(-1))?.version ?? OLDEST_VERSION;
 }
+
+type VmOwner = Pick<Machine, "name" | "uid" | "clusterName" | "createdAt" | "hostname" | "hostnameUnknown">;
+
+export class UnknownVmName extends Failure {}
 
 export type CloudDirector = ReturnType<typeof cloudDirectorClient>;
 
@@ -85,6 +90,69 @@ export function cloudDirectorClient(config: CloudDirectorConfig) {
     return body;
   }
 
+  /** The primary NIC of the VM with that name. The provider names a cluster's vApp after the cluster. */
+  async function primaryNic(
+    vmName: string,
+    cluster: string,
+  ): Promise<{ address?: string; mac?: string } | undefined> {
+    const filter = `name==${encodeURIComponent(vmName)};isVAppTemplate==false`;
+    const answer = await get(
+      `/api/query?type=${query}&format=records&filterEncoded=true&filter=${encodeURIComponent(filter)}`,
+      `the VM ${vmName}`,
+    );
+    const named = listAt(answer, record).filter((vm) => textAt(vm, "name") === vmName);
+    const [vm, ...others] =
+      named.length > 1 ? named.filter((twin) => textAt(twin, "containerName") === cluster) : named;
+    if (named.length === 0) return undefined;
+    if (!vm || others.length > 0)
+      throw new Failure(
+        "refused",
+        `${service} has ${named.length} VMs named ${vmName}`,
+        "Rename all but the Machine's own.",
+      );
+
+    // Only the id is taken from the link, so the token goes to no server but the configured one.
+    const id = /\/(vm-[\w-]+)$/.exec(textAt(vm, "href") ?? "")?.[1];
+    if (!id) throw unreadable(service, `the VM ${vmName}`);
+    const section = await get(`/api/vApp/${id}/networkConnectionSection/`, `the NICs of ${vmName}`);
+    const primary = textAt(section, "PrimaryNetworkConnectionIndex") ?? "0";
+    const nic = listAt(section, "NetworkConnection").find(
+      (one) => textAt(one, "NetworkConnectionIndex") === primary,
+    );
+    return {
+      address: z.ipv4().safeParse(textAt(nic, "IpAddress")).data,
+      mac: textAt(nic, "MACAddress")?.toLowerCase(),
+    };
+  }
+
+  /**
+   * A naming template may call any Sprig function, so its result is not worked out. The VM is the one in the cluster's
+   * vApps that is younger than the Machine and is no other Machine's, provided that only one could be either.
+   */
+  async function unclaimedVm(machine: VmOwner, others: VmOwner[]): Promise<string | undefined> {
+    const { clusterName: cluster, createdAt } = machine;
+    // With several zones, a vApp's name starts with the cluster's and an underscore.
+    const filter = `containerName==${encodeURIComponent(cluster)}*;isVAppTemplate==false`;
+    const answer = await get(
+      `/api/query?type=${query}&format=records&sortDesc=dateCreated&pageSize=128&filterEncoded=true&filter=${encodeURIComponent(filter)}`,
+      `the VMs of ${cluster}`,
+    );
+    const siblings = others.filter((other) => other.clusterName === cluster && other.uid !== machine.uid);
+    const unclaimed = listAt(answer, record)
+      .filter((vm) => textAt(vm, "containerName")?.split("_")[0] === cluster)
+      .filter((vm) => Date.parse(textAt(vm, "dateCreated") ?? "") >= createdAt)
+      .flatMap((vm) => textAt(vm, "name") ?? [])
+      .filter((vmName) => !siblings.some(({ hostname }) => hostname === vmName));
+    if (unclaimed.length === 0) return undefined;
+    if (unclaimed.length === 1 && !siblings.some(({ hostnameUnknown }) => hostnameUnknown))
+      return unclaimed[0];
+    throw new UnknownVmName(
+      "refused",
+      `The name of the VM of ${machine.name} is unknown: a vmNamingTemplate gives it, and several VMs or Machines of ${cluster} are new`,
+      "Find the VM in Cloud Director, or remove vmNamingTemplate from the VCDMachineTemplate.",
+    );
+  }
+
   return {
     name,
 
@@ -93,39 +161,12 @@ export function cloudDirectorClient(config: CloudDirectorConfig) {
       await get(`/api/query?type=${query}&format=records&pageSize=1`, "its VMs");
     },
 
-    /** The primary NIC of the VM with that name. The provider names a cluster's vApp after the cluster. */
-    async primaryNic(
-      vmName: string,
-      cluster: string,
-    ): Promise<{ address?: string; mac?: string } | undefined> {
-      const filter = `name==${encodeURIComponent(vmName)};isVAppTemplate==false`;
-      const answer = await get(
-        `/api/query?type=${query}&format=records&filterEncoded=true&filter=${encodeURIComponent(filter)}`,
-        `the VM ${vmName}`,
-      );
-      const named = listAt(answer, record).filter((vm) => textAt(vm, "name") === vmName);
-      const [vm, ...others] =
-        named.length > 1 ? named.filter((twin) => textAt(twin, "containerName") === cluster) : named;
-      if (named.length === 0) return undefined;
-      if (!vm || others.length > 0)
-        throw new Failure(
-          "refused",
-          `${service} has ${named.length} VMs named ${vmName}`,
-          "Rename all but the Machine's own.",
-        );
+    primaryNic,
 
-      // Only the id is taken from the link, so the token goes to no server but the configured one.
-      const id = /\/(vm-[\w-]+)$/.exec(textAt(vm, "href") ?? "")?.[1];
-      if (!id) throw unreadable(service, `the VM ${vmName}`);
-      const section = await get(`/api/vApp/${id}/networkConnectionSection/`, `the NICs of ${vmName}`);
-      const primary = textAt(section, "PrimaryNetworkConnectionIndex") ?? "0";
-      const nic = listAt(section, "NetworkConnection").find(
-        (one) => textAt(one, "NetworkConnectionIndex") === primary,
-      );
-      return {
-        address: z.ipv4().safeParse(textAt(nic, "IpAddress")).data,
-        mac: textAt(nic, "MACAddress")?.toLowerCase(),
-      };
+    /** The primary NIC of that Machine's VM. `others` are the Machines that may own the vApp's other VMs. */
+    async nicOf(machine: VmOwner, others: VmOwner[]) {
+      const vmName = machine.hostnameUnknown ? await unclaimedVm(machine, others) : machine.hostname;
+      return vmName === undefined ? undefined : primaryNic(vmName, machine.clusterName);
     },
   };
 }

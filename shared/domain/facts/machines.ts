@@ -20,6 +20,10 @@ export const Machine = z.object({
   provider: z.enum(["vsphere", "cloud-director", "other"]),
   /** The VM's name, which is also its guest's hostname. */
   hostname: z.string(),
+  /** A template names the VM, and no object shows the result yet. `hostname` is then the Machine's name. */
+  hostnameUnknown: z.boolean().optional(),
+  /** When kubemend saw its VM come up with an address. Unset once it has a Node. */
+  bootedAt: z.number().optional(),
   /** IPv4, without the control plane's shared address. */
   addresses: z.array(z.string()),
   nics: z.array(z.object({ mac: z.string(), addresses: z.array(z.string()) })),
@@ -30,10 +34,15 @@ export const Machine = z.object({
   deleting: z.boolean(),
   paused: z.boolean(),
   skipRemediation: z.boolean(),
-  failedHealthCheck: Complaint.optional(),
+  /** `unremediated` says that Cluster API has not asked for a replacement. */
+  failedHealthCheck: Complaint.extend({ unremediated: z.boolean().optional() }).optional(),
   unhealthyNode: Complaint.optional(),
 });
 export type Machine = z.infer<typeof Machine>;
+
+/** The failed health check for which Cluster API is replacing the Machine, if it is. */
+export const remediationOf = ({ failedHealthCheck: failed }: Machine) =>
+  failed?.unremediated ? undefined : failed;
 
 /** None on a cluster that Cluster API does not manage. */
 export const machines = defineFact({

@@ -231,6 +231,17 @@ describe("vm-powered-off", () => {
     expect((await world.incidents())[0].findings[0].cause).toBe("vm-powered-off");
   });
 
+  test.each([
+    [["HealthCheckSucceeded"], "awaiting-approval"],
+    [["HealthCheckSucceeded", "OwnerRemediated"], "no-action"],
+  ])("with %j false on its Machine, ends %s", async (types, status) => {
+    const { world } = await poweredOff({ provider: "cloud-director" });
+    const conditions = types.map((type) => ({ type, status: "False" }));
+    world.cluster.objects.edit("machines", "default/n2", { status: { conditions } });
+    await world.poll();
+    expect(await world.incidents()).toMatchObject([{ status }]);
+  });
+
   test("lets the vSphere provider go first", async () => {
     const { world } = await poweredOff({ provider: "vsphere" });
     await world.poll();

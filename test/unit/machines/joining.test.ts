@@ -45,9 +45,38 @@ const pings =
   ({ argv, place }) =>
     argv[0] === "ping" && argv.at(-1) === to && from(place.address);
 const aNeighbour = (from: string) => from !== address;
+const isFalse = (type, reason) => ({ type, status: "False", reason });
+const unhealthy = isFalse("HealthCheckSucceeded", "NodeStartupTimeout");
 const failsHealthCheck = {
-  status: { conditions: [{ type: "HealthCheckSucceeded", status: "False", reason: "NodeStartupTimeout" }] },
+  status: { conditions: [unhealthy, isFalse("OwnerRemediated", "WaitingForRemediation")] },
 };
+/** As Cluster API leaves a Machine once more than maxUnhealthy have failed. */
+const pastMaxUnhealthy = { status: { conditions: [unhealthy] } };
+
+/** NSX's edge holds the old MAC, and the copy of the gateway on the ESXi host answers pings all the same. */
+async function staleOnTheEdge() {
+  const nsx = await started(nsxStandIn());
+  nsx.addGateway("t1", `${GATEWAY}/16`).arp.set(address, OLD_MAC);
+  const world = await rollout({ nsxManagers: [nsx.config] });
+  world.answer(
+    pings(() => true, GATEWAY),
+    pingResult(true),
+  );
+  return world;
+}
+
+/** The provider has named the VM, and so the guest, w-7f3a. */
+async function renamed(settings = {}) {
+  const world = await rollout({ provider: "cloud-director", ...settings });
+  world.guest.hostname = "w-7f3a";
+  world.cluster.objects.put({
+    apiVersion: "infrastructure.cluster.x-k8s.io/v1beta3",
+    kind: "VCDMachine",
+    metadata: { namespace: "default", name: "new" },
+    spec: { vmNamingTemplate: "w-{{ .machine.Name | sha256sum | trunc 4 }}" },
+  });
+  return world;
+}
 
 describe("stale-arp repairs", () => {
   test.each(["vsphere", "cloud-director"])("a Machine on %s, with no alert", async (provider) => {
@@ -98,6 +127,89 @@ describe("stale-arp repairs", () => {
     world.machines.guests.push(world.guest);
     await world.pass(4 * SECOND);
     expect((await world.outcome()).status).toBe("repaired");
+  });
+
+  test("a Machine that has failed its health check, when nothing is going to replace it", async () => {
+    const world = await rollout();
+    world.editMachine(pastMaxUnhealthy);
+    expect((await world.outcome()).status).toBe("repaired");
+  });
+
+  test("a VM that boots after its Machine was escalated, with patience counted from the boot", async () => {
+    const world = await rollout({ ageMs: 16 * MINUTE });
+    const show = (addresses) =>
+      world.cluster.objects.edit("vspherevms", "default/new", {
+        status: { addresses, network: [{ macAddr: NEW_MAC, ipAddrs: addresses }] },
+      });
+    const statuses = () =>
+      world
+        .poll()
+        .then(world.incidents)
+        .then((all) => all.map(({ status }) => status));
+    show([]);
+    world.machines.guests.pop();
+    expect(await statuses()).toEqual(["escalated"]);
+
+    // The address shows a little before sshd answers.
+    await world.pass(MINUTE);
+    show([address]);
+    expect(await statuses()).toEqual(["escalated", "deferred"]);
+    world.machines.guests.push(world.guest);
+    await world.pass(4 * SECOND);
+    expect(await statuses()).toEqual(["escalated", "repaired"]);
+  });
+
+  test("a VM that Cloud Director shows only after its Machine was escalated", async () => {
+    const tenant = await started(cloudDirectorStandIn());
+    const world = await rollout({
+      provider: "cloud-director",
+      ageMs: 16 * MINUTE,
+      cloudDirectors: [tenant.config],
+    });
+    world.machines.guests.pop();
+    expect((await world.outcome()).status).toBe("escalated");
+
+    world.machines.guests.push(world.guest);
+    tenant.addVm({ name: "new", vApp: "prod", nics: [world.guest] });
+    // One poll notes the VM, and the next reports it.
+    await world.poll();
+    await world.poll();
+    expect((await world.incidents()).map(({ status }) => status)).toEqual(["escalated", "repaired"]);
+  });
+
+  test("when pings between guests are filtered, since SSH through a neighbour shows that the segment works", async () => {
+    const world = await rollout();
+    world.answer(pings(aNeighbour, address), pingResult(false));
+    expect((await world.outcome()).status).toBe("repaired");
+  });
+
+  test("when the gateway answers pings, but its edge holds the old MAC and the API server is out of reach", async () => {
+    const { status, findings, proof } = await (await staleOnTheEdge()).outcome();
+    expect([status, findings[0].cause]).toEqual(["repaired", "stale-gateway-arp"]);
+    expect(proof.evidence).toContain(`The API server accepts a connection from ${address}`);
+  });
+
+  test("and pings that never failed do not prove it", async () => {
+    const world = await staleOnTheEdge();
+    world.answer(runs("announce"), printed(""));
+    await world.poll();
+    await world.pass(MINUTE);
+    expect((await world.incidents())[0]).toMatchObject({
+      status: "escalated",
+      proof: { result: "failed", summary: expect.stringContaining("still cannot reach the API server") },
+    });
+  });
+
+  test("a VM that a template has named, as the one new VM in the cluster's vApp", async () => {
+    const tenant = await started(cloudDirectorStandIn());
+    const world = await renamed({ cloudDirectors: [tenant.config] });
+    const elsewhere = [{ address: "198.18.0.99", mac: OTHER_MAC }];
+    tenant.addVm({ name: "n1", vApp: "prod", nics: elsewhere });
+    tenant.addVm({ name: "orphan", vApp: "prod", nics: elsewhere, createdAt: Date.now() - 60 * MINUTE });
+    tenant.addVm({ name: "w-0000", vApp: "prod-2", nics: elsewhere });
+    tenant.addVm({ name: "w-7f3a", vApp: "prod", nics: [world.guest] });
+    await world.poll();
+    expect(world.machines.announcements).toEqual([address]);
   });
 
   test("at an address that only the tenant API knows", async () => {
@@ -151,8 +263,17 @@ describe("stale-arp announces nothing", () => {
       /is n2, not new/,
     ],
     [
-      "neighbours cannot reach the guest either",
-      (world) => world.answer(pings(aNeighbour, address), pingResult(false)),
+      "the guest answers SSH directly, and no neighbour can reach it",
+      (world) => {
+        world.machines.gatewayArp.set(address, NEW_MAC);
+        world.answer((call) => call.place.via && runs("identify")(call), unreachable);
+        world.answer(
+          pings((from) => from === address, GATEWAY),
+          pingResult(false),
+        );
+        world.answer((call) => call.place.address === address && runs("connect")(call), printed("closed"));
+        world.answer(pings(aNeighbour, address), pingResult(false));
+      },
       "deferred",
       /has no Node yet/,
     ],
@@ -186,6 +307,18 @@ describe("stale-arp announces nothing", () => {
       "no-action",
       /MachineHealthCheck is replacing/,
     ],
+    [
+      "an external remediation has been requested",
+      (world) =>
+        world.editMachine({
+          status: {
+            conditions: [unhealthy],
+            v1beta2: { conditions: [isFalse("ExternallyRemediated", "WaitingForRemediation")] },
+          },
+        }),
+      "no-action",
+      /MachineHealthCheck is replacing/,
+    ],
   ])("when %s", async (_, arrange, status, summary) => {
     const world = await rollout();
     arrange(world);
@@ -196,6 +329,31 @@ describe("stale-arp announces nothing", () => {
     });
     expect(world.machines.announcements).toEqual([]);
     expect(world.cluster.kube.writes).toEqual([]);
+  });
+
+  test.each([
+    ["the guest reaches the API server", "open", /has no Node yet/],
+    ["no neighbour reaches the API server either", "closed", /Nor can n\d/],
+  ])("for a wrong entry on an edge, when %s", async (_, connection, summary) => {
+    const world = await staleOnTheEdge();
+    world.answer(runs("connect"), printed(connection));
+    expect(await world.outcome()).toMatchObject({
+      status: "deferred",
+      summary: expect.stringMatching(summary),
+    });
+    expect(world.machines.announcements).toEqual([]);
+  });
+
+  test.each([
+    ["no Cloud Director is configured", []],
+    ["two VMs could be the Machine's", ["w-7f3a", "w-91bc"]],
+  ])("and says that a templated VM's name is unknown, when %s", async (_, names) => {
+    const tenant = await started(cloudDirectorStandIn());
+    const world = await renamed({ cloudDirectors: names.length > 0 ? [tenant.config] : [] });
+    for (const name of names) tenant.addVm({ name, vApp: "prod", nics: [world.guest] });
+    expect((await world.outcome()).summary).toContain("the name of the VM of new is unknown");
+    expect(world.machines.announcements).toEqual([]);
+    expect(await world.problems()).toEqual([]);
   });
 
   test("in a stranger's guest on a freed address, where it only asks who that is", async () => {
@@ -253,29 +411,38 @@ describe("once kubeadm has given up", () => {
       data,
     });
 
-  test("the Machine is replaced only on approval, even in auto mode, and the proof is its successor's Node", async () => {
-    const world = await rollout();
-    giveUp(world.guest);
-    const incident = await world.outcome();
-    expect(incident).toMatchObject({
-      status: "awaiting-approval",
-      plan: { steps: [{ action: "replace-machine" }] },
-    });
-    expect(incident.findings[0].cause).toBe("join-abandoned");
-    expect(world.cluster.kube.writes).toEqual([]);
+  test.each([
+    ["the Machine", {}],
+    ["a Machine past maxUnhealthy", pastMaxUnhealthy],
+  ])(
+    "%s is replaced only on approval, even in auto mode, and the proof is its successor's Node",
+    async (_, patch) => {
+      const world = await rollout();
+      world.editMachine(patch);
+      giveUp(world.guest);
+      const incident = await world.outcome();
+      expect(incident).toMatchObject({
+        status: "awaiting-approval",
+        plan: { steps: [{ action: "replace-machine" }] },
+      });
+      expect(incident.findings[0].cause).toBe("join-abandoned");
+      expect(world.cluster.kube.writes).toEqual([]);
 
-    world.cluster.objects.changes.on("change", ({ type, plural }) => {
-      if (type === "deleted" && plural === "machines")
-        world.machines.join(world.machines.add("next", { address: "198.18.0.51", mac: OTHER_MAC, ageMs: 0 }));
-    });
-    await world.approve(incident);
-    expect(await world.outcome()).toMatchObject({
-      status: "repaired",
-      summary: expect.stringContaining("next has replaced new"),
-    });
-    expect(world.cluster.kube.writes).toEqual(["delete machines/new"]);
-    expect(world.machines.announcements).toEqual([]);
-  });
+      world.cluster.objects.changes.on("change", ({ type, plural }) => {
+        if (type === "deleted" && plural === "machines")
+          world.machines.join(
+            world.machines.add("next", { address: "198.18.0.51", mac: OTHER_MAC, ageMs: 0 }),
+          );
+      });
+      await world.approve(incident);
+      expect(await world.outcome()).toMatchObject({
+        status: "repaired",
+        summary: expect.stringContaining("next has replaced new"),
+      });
+      expect(world.cluster.kube.writes).toEqual(["delete machines/new"]);
+      expect(world.machines.announcements).toEqual([]);
+    },
+  );
 
   test.each([
     ["has joined after all", { status: { nodeRef: { name: "n3" } } }],

@@ -16,7 +16,7 @@ import { describeSubject } from "../../../../shared/domain/target.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { SECOND } from "../../../../shared/domain/time.ts";
 import { findGuest } from "../../lib/machine/find-guest.ts";
-import { forEachMachine, Patience, whileBooting } from "../../lib/machine/joining.ts";
+import { forEachMachine, Patience, waitedMs, whileBooting } from "../../lib/machine/joining.ts";
 import {
   proposeReplacement,
   REPLACEMENT_TIME_MS,
@@ -70,7 +70,7 @@ function* examine(machine: Machine, context: Context<z.infer<typeof Settings>>):
       : []),
   ];
 
-  if (join?.state === "gave-up" || now - machine.createdAt >= settings.patience) {
+  if (join?.state === "gave-up" || waitedMs(machine, now) >= settings.patience) {
     const loop = yield* loopVerdict(machine, machine, now, evidence);
     if (loop) return loop;
   }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { absent } from "../../../../shared/domain/evidence.ts";
-import { machines } from "../../../../shared/domain/facts/machines.ts";
+import { machines, remediationOf } from "../../../../shared/domain/facts/machines.ts";
 import { addressOf, conditionOf, isReady, type Node, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import { VmRef, vmOfNode } from "../../../../shared/domain/facts/vmware.ts";
 import {
@@ -50,7 +50,7 @@ function* examine(
     : [];
   const machine = (yield* readList(machines())).find((candidate) => candidate.node === name);
   if (machine?.deleting) return expected(`${state}, because its Machine is being deleted`, { evidence });
-  if (machine?.failedHealthCheck)
+  if (machine && remediationOf(machine))
     return expected(`${state}, and a MachineHealthCheck is replacing it`, { evidence });
 
   const ready = conditionOf(node, "Ready");

@@ -9,11 +9,19 @@ import { attempt, type Inquiry } from "../../../../shared/domain/inquiry.ts";
 import { count } from "../../../../shared/domain/text.ts";
 import { kubectl } from "../../lib/kubectl.ts";
 
-// One line that cannot fail, with nothing that Jinja or clusterctl would take for a variable.
-export const ANNOUNCE_AT_BOOT =
-  'ip -o -4 addr show scope global | tr / " " | while read -r _ nic _ addr _; do arping -U -c 3 -I "$nic" "$addr" || true; done';
+/** The frame that `arping -U` sends, for an image without arping. */
+const ANNOUNCE_IN_PYTHON = [
+  "import socket,sys,time",
+  "s=socket.socket(socket.AF_PACKET,socket.SOCK_RAW)",
+  "s.bind((sys.argv[1],0))",
+  "mac,ip,to=s.getsockname()[4],socket.inet_aton(sys.argv[2]),bytes([255]*6)",
+  "[(s.send(to+mac+bytes([8,6,0,1,8,0,6,4,0,1])+mac+ip+to+ip),time.sleep(1)) for _ in range(3)]",
+].join("; ");
 
-const NEEDS_ARPING = "The image needs arping from iputils.";
+// One line that cannot fail, with nothing that Jinja or clusterctl would take for a variable.
+export const ANNOUNCE_AT_BOOT = `ip -o -4 addr show scope global | tr / " " | while read -r _ nic _ addr _; do arping -U -c 3 -I "$nic" "$addr" || python3 -c "${ANNOUNCE_IN_PYTHON}" "$nic" "$addr" || true; done`;
+
+const NEEDS_ARPING = "The image needs python3, or arping from iputils.";
 
 function addition(list: string, { hasCommands }: BootstrapSource) {
   return hasCommands
@@ -81,7 +89,7 @@ export function* announcementFix({ namespace, group }: Machine): Inquiry<Advice>
   if (source && !source.announces) return fixFor(source);
   if (source) {
     return [
-      `${source.kind} ${namespace}/${source.name} has an announcement in preKubeadmCommands already. If this Machine is younger than that edit, it did not work: check that the image has arping from iputils.`,
+      `${source.kind} ${namespace}/${source.name} has an announcement in preKubeadmCommands already. If this Machine is younger than that edit, it did not work, perhaps because the image has no arping. This line also works with python3 alone:\n${ANNOUNCE_AT_BOOT}`,
     ];
   }
   return [

@@ -35,6 +35,8 @@ export const Announcement = z.object({
   nic: DeviceName,
   mac: z.string(),
   ignoresPings: z.boolean(),
+  /** The gateway answered pings during the fault, so they prove nothing. */
+  answeredPings: z.boolean().optional(),
   fix: Fix,
 });
 export const Detail = z.discriminatedUnion("cure", [
@@ -174,6 +176,7 @@ function* fromInside(
     gateway,
     guest: way,
     neighbour,
+    jumped: via !== undefined,
     reused,
     wrongEntry: wrong.length > 0,
   });
@@ -184,7 +187,7 @@ function* fromInside(
   if (join.state === "gave-up" && join.failure !== "token" && (reading.stale || outlasted)) {
     if (replacementLoop(machine, history, context.now))
       return skipped(`${machine.name} is one of a run of Machines that never join`, notes);
-    const summary = `kubeadm has given up on ${machine.name}, ${reading.stale ? "whose gateway does not answer" : "which could not reach the API server from"} its ${reused ? "reused " : ""}address ${address}. An announcement alone would join nothing`;
+    const summary = `kubeadm has given up on ${machine.name}, ${reading.stale && !way.gatewayAnswers ? "whose gateway does not answer" : "which could not reach the API server from"} its ${reused ? "reused " : ""}address ${address}. An announcement alone would join nothing`;
     return fault<Detail>("join-abandoned", {
       subject,
       summary,
@@ -211,7 +214,16 @@ function* fromInside(
     subject,
     summary: `The gateway ${gateway} sends the traffic for ${address} to an old MAC, so ${machine.name} cannot join`,
     ...notes,
-    detail: { cure: "announce", guest: at, uid: machine.uid, nic: nic.name, mac: nic.mac, ignoresPings, fix },
+    detail: {
+      cure: "announce",
+      guest: at,
+      uid: machine.uid,
+      nic: nic.name,
+      mac: nic.mac,
+      ignoresPings,
+      ...(way.gatewayAnswers && { answeredPings: true }),
+      fix,
+    },
   });
 }
 

@@ -6,6 +6,8 @@ export interface Observations {
   gateway: string;
   guest: WayOut;
   neighbour: Evidence<WayOut & { node: string; reachesGuest: boolean }>;
+  /** SSH came by way of a neighbour, so the guest's NIC and its segment work, whatever becomes of pings. */
+  jumped: boolean;
   /** Another Machine gave the address up a short while ago. */
   reused: boolean;
   /** NSX shows another MAC for the address. */
@@ -17,21 +19,32 @@ export type Reading =
   | { stale: false; because: string }
   | { stale: undefined; because: string; remedy: string };
 
-/** Whether a silent gateway is silent because it sends its replies to an old MAC. */
+/** Whether the gateway sends the guest's traffic to an old MAC. */
 export function readGateway({
   address,
   gateway,
   guest,
   neighbour,
+  jumped,
   reused,
   wrongEntry,
 }: Observations): Reading {
-  if (guest.gatewayAnswers)
-    return { stale: false, because: `The gateway ${gateway} answers the guest at ${address}` };
   const peer = neighbour.state === "present" ? neighbour.value : undefined;
+  if (guest.gatewayAnswers) {
+    const answers = `The gateway ${gateway} answers the guest at ${address}`;
+    if (!wrongEntry || guest.endpointAnswers !== false) return { stale: false, because: answers };
+    // An NSX gateway also runs on each ESXi host. That copy answers pings, while the edge's carries the rest.
+    const because = `${answers}, but an edge holds another MAC for it, and it cannot reach the API server`;
+    if (peer?.endpointAnswers !== false) return { stale: true, ignoresPings: false, because };
+    return {
+      stale: undefined,
+      because: `${because}. Nor can ${peer.node}`,
+      remedy: "Check that the API server is up.",
+    };
+  }
   const silent = `The gateway ${gateway} does not answer the guest at ${address}`;
 
-  if (peer && !peer.reachesGuest) {
+  if (peer && !peer.reachesGuest && !jumped) {
     const because = `${silent}, but ${peer.node} on the same subnet cannot reach the guest either: check the VM's NIC and its network`;
     return { stale: false, because };
   }

@@ -15,7 +15,7 @@ import { listSilentTemplates } from "./announce-at-boot.ts";
 import { type Announcement, Detail, examine, type Settings, StaleArpSettings } from "./diagnose.ts";
 
 function* gatewayAnswersAndNodeJoins(
-  { guest, uid, ignoresPings }: z.infer<typeof Announcement>,
+  { guest, uid, ignoresPings, answeredPings }: z.infer<typeof Announcement>,
   { now, appliedAt, memo }: ProofContext<Settings>,
 ): Inquiry<Proof> {
   const found = yield* machineState(guest.machine, uid);
@@ -25,9 +25,15 @@ function* gatewayAnswersAndNodeJoins(
   let seen = z.array(z.string()).safeParse(memo).data;
   if (!seen) {
     const way = yield* need(guestWayOut(guest));
-    if (!way.gatewayAnswers && !(ignoresPings && way.endpointAnswers)) {
+    const flows = answeredPings
+      ? way.endpointAnswers
+      : way.gatewayAnswers || (ignoresPings && way.endpointAnswers);
+    if (!flows) {
       const final = now - appliedAt > 30 * SECOND;
-      return disproved(`The gateway still does not answer ${guest.address}`, { final, retryInMs: SECOND });
+      const summary = answeredPings
+        ? `${guest.address} still cannot reach the API server`
+        : `The gateway still does not answer ${guest.address}`;
+      return disproved(summary, { final, retryInMs: SECOND });
     }
     seen = [
       ...(way.gatewayAnswers ? [`The gateway answers ${guest.address}`] : []),

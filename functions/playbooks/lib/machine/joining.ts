@@ -4,13 +4,14 @@ import {
   type Machine,
   type MachineName,
   machines,
+  remediationOf,
 } from "../../../../shared/domain/facts/machines.ts";
 import { type NoFault, unsure, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, orElse, read } from "../../../../shared/domain/inquiry.ts";
 import { type DiagnosisInput, unsureFor } from "../../../../shared/domain/playbook.ts";
 import { MINUTE, PositiveDuration, SECOND } from "../../../../shared/domain/time.ts";
 
-/** How long after its creation a Machine is looked at again and again, before a person is asked. */
+/** How long after its boot, or else its creation, a Machine is looked at again and again, before a person is asked. */
 export const Patience = PositiveDuration.prefault("15m");
 
 /** Where a Machine stands. Only one that is `joining` is kubemend's to look into. */
@@ -26,8 +27,9 @@ export function* machineState(name: MachineName, uid?: string): Inquiry<MachineS
     return { state: "gone", summary: `${it} is gone` };
   if (machine.node) return { state: "joined", machine, summary: `${it} has its Node, ${machine.node}` };
   if (machine.deleting) return { state: "leaving", machine, summary: `${it} is being deleted` };
-  if (machine.failedHealthCheck) {
-    const summary = `A MachineHealthCheck is replacing ${it} (${machine.failedHealthCheck.reason})`;
+  const remediation = remediationOf(machine);
+  if (remediation) {
+    const summary = `A MachineHealthCheck is replacing ${it} (${remediation.reason})`;
     return { state: "leaving", machine, summary };
   }
   return { state: "joining", machine, summary: `${it} has no Node yet` };
@@ -53,13 +55,16 @@ export function* forEachMachine<Detail>(
   );
 }
 
+/** A slow clone must not use up the time in which the guest is watched. */
+export const waitedMs = ({ bootedAt, createdAt }: Machine, now: number) => now - (bootedAt ?? createdAt);
+
 /** `unsure`, to be looked at again for as long as the Machine may still be booting. */
 export function whileBooting(
   machine: Machine,
   { now, settings }: { now: number; settings: { patience: number } },
   ...[summary, remedy, notes]: Parameters<typeof unsure>
 ): NoFault {
-  const age = now - machine.createdAt;
+  const age = waitedMs(machine, now);
   if (age >= settings.patience) return unsure(summary, remedy, { ...notes, lookAgainInMs: undefined });
   // kubeadm waits five minutes from the guest's boot, so the first looks are the ones that count.
   return unsure(summary, remedy, { lookAgainInMs: (age < 5 * MINUTE ? 3 : 10) * SECOND, ...notes });

@@ -67,11 +67,11 @@ export interface JoinOptions {
   log?: string;
 }
 
-/** Runs kubeadm's preflight phase, which ends well only if the guest really reaches the API server in time. */
-export async function startJoin(
+/** kubeadm's preflight phase alone, which ends well only if the guest really reaches the API server in time. */
+async function preparePreflight(
   lab: Lab,
   guest: Host,
-  { token = VALID_TOKEN, discovery = "5m", log = "/var/log/cloud-init-output.log" }: JoinOptions,
+  { token = VALID_TOKEN, discovery = "5m" }: JoinOptions,
 ) {
   const config = {
     apiVersion: "kubeadm.k8s.io/v1beta4",
@@ -83,7 +83,20 @@ export async function startJoin(
     nodeRegistration: { criSocket: "unix:///run/none.sock", ignorePreflightErrors: ["all"] },
   };
   await guest.write("/run/kubeadm/kubeadm-join-config.yaml", JSON.stringify(config));
-  const join = `${sandbox.prefix}/bin/kubeadm join phase preflight --config /run/kubeadm/kubeadm-join-config.yaml`;
+  return `${sandbox.prefix}/bin/kubeadm join phase preflight --config /run/kubeadm/kubeadm-join-config.yaml`;
+}
+
+/** A lab that kubeadm built takes whole joins. The light one has no kubelet for a guest to start. */
+export const takesRealJoins = (lab: Lab) => "prepareJoin" in lab;
+
+export async function startJoin(
+  lab: Lab,
+  guest: Host,
+  { log = "/var/log/cloud-init-output.log", ...options }: JoinOptions,
+) {
+  const join = takesRealJoins(lab)
+    ? (await lab.prepareJoin(guest)).join(" ")
+    : await preparePreflight(lab, guest, options);
   await guest.startUnit("cloud-final", [
     "sh",
     "-c",

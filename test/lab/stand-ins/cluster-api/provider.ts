@@ -6,7 +6,7 @@ import { installCrds, minimalCrd, vendorCrds } from "../../harness/crds.ts";
 import type { Lab } from "../../harness/lab.ts";
 import { until } from "../../harness/process.ts";
 import { sshAccess } from "../../harness/sshd.ts";
-import { allowJoins, type JoinOptions, startJoin } from "./bootstrap.ts";
+import { allowJoins, type JoinOptions, startJoin, takesRealJoins } from "./bootstrap.ts";
 import type { Segment } from "./segment.ts";
 
 const CAPI = "cluster.x-k8s.io";
@@ -28,6 +28,8 @@ interface MachineOptions {
   join?: JoinOptions;
   /** It was there before the test: it has used its gateway, and has a Node. */
   joined?: boolean;
+  /** One of images.ts. */
+  image?(guest): Promise<unknown>;
   /** Runs once the guest is up, and before Kubernetes shows anything of it. */
   beforeObjects?(guest): unknown;
 }
@@ -41,7 +43,7 @@ export async function installClusterApi(lab: Lab, provider: keyof typeof PROVIDE
     crd(core, `bootstrap.${CAPI}`, version, "KubeadmConfigTemplate"),
     ...kinds.map((kind) => crd(`cluster-api-provider-${provider}`, INFRASTRUCTURE, "v1beta2", kind)),
   ]);
-  await allowJoins(lab);
+  if (!takesRealJoins(lab)) await allowJoins(lab);
   const ssh = await sshAccess(lab);
   const reference = (group: string, kind: string, name: string) => ({
     kind,
@@ -77,7 +79,7 @@ export async function installClusterApi(lab: Lab, provider: keyof typeof PROVIDE
       `${CAPI}/${version}`,
       "Cluster",
       { name },
-      { controlPlaneEndpoint: { host: lab.address, port: 6443 } },
+      { controlPlaneEndpoint: { host: new URL(lab.url).hostname, port: 6443 } },
     );
     const template = await create(
       `bootstrap.${CAPI}/${version}`,
@@ -133,10 +135,12 @@ export async function installClusterApi(lab: Lab, provider: keyof typeof PROVIDE
     async function addMachine(
       machineName: string,
       address: string,
-      { join, joined, beforeObjects }: MachineOptions = {},
+      { join, joined, image, beforeObjects }: MachineOptions = {},
     ) {
-      const guest = await segment.addHost(machineName, address);
+      const isReal = takesRealJoins(lab) && join !== undefined;
+      const guest = await (isReal ? segment.addMachine : segment.addHost)(machineName, address);
       await ssh.serveOn(guest, { known: false });
+      await image?.(guest);
       const log = provider === "cloud-director" ? "/root/kubeadm.err" : undefined;
       const kubeadm = join && (await startJoin(lab, guest, { log, ...join }));
       if (joined) await until(`the gateway to learn ${machineName}`, () => segment.answers(guest));
@@ -148,12 +152,17 @@ export async function installClusterApi(lab: Lab, provider: keyof typeof PROVIDE
       async function register() {
         const annotations = { [`${CAPI}/machine`]: machineName, [`${CAPI}/cluster-namespace`]: name };
         const addresses = [{ type: "InternalIP", address }];
-        await lab.kube.create({
-          apiVersion: "v1",
-          kind: "Node",
-          metadata: { name: machineName, annotations },
-          status: { addresses, conditions: [{ type: "Ready", status: "True" }] },
-        });
+        // After a real join the kubelet has made the Node, and Cluster API only annotates it.
+        if (isReal) {
+          await until(`${machineName} to register`, () => lab.kube.get(node));
+          await lab.kube.patch(node, { metadata: { annotations } });
+        } else
+          await lab.kube.create({
+            apiVersion: "v1",
+            kind: "Node",
+            metadata: { name: machineName, annotations },
+            status: { addresses, conditions: [{ type: "Ready", status: "True" }] },
+          });
         await setStatus(machine, { addresses, nodeRef: { name: machineName } });
       }
 

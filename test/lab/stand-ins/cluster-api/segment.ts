@@ -1,6 +1,6 @@
 // A STAND-IN for an NSX segment and its Tier-1 gateway: a Linux router that keeps each ARP entry for at least 480 s,
 // and learns a new MAC from nothing but a gratuitous ARP.
-import { addBridge, type Host } from "../../harness/host.ts";
+import { addBridge, type Host, type Nic } from "../../harness/host.ts";
 import type { Lab } from "../../harness/lab.ts";
 import { sh } from "../../harness/process.ts";
 
@@ -43,24 +43,24 @@ EOF`);
       ? `ip route add ${prefix}.0/24 via ${gateway.address} table ${id}; ip rule add from ${lab.address} to ${prefix}.0/24 table ${id}`
       : `ip route add ${prefix}.0/24 via ${gateway.address}`,
   );
+  await Promise.all(lab.nodes.map((node) => node.sh(`ip route add ${prefix}.0/24 via ${gateway.address}`)));
+
+  /** The gateway ignores requests, from which Linux would learn, so each host is told its MAC. */
+  async function attach<T extends Host>(address: string, start: (nic: Nic) => Promise<T>) {
+    const mac = newMac();
+    const host = await start({ bridge, cidr: `${address}/24`, name: "ens224", mac, gateway: gatewayAddress });
+    await host.sh(`ip neigh replace ${gatewayAddress} lladdr ${GATEWAY_MAC} dev ens224 nud permanent`);
+    return { ...host, mac };
+  }
 
   return {
     /** Hosts have .10 to .39. */
     address: (last: number) => `${prefix}.${last}`,
     gatewayAddress,
 
-    /** The gateway ignores requests, from which Linux would learn, so each host is told its MAC. */
-    async addHost(name: string, address: string, mac = newMac()) {
-      const host = await lab.addHost(name, {
-        bridge,
-        cidr: `${address}/24`,
-        name: "ens224",
-        mac,
-        gateway: gatewayAddress,
-      });
-      await host.sh(`ip neigh replace ${gatewayAddress} lladdr ${GATEWAY_MAC} dev ens224 nud permanent`);
-      return { ...host, mac };
-    },
+    addHost: (name: string, address: string) => attach(address, (nic) => lab.addHost(name, nic)),
+    /** A host with a container runtime, which can become a node. */
+    addMachine: (name: string, address: string) => attach(address, (nic) => lab.addMachine({ name, nic })),
 
     answers: async (host: Host) =>
       (await host.attempt(["ping", "-c", "1", "-i", "0.2", "-w", "1", gatewayAddress])).code === 0,
