@@ -15,9 +15,6 @@ const calicoFault = [...fault, "functions/playbooks/cni/calico"];
 const terminal = [...shared, "functions/views", "functions/terminal/**"];
 const web = [...worker, "functions/views", "functions/api"];
 
-/** Each file in these is a fault, so they import none of their neighbours. */
-export const faultFolders = under("functions/playbooks/faults", "network", "node", "machine");
-
 export const folders = {
   "shared/domain": [],
   "shared/domain/facts": ["shared/domain"],
@@ -63,7 +60,7 @@ export const folders = {
   "functions/playbooks/lib/node": adapters,
   "functions/playbooks/lib/machine": adapters,
   "functions/playbooks/faults": adapters,
-  // No fault imports another. One that needs several files has a folder of its own.
+  // No fault imports another. One that needs several files has a folder of its own, with an index.ts.
   "functions/playbooks/faults/network": fault,
   "functions/playbooks/faults/node": fault,
   "functions/playbooks/faults/machine": fault,

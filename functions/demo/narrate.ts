@@ -1,4 +1,4 @@
-import { listOf, sentence } from "../../shared/domain/text.ts";
+import { clip, listOf, sentence } from "../../shared/domain/text.ts";
 import { heading, paint, paragraph, print, type Span } from "../terminal/output.ts";
 import { helpPath } from "../terminal/views/diagnosis.ts";
 import { paintStatus } from "../terminal/views/incident.ts";
@@ -42,8 +42,7 @@ export function narrate(
     row("approval", incident.approval ? "It needs a person even in auto mode. The demo gave it." : undefined);
     row("API writes", writes.length > 0 ? listOf(writes) : undefined);
     row("proof", proof ? sentence(proof.summary) : undefined);
-    // What follows the first line is commands to copy, which mean nothing for a simulated cluster.
-    row("for good", cause?.permanentFix[0]?.text.split("\n")[0]);
+    row("for good", ...(cause?.permanentFix.map(({ text }) => clip(text, 300)) ?? []));
     row("help", cause?.docs && helpPath(cause.docs));
     row("ends as", paintStatus(incident));
   }

@@ -146,7 +146,7 @@ function signalsByName(signals: Signal[]): string {
     const labels = Object.entries(first.labels).map(([name, value]) => plainLine(`${name}=${value}`, 100));
     return [plainLine(first.name, 100), first.source, String(length), listOf(labels, LABELS_SHOWN)];
   });
-  return table(["Name", "Source", "Count", "Labels of one"], rows);
+  return table(["Name", "Source", "Count", "Labels of the first"], rows);
 }
 
 function record({ journal, caseFile }: Bundle): Paragraphs {

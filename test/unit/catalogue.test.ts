@@ -11,7 +11,7 @@ const read = (file) => readFileSync(file, "utf8");
 const sourcesIn = (folder) =>
   readdirSync(folder, { recursive: true })
     .filter((file) => file.endsWith(".ts"))
-    .map((file) => read(`${folder}/${file}`));
+    .map((file) => read(`${folder}/${file}`).replace(/^\s*(\/\/|\/?\*).*/gm, ""));
 const tests = ["test/unit", "test/fixtures", "test/support"].flatMap(sourcesIn);
 
 test.each(causes)("$playbook/$id has a section in the manual, and a test", ({ id, docs }) => {
@@ -19,7 +19,7 @@ test.each(causes)("$playbook/$id has a section in the manual, and a test", ({ id
   const section = read(file)
     .split(/^## /m)
     .find((text) => text.startsWith(`${anchor}\n`));
-  expect(section, `${file} needs a section "## ${anchor}" that names the cause`).toContain(`\`${id}\``);
+  expect(section ?? "", `${file} needs a section "## ${anchor}" that names the cause`).toContain(`\`${id}\``);
   expect(
     tests.some((source) => new RegExp(`[" ]${id}[" ]`).test(source)),
     `No test names "${id}"`,

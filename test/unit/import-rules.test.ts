@@ -27,7 +27,15 @@ test.each([
     "does not let",
   ],
   ["a late import", "shared/store/a.ts", 'await import("../../functions/api/a.ts");', "does not let"],
-  ["an inline type import", "queues/a.ts", 'type A = import("../shared/store/a.ts").A;', "does not let"],
+  ["an inline type import", "queues/a.ts", 'type A = import("./b.ts").A;', "as a statement"],
+  ["a computed import", "queues/a.ts", "await import(`../functions/a.ts`);", "as a statement"],
+  ["a plain script", "queues/a.mjs", 'import "../functions/a.ts";', "does not let"],
+  [
+    "a fault that names a CNI",
+    "functions/playbooks/faults/node/a.ts",
+    'import "../../cni/cilium.ts";',
+    "index.ts",
+  ],
   [
     "a fault that imports another",
     "functions/playbooks/faults/node/a.ts",

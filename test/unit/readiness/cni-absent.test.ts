@@ -148,6 +148,7 @@ test.each([
     "n1,n3": "expected",
     n2: verdict,
   });
+  expect(own.flatMap(({ cause }) => cause ?? [])).toEqual(verdict === "fault" ? ["node-unwell"] : []);
 });
 
 describe("kube-vip", () => {
