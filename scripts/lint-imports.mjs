@@ -6,7 +6,6 @@ import { folders } from "./folders.mjs";
 
 const TABLE = "scripts/folders.mjs";
 const FAULTS = "functions/playbooks/faults";
-const ADAPTER = /^functions\/playbooks\/(cni|distributions)\/(?!index\.ts)[^/]+$/;
 const PURE = /^(functions\/playbooks|shared\/domain)\//;
 const PURE_MODULES = ["zod", "yaml", "croner", "ipaddr.js", "node:crypto", "node:util"];
 
@@ -45,7 +44,6 @@ function objectionTo(file, specifier) {
   if (faultOf(file) && faultOf(target) && faultOf(file) !== faultOf(target))
     return "no fault imports another; move what they share to lib";
   if (from === to || target === "package.json") return false;
-  if (ADAPTER.test(target)) return "ask for the cluster's adapter through that folder's index.ts";
   if (!folders[from].some((pattern) => covers(pattern, to)))
     return `${TABLE} does not let ${from} import ${to}`;
   // A folder imports only those listed above it, so there can be no cycle.

@@ -98,6 +98,7 @@ export async function demo({ serve = false, listen, json }: Options, scenarios =
         paint("bold", `${url}/`),
         `, over the simulated clusters. Sign in with the token ${token}`,
       );
+      note(`For the command line: export KUBEMEND_URL=${url} KUBEMEND_TOKEN=${token}`);
       note("One more repair waits there for your approval. Ctrl-C ends the demo.");
       await stopping;
     }

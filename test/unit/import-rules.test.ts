@@ -31,12 +31,6 @@ test.each([
   ["a computed import", "queues/a.ts", "await import(`../functions/a.ts`);", "as a statement"],
   ["a plain script", "queues/a.mjs", 'import "../functions/a.ts";', "does not let"],
   [
-    "a fault that names a CNI",
-    "functions/playbooks/faults/node/a.ts",
-    'import "../../cni/cilium.ts";',
-    "index.ts",
-  ],
-  [
     "a fault that imports another",
     "functions/playbooks/faults/node/a.ts",
     'import "./b.ts";',
