@@ -84,13 +84,14 @@ describe.concurrent("on vSphere", () => {
 
       expect(await run(findRivals("ens224", address, 1))).toEqual([rival.mac]);
       await rival.sh(`ip addr flush dev ens224; ip addr add ${taken}/24 dev ens224`);
-      const questions = [findRivals("ens224", address, 1), askSegment(taken), askSegment(free)];
-      expect(await Promise.all(questions.map(run))).toEqual([[], [rival.mac], []]);
+      expect(await run(findRivals("ens224", address, 1))).toEqual([]);
       await expect(run(findRivals("absent0", address, 1))).rejects.toThrow("exited with");
       expect([await segment.announcements(), await segment.entry(address)]).toEqual([0, rival.mac]);
 
       await run(announce("ens224", address));
       expect([await segment.announcements(), await segment.entry(address)]).toEqual([3, guest.mac]);
+      // As a neighbour asks. It does so from its own address, which the gateway may then learn.
+      expect(await Promise.all([taken, free].map(askSegment).map(run))).toEqual([[rival.mac], []]);
       await rival.powerOff();
       await guest.powerOff();
     },
