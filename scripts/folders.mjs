@@ -107,7 +107,11 @@ export const folders = {
     ...under("functions", "chatops/**", "console", "notices/**"),
   ],
   "functions/hosts": [...web, "functions/worker/**", ...under("functions/hosts", "modules", "runbooks")],
-  "functions/hosts/checks": [...shared, "queues", ...under("functions", "worker/**", "notices")],
+  "functions/hosts/checks": [
+    ...shared,
+    "queues",
+    ...under("functions", "worker/**", "notices", "playbooks/cni"),
+  ],
   "functions/hosts/lambda": [...web, "functions/chatops/slack", "functions/ingest", "functions/hosts"],
 
   "functions/demo/simulation": shared,

@@ -7,6 +7,7 @@ import {
   deployments,
   Installation,
   logTail,
+  operatorConditions,
   operatorSettings,
 } from "../../shared/domain/facts/settings.ts";
 import { redactText } from "../../shared/domain/redact.ts";
@@ -30,6 +31,11 @@ export const settingProbes = [
   defineProbe(deployments, "api", (selection, { kube }) =>
     kube.list({ groups: ["apps"], plural: "deployments" }, Deployment, selection),
   ),
+  defineProbe(operatorConditions, "api", async (_, { kube }) => {
+    const kind = { groups: ["operator.tigera.io"], plural: "tigerastatuses" };
+    const found = await kube.get(kind, { name: "calico" }, Installation.pick({ status: true }));
+    return found === absent ? absent : (found.status?.conditions ?? []);
+  }),
   defineProbe(operatorSettings, "api", (_, { kube }) =>
     kube.get({ groups: ["operator.tigera.io"], plural: "installations" }, { name: "default" }, Installation),
   ),

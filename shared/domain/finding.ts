@@ -48,13 +48,15 @@ export const Finding = Notes.extend({
   advice: AdviceParts.optional(),
   /** The adapters in whose terms its advice is worded. */
   install: z.object({ distribution: z.string(), cni: z.string().optional() }).optional(),
+  /** By UID, the tools that own objects which its repair would edit. */
+  owners: z.record(z.string(), z.object({ name: z.string(), source: z.string() })).optional(),
   /** The section of the manual about this cause: a path in the package, with an anchor. */
   docs: z.string().optional(),
 });
 export type Finding = z.infer<typeof Finding>;
 
 export type Fault<Detail> = Notes &
-  Pick<Finding, "install"> & {
+  Pick<Finding, "install" | "owners"> & {
     verdict: "fault";
     cause: string;
     subject: Subject;

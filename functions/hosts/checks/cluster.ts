@@ -14,11 +14,13 @@ import type { Config } from "../../../shared/config/schema.ts";
 import { type Check, check } from "../../../shared/domain/check.ts";
 import { absent } from "../../../shared/domain/evidence.ts";
 import { addressOf, isReady, Node } from "../../../shared/domain/facts/nodes.ts";
+import { DaemonSet } from "../../../shared/domain/facts/workloads.ts";
 import { Failure } from "../../../shared/domain/failure.ts";
 import { resolvePolicy } from "../../../shared/domain/policy.ts";
 import { listOf } from "../../../shared/domain/text.ts";
+import { cniSets } from "../../playbooks/cni/index.ts";
 import { newSessionId } from "../../worker/jobs/sessions.ts";
-import { neededRights } from "./rights.ts";
+import { agentRights, neededRights } from "./rights.ts";
 
 const NEEDED_TOOLS = ["ip", "bridge", "ping"];
 /** Each of these serves a few checks, which are left out without it. */
@@ -55,13 +57,26 @@ function mayRepair({ policy }: Config, { config }: Cluster): boolean {
   );
 }
 
+/** Besides kube-system. If the DaemonSets cannot be listed, the check of that right says so. */
+async function agentNamespaces({ kube }: Cluster): Promise<string[]> {
+  const sets = await kube
+    .list({ groups: ["apps"], plural: "daemonsets" }, DaemonSet)
+    .catch((error: unknown) => {
+      if (error instanceof Failure) return [];
+      throw error;
+    });
+  const used = cniSets(sets === absent ? [] : sets).flatMap(({ metadata }) => metadata.namespace ?? []);
+  return [...new Set(used)].filter((namespace) => namespace !== "kube-system");
+}
+
 async function* checkRights(
   config: Config,
   cluster: Cluster,
   api: Api,
   groups: string[],
 ): AsyncIterable<Check> {
-  const needed = neededRights(cluster.config, mayRepair(config, cluster), (group) => groups.includes(group));
+  const repairs = mayRepair(config, cluster);
+  const needed = neededRights(cluster.config, repairs, (group) => groups.includes(group));
   for (const [purpose, intents] of Object.entries(needed)) {
     yield check(`${cluster.name}: rights to ${purpose}`, async () => {
       const allowed = await Promise.all(intents.map((intent) => isAllowed(api, intent)));
@@ -69,6 +84,16 @@ async function* checkRights(
       if (lacking.length === 0) return `all ${intents.length} are granted`;
       const grants = [...new Set(lacking.map((intent) => `${grantFor(intent)}.`))];
       throw new Failure("denied", `${lacking.length} of ${intents.length} are missing`, grants.join(" "));
+    });
+  }
+  for (const namespace of await agentNamespaces(cluster)) {
+    // Everything else works without these, so their lack is said and fails nothing.
+    yield check(`${cluster.name}: rights in ${namespace}, where the CNI runs`, async () => {
+      const intents = agentRights(namespace, repairs);
+      const allowed = await Promise.all(intents.map((intent) => isAllowed(api, intent)));
+      const grants = intents.filter((_, index) => !allowed[index]).map((intent) => `${grantFor(intent)}.`);
+      if (grants.length === 0) return `all ${intents.length} are granted`;
+      return `${grants.length} of ${intents.length} are missing, so some checks and repairs of the CNI will be refused. ${grants.join(" ")} With the chart, add ${namespace} to rbac.systemNamespaces.`;
     });
   }
 }

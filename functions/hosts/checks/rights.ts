@@ -65,3 +65,7 @@ export function neededRights(
     }),
   };
 }
+
+/** What the playbooks call in a namespace where the CNI's agent runs. */
+export const agentRights = (namespace: string, repairs: boolean): Intent[] =>
+  rights(["get configmaps", "get pods/log", ...(repairs ? ["delete pods"] : [])], { namespace });

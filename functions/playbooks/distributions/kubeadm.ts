@@ -30,7 +30,6 @@ export const kubeadm: Distribution = {
   ],
   fixes: {
     "bridge-nf-off": sysctlFile,
-    "calico-install": kubespray("use a tagged release, v2.22.0 or later, and reset with reset.yml"),
     "calico-ipip": kubespray(
       "VXLAN takes calico_ipip_mode: Never, calico_vxlan_mode: Always and calico_network_backend: vxlan",
     ),

@@ -4,7 +4,7 @@ import { nodes } from "../../../shared/domain/facts/nodes.ts";
 import type { Fault, Verdict } from "../../../shared/domain/finding.ts";
 import type { Inquiry } from "../../../shared/domain/inquiry.ts";
 import { all, orElse, readList } from "../../../shared/domain/inquiry.ts";
-import type { Proposal } from "../../../shared/domain/plan.ts";
+import type { Proposal, Step } from "../../../shared/domain/plan.ts";
 import { Plan } from "../../../shared/domain/plan.ts";
 import type { Context, Playbook, Remedy } from "../../../shared/domain/playbook.ts";
 import { type Cause, type DiagnosisInput, definePlaybook } from "../../../shared/domain/playbook.ts";
@@ -12,6 +12,7 @@ import { reachOf } from "../../../shared/domain/target.ts";
 import { cniNamed, findCni } from "../cni/index.ts";
 import { distributionNamed, distributionOf } from "../distributions/index.ts";
 import type { Install } from "../lib/adapters.ts";
+import { noting, ownersOfEdits, respectHost, respectOwners } from "../lib/limits.ts";
 import type { Remediation } from "../lib/remediation.ts";
 
 type Spec<Settings, Detail> = Omit<Playbook<Settings, Detail>, "causes" | "settings" | "plan" | "retire">;
@@ -47,6 +48,11 @@ function* withInstall<Detail>(
   return found.map((one) => (one.verdict === "fault" ? { ...one, install } : one));
 }
 
+const installOf = ({ install }: Fault<unknown>): Install => ({
+  distribution: distributionNamed(install?.distribution),
+  cni: cniNamed(install?.cni),
+});
+
 /** A built-in fault, as a playbook. Its causes are its entries in the catalogue. */
 export function defineFault<Settings, Detail>({
   page,
@@ -64,17 +70,15 @@ export function defineFault<Settings, Detail>({
   const proposing =
     (plans: Plans<Settings, Detail>) =>
     (fault: Fault<Detail>, context: Context<Settings>): Proposal => {
-      const [distribution, cni] = [
-        distributionNamed(fault.install?.distribution),
-        cniNamed(fault.install?.cni),
-      ];
+      const { distribution, cni } = installOf(fault);
+      const wanted = plans(fault, { ...context, distribution, cni });
       const {
         steps,
         risk: raised,
         instructions,
         permanentFix,
         ...rest
-      } = plans(fault, { ...context, distribution, cni });
+      } = respectHost(respectOwners(wanted, fault.owners), distribution);
       const fixes = [
         permanentFix,
         cni?.fixes?.[name],
@@ -92,11 +96,26 @@ export function defineFault<Settings, Detail>({
       return { ...rest, ...advice, steps, risk: highest ?? least };
     };
 
+  function stepsFor(fault: Fault<Detail>, context: Context<Settings>): Step[] {
+    try {
+      return plan(fault, { ...context, ...installOf(fault) }).steps ?? [];
+    } catch {
+      // It fails again when the plan is made, and is reported there, beside the fault.
+      return [];
+    }
+  }
+
   return definePlaybook({
     ...spec,
     causes: Object.entries(entries).map(([id, entry]) => ({ id, ...entry, alerts, docs })),
     *diagnose(context) {
-      return yield* withInstall([yield* spec.diagnose(context)].flat(), context);
+      const values = new Set<unknown>();
+      const found = yield* withInstall([yield* noting(spec.diagnose(context), values)].flat(), context);
+      return found.map((one) => {
+        if (one.verdict !== "fault") return one;
+        const owners = ownersOfEdits(stepsFor(one, context), values);
+        return owners ? { ...one, owners } : one;
+      });
     },
     plan: proposing(plan),
     ...(retire && { retire: { ...retire, plan: proposing(retire.plan) } }),

@@ -1,4 +1,4 @@
-import { addresses, type Link, links, routes } from "../../../shared/domain/facts/network.ts";
+import { addresses, isUp, type Link, links, routes } from "../../../shared/domain/facts/network.ts";
 import { all, type Inquiry, need } from "../../../shared/domain/inquiry.ts";
 import { routeFinder } from "../../../shared/domain/ipv4.ts";
 import { firstReading } from "./readings.ts";
@@ -36,3 +36,33 @@ export function* nicHolding(
   }
   return undefined;
 }
+
+/** Pod routes that name such a device end in a switch or a BPF program, which chooses the tunnel. */
+const HANDS_ON = ["openvswitch", "veth"];
+
+export interface Tunnel {
+  link: Link | undefined;
+  /** No route shows it, so without a `link` there may still be one. */
+  indirect: boolean;
+}
+
+/** The tunnel by which a node sends to a pod. `devices` are the CNI's patterns, which tell it from a leftover. */
+export function* tunnelTowards(
+  node: string,
+  address: string | undefined,
+  devices: string[] = [],
+): Inquiry<Tunnel> {
+  const routed = yield* deviceTowards(node, address);
+  if (overheadOf(routed) > 0) return { link: routed, indirect: false };
+  const isOwn = ({ ifname }: Link) => devices.some((pattern) => matchesPattern(pattern, ifname));
+  const kindOf = ({ linkinfo }: Link) => linkinfo?.info_kind ?? "";
+  if (!routed || !isOwn(routed) || !HANDS_ON.includes(kindOf(routed)))
+    return { link: undefined, indirect: false };
+  const tunnels = (yield* need(links({ node }))).filter(
+    (link) => isUp(link) && isOwn(link) && ["vxlan", "geneve"].includes(kindOf(link)),
+  );
+  return { link: tunnels.length === 1 ? tunnels[0] : undefined, indirect: true };
+}
+
+const matchesPattern = (pattern: string, name: string) =>
+  pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : name === pattern;

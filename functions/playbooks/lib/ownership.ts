@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Metadata } from "../../../shared/domain/facts/metadata.ts";
 
 export const Owner = z.object({
-  kind: z.enum(["controller", "helm", "argo-cd", "flux", "addon"]),
+  kind: z.enum(["controller", "helm", "argo-cd", "flux", "kapp", "addon"]),
   /** To go in a sentence: "the Helm release kube-system/calico". */
   name: z.string(),
   /** Where a lasting change is made: "the values of that release". */
@@ -45,11 +45,18 @@ export function ownerOf({
     return { kind: "argo-cd", name: owner, source: `the repository behind ${owner}` };
   }
 
+  if ("kapp.k14s.io/app" in labels)
+    return { kind: "kapp", name: "kapp", source: "the values of its Carvel package or kapp application" };
+
   const release = annotations["meta.helm.sh/release-name"];
   if (release || labels["app.kubernetes.io/managed-by"] === "Helm") {
     const namespace = annotations["meta.helm.sh/release-namespace"];
     const owner = release ? `the Helm release ${qualified(namespace, release)}` : "Helm";
-    return { kind: "helm", name: owner, source: `the values of ${release ? owner : "its Helm release"}` };
+    // RKE2 installs its own charts anew at each start, and takes their values only from this object.
+    const source = release?.startsWith("rke2-")
+      ? `the HelmChartConfig kube-system/${release}`
+      : `the values of ${release ? owner : "its Helm release"}`;
+    return { kind: "helm", name: owner, source };
   }
 
   const addon = annotations["objectset.rio.cattle.io/owner-name"];

@@ -58,7 +58,8 @@ probes:
 rbac:
   create: true
   # Where the CNI, kube-proxy and DNS run; each must exist. Only there may kubemend read logs and
-  # restart pods. Add calico-system if the Tigera operator installed Calico.
+  # restart pods. Add calico-system if the Tigera operator installed Calico, and kube-flannel for
+  # Flannel's own manifest. `kubemend config check --connect` names a namespace that is missing here.
   systemNamespaces: [kube-system]
   # What repairs may edit there, by name: ConfigMaps, and DaemonSets or Deployments.
   configMaps: [calico-config, canal-config, coredns, kube-proxy, nodelocaldns, node-local-dns]

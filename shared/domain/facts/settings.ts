@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { defineFact } from "../evidence.ts";
 import type { ObjectRef } from "../target.ts";
-import { keeping, Metadata } from "./metadata.ts";
+import { Condition, keeping, Metadata } from "./metadata.ts";
 
 const At = z.object({ namespace: z.string(), name: z.string() });
 
@@ -53,6 +53,7 @@ export const Installation = z.object({
         .default({}),
     })
     .prefault({}),
+  status: z.object({ conditions: z.array(Condition).default([]) }).optional(),
 });
 
 /** `absent` unless the Tigera operator runs Calico. */
@@ -61,4 +62,11 @@ export const operatorSettings = defineFact({
   args: z.void(),
   value: Installation,
   describe: () => "the Tigera operator's Installation",
+});
+
+export const operatorConditions = defineFact({
+  name: "calico-operator-conditions",
+  args: z.void(),
+  value: z.array(Condition),
+  describe: () => "the conditions of TigeraStatus calico",
 });

@@ -175,7 +175,7 @@ lookAlikes("ipam-exhausted", [
   [
     "it is disabled",
     mix(calicoIpam("shop"), edits("ippools", "default-pool", { spec: { disabled: true } })),
-    "healthy",
+    "unsure",
   ],
 ]);
 

@@ -1,17 +1,43 @@
 import { z } from "zod";
 import { type Advice, code } from "../../../../shared/domain/advice.ts";
 import { calicoNodeVariable } from "../../../../shared/domain/facts/calico.ts";
+import { nodes } from "../../../../shared/domain/facts/nodes.ts";
+import {
+  configMapKey,
+  operatorConditions,
+  operatorSettings,
+} from "../../../../shared/domain/facts/settings.ts";
 import type { DaemonSet } from "../../../../shared/domain/facts/workloads.ts";
+import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { redactText } from "../../../../shared/domain/redact.ts";
+import { plainLine, sentence } from "../../../../shared/domain/text.ts";
+import { distributionOf } from "../../distributions/index.ts";
+import { kubectl } from "../../lib/kubectl.ts";
 
-export const Installer = z.enum(["kubespray", "operator", "unknown"]);
+/** `unknown` may be Kubespray, and `other` cannot be. */
+export const Installer = z.enum(["kubespray", "operator", "other", "unknown"]);
 export type Installer = z.infer<typeof Installer>;
 
 export const runByOperator = ({ metadata }: DaemonSet): boolean =>
   metadata.ownerReferences.some(({ kind }) => kind === "Installation");
 
-export function installerOf(set: DaemonSet | undefined): Installer {
+/** Kubespray names itself in its ConfigMap. CLUSTER_TYPE refers to that key only before v2.27. */
+function* clusterType(set: DaemonSet | undefined): Inquiry<string | undefined> {
+  const at = {
+    namespace: set?.metadata.namespace ?? "kube-system",
+    name: "calico-config",
+    key: "cluster_type",
+  };
+  return (yield* orElse(need(configMapKey(at)), () => undefined))?.value;
+}
+
+export function* installerOf(set: DaemonSet | undefined): Inquiry<Installer> {
   if (set && runByOperator(set)) return "operator";
-  return set && calicoNodeVariable(set, "CLUSTER_TYPE")?.includes("kubespray") ? "kubespray" : "unknown";
+  if (set && calicoNodeVariable(set, "CLUSTER_TYPE")?.includes("kubespray")) return "kubespray";
+  // An operator that has not got as far as the DaemonSet shows only in its Installation.
+  if (!set && (yield* orElse(need(operatorSettings()), () => undefined))) return "operator";
+  if (!distributionOf(yield* orElse(readList(nodes()), () => [])).kubespray) return "other";
+  return (yield* clusterType(set))?.includes("kubespray") ? "kubespray" : "unknown";
 }
 
 /** Kubespray writes the FelixConfiguration `default` itself, from its variables, so it is stored nowhere. */
@@ -29,7 +55,7 @@ export function keepVxlanOn(installer: Installer, owned: boolean): Advice {
       "With the tigera-operator chart, from v3.28, set defaultFelixConfiguration: { enabled: true, vxlanEnabled: true }.",
     ];
   }
-  if (owned) return [];
+  if (owned || installer === "other") return [];
   return [
     installer === "kubespray"
       ? `So that the next run of the installer keeps VXLAN on, ${KUBESPRAY}`
@@ -37,8 +63,39 @@ export function keepVxlanOn(installer: Installer, owned: boolean): Advice {
   ];
 }
 
-export const RUN_INSTALLER_AGAIN: Advice = [
-  "Run the installer again. With Kubespray, whose roles tagged network and policy-controller make these parts:",
-  code("ansible-playbook -i INVENTORY --become cluster.yml"),
-  "Otherwise apply the same manifest, or upgrade the same Helm release, at the same version.",
-];
+/** Why the operator has not finished, as it says itself. Newer versions copy that to the Installation. */
+export function* operatorComplaint(): Inquiry<string[]> {
+  const [status, installation] = yield* all([
+    orElse(readList(operatorConditions()), () => []),
+    orElse(need(operatorSettings()), () => undefined),
+  ]);
+  const degraded = [...status, ...(installation?.status?.conditions ?? [])].find(
+    ({ type, status }) => type === "Degraded" && status === "True",
+  );
+  const words = [degraded?.reason, degraded?.message].filter(Boolean).join(": ");
+  return words ? [sentence(`The Tigera operator is Degraded: ${redactText(plainLine(words, 400))}`)] : [];
+}
+
+/** How to have an install finished, and how to keep the next one from stopping halfway. */
+export function finishInstall(installer: Installer): { instructions: Advice; permanentFix: Advice } {
+  if (installer === "operator") {
+    const instructions = [
+      "The Tigera operator makes these parts from the Installation default. See why it does not:",
+      code(
+        kubectl("describe", "tigerastatus", "calico"),
+        kubectl("-n", "tigera-operator", "logs", "deployment/tigera-operator"),
+      ),
+    ];
+    return { instructions, permanentFix: [] };
+  }
+  const again = "apply the same manifest, or upgrade the same Helm release, at the same version.";
+  if (installer === "other") return { instructions: [`Run the installer again: ${again}`], permanentFix: [] };
+  return {
+    instructions: [
+      "Run the installer again. With Kubespray, whose roles tagged network and policy-controller make these parts:",
+      code("ansible-playbook -i INVENTORY --become cluster.yml"),
+      ...(installer === "kubespray" ? [] : [`Otherwise ${again}`]),
+    ],
+    permanentFix: ["With Kubespray, use a tagged release, v2.22.0 or later, and reset with reset.yml."],
+  };
+}

@@ -11,6 +11,7 @@ const sizeOf = (cidr: string) => 2 ** (32 - Number(cidr.split("/")[1]));
 
 export const calicoIpam: Cni["ipam"] = {
   full: /Assigned 0 out of \d+ requested IPv4 addresses/,
+  outOfBlocks: /No more free affine blocks and strict affinity enabled/,
   *usage(reading = firstReading) {
     const [pools, blocks] = yield* all([readList(ipPools()), readList(reading(calicoAllocations()))]);
     const open = pools.filter((pool) => isIpv4Pool(pool) && !pool.spec.disabled);
@@ -19,6 +20,13 @@ export const calicoIpam: Cni["ipam"] = {
       pools: open.map((pool) => ({ ref: calicoRef("IPPool", pool), cidr: pool.spec.cidr })),
       capacity: open.reduce((sum, { spec }) => sum + sizeOf(spec.cidr), 0),
       used: inUse.reduce((sum, { used }) => sum + used, 0),
+      blocks: {
+        claimed: inUse.length,
+        capacity: open.reduce(
+          (sum, { spec }) => sum + sizeOf(spec.cidr) / 2 ** (32 - (spec.blockSize ?? 26)),
+          0,
+        ),
+      },
       orphans: inUse.flatMap(({ orphans }) => orphans),
     };
   },

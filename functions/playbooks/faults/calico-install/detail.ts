@@ -3,6 +3,7 @@ import { Advice } from "../../../../shared/domain/advice.ts";
 import { ManifestObject, WRAPPER_FOLDERS } from "../../../../shared/domain/facts/install.ts";
 import { ObjectRef } from "../../../../shared/domain/target.ts";
 import { Duration } from "../../../../shared/domain/time.ts";
+import { Installer } from "../../cni/calico/installers.ts";
 
 export const Settings = z.strictObject({
   settle: Duration.prefault("2m").describe(
@@ -19,6 +20,7 @@ export type Settings = z.infer<typeof Settings>;
 export const Detail = z.object({
   state: z.literal("partial"),
   version: z.string().optional(),
+  installer: Installer.default("unknown"),
   /** From the manifest. This and the next two finish the install, and are empty when only its installer can. */
   create: z.array(ManifestObject).default([]),
   restart: z.array(z.object({ pod: ObjectRef, node: z.string() })).default([]),

@@ -11,6 +11,7 @@ import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
 import type { Context } from "../../../../shared/domain/playbook.ts";
 import { listOf, plainLine, sentence } from "../../../../shared/domain/text.ts";
 import { formatDuration } from "../../../../shared/domain/time.ts";
+import { installerOf, operatorComplaint } from "../../cni/calico/installers.ts";
 import { fileParts, filesOf, lookAtNodes } from "../../lib/install/calico-files.ts";
 import {
   type CalicoInstall,
@@ -114,6 +115,8 @@ function* judge(
   if (stillMs < settings.settle) return moving(stillMs, table);
 
   const unseen = looks.find(({ lack }) => lack)?.lack;
+  const installer = yield* installerOf(set);
+  const repair = yield* findRepair(install, looks, settings, installer);
   return fault("partial-install", {
     ...notes,
     subject: { kind: "Cluster", name: cluster },
@@ -121,10 +124,11 @@ function* judge(
     evidence: [
       `The install is partial, and nothing of it has advanced for ${formatDuration(stillMs)}.`,
       ...notes.evidence,
+      ...(installer === "operator" ? yield* operatorComplaint() : []),
     ],
     warnings: unseen && [`Some hosts' files were not seen. ${sentence(unseen.reason)} ${unseen.remedy}`],
     table,
-    detail: Detail.parse({ state: "partial", version, ...(yield* findRepair(install, looks, settings)) }),
+    detail: Detail.parse({ state: "partial", version, installer, ...repair }),
   });
 }
 

@@ -4,12 +4,12 @@ import type { Fault } from "../../../../shared/domain/finding.ts";
 import type { Step } from "../../../../shared/domain/plan.ts";
 import { setFilesAside } from "../../../../shared/domain/steps/host-network.ts";
 import { createObject, restartPod, setField } from "../../../../shared/domain/steps/objects.ts";
-import { RUN_INSTALLER_AGAIN } from "../../cni/calico/installers.ts";
+import { finishInstall } from "../../cni/calico/installers.ts";
 import type { Remediation } from "../../lib/remediation.ts";
 import { type Detail, NUDGE } from "./detail.ts";
 import { finishesInstall } from "./repair.ts";
 
-const permanentFix = [
+const GATE_THE_PIPELINE = [
   "Let an installer's job finish, or reset the cluster after one was cancelled. Gate the pipeline on:",
   code("kubemend wait --for network"),
 ];
@@ -39,6 +39,8 @@ function nudging({ set, from }: NonNullable<Detail["nudge"]>): Step {
 
 export function planRepair({ detail }: Fault<Detail>): Remediation {
   const { create, restart, nudge, wrappers, advice, unmatched } = detail;
+  const installer = finishInstall(detail.installer);
+  const permanentFix = [...GATE_THE_PIPELINE, ...installer.permanentFix];
   if (finishesInstall(detail)) {
     return {
       steps: [...create.map(creation), ...(nudge ? [nudging(nudge)] : []), ...restart.map(restartPod)],
@@ -57,7 +59,7 @@ export function planRepair({ detail }: Fault<Detail>): Remediation {
       permanentFix,
     };
   }
-  const instructions = [...advice, ...RUN_INSTALLER_AGAIN];
+  const instructions = [...advice, ...installer.instructions];
   if (wrappers.length === 0) return { instructions, permanentFix };
   return {
     steps: wrappers.map(({ node, folder, sha256 }) =>

@@ -11,7 +11,7 @@ import { daemonSetRef, podRef } from "../../../../shared/domain/facts/workloads.
 import { all, attempt, type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
 import { describeSubject } from "../../../../shared/domain/target.ts";
 import { listOf, sentence } from "../../../../shared/domain/text.ts";
-import { installerOf } from "../../cni/calico/installers.ts";
+import type { Installer } from "../../cni/calico/installers.ts";
 import type { HostFiles } from "../../lib/install/calico-files.ts";
 import { awaitsController, stuckAgents, type Unfinished } from "../../lib/install/calico-install.ts";
 import type { Part } from "../../lib/install/calico-parts.ts";
@@ -22,7 +22,7 @@ import { type Detail, NUDGE, type Settings } from "./detail.ts";
 
 const MOST_RESTARTS = 20;
 
-type InstallRepair = Partial<Omit<Detail, "state" | "version">>;
+type InstallRepair = Partial<Omit<Detail, "state" | "version" | "installer">>;
 
 function revive(install: Unfinished, needsMetAt: number, nudges: boolean): InstallRepair {
   const { set } = install;
@@ -52,7 +52,7 @@ function supplies(objects: ManifestObject[], { suppliedBy = [] }: Part): boolean
   return suppliedBy.every((wanted) => names.includes(wanted));
 }
 
-function* fromManifest(install: Unfinished, file: string, hasWrapper: boolean): Inquiry<InstallRepair> {
+function* fromManifest(install: Unfinished, file: string, kubespray: boolean): Inquiry<InstallRepair> {
   const gaps = yield* attempt(manifestGaps({ file }));
   if (gaps.state !== "present")
     return { advice: gaps.state === "failed" ? [`${sentence(gaps.reason)} ${gaps.remedy}`] : [] };
@@ -68,9 +68,8 @@ function* fromManifest(install: Unfinished, file: string, hasWrapper: boolean): 
 
   // Calico's own manifests leave the pool to calico-node. Under Kubespray that would make one with no tunnel.
   const { set } = install;
-  const kubespray = hasWrapper || installerOf(set) === "kubespray";
   const isNeeded = (part: Part) => {
-    if (part.suppliedBy?.includes("IPPool")) return Boolean(kubespray);
+    if (part.suppliedBy?.includes("IPPool")) return kubespray;
     // Without a DaemonSet, the names of the other parts were only a guess.
     return Boolean(set) || /^(CRDs|DaemonSet)/.test(part.name);
   };
@@ -124,12 +123,16 @@ export function* findRepair(
   install: Unfinished,
   looks: HostFiles[],
   { manifestFile }: Settings,
+  installer: Installer,
 ): Inquiry<InstallRepair> {
   const needsMet = install.unmet.length === 0;
   const hasWrapper = looks.some(({ found }) => found.some(({ path }) => path.endsWith(WRAPPER)));
   let cure: InstallRepair = {};
   if (needsMet) cure = revive(install, install.needsChangedAt, awaitsController(install));
-  else if (manifestFile) cure = yield* fromManifest(install, manifestFile, hasWrapper);
+  // What an operator is to make is its own, even while it is missing.
+  else if (installer === "operator") return {};
+  else if (manifestFile)
+    cure = yield* fromManifest(install, manifestFile, hasWrapper || installer === "kubespray");
   if (finishesInstall(cure)) return cure;
   return {
     advice: [...(cure.advice ?? []), ...(needsMet ? logCommand(install) : [])],

@@ -117,7 +117,7 @@ export function* confirm(
       changes: [first, ...more],
       witnesses: namesOf(lacking),
       nodeCount: suspects.length,
-      installer: installerOf(set),
+      installer: yield* installerOf(set),
       atOnce: String(set?.spec.updateStrategy.rollingUpdate?.maxUnavailable ?? 1),
     },
   });

@@ -6,11 +6,12 @@ import { addressOf } from "../../../../shared/domain/facts/nodes.ts";
 import { networkPolicies } from "../../../../shared/domain/facts/services.ts";
 import { checksumErrors } from "../../../../shared/domain/facts/traffic.ts";
 import { type Fault, fault, healthy, unsure } from "../../../../shared/domain/finding.ts";
-import { all, type Inquiry, need, readList } from "../../../../shared/domain/inquiry.ts";
+import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
 import { setChecksumOffload } from "../../../../shared/domain/steps/host-network.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { DAY } from "../../../../shared/domain/time.ts";
-import { deviceTowards, nicHolding, overheadOf } from "../../lib/links.ts";
+import { findCni } from "../../cni/index.ts";
+import { nicHolding, tunnelTowards } from "../../lib/links.ts";
 import { ABOVE_THE_OVERLAY } from "../../lib/network/drift.ts";
 import { nodePaths } from "../../lib/network/node-paths.ts";
 import {
@@ -32,8 +33,13 @@ import { defineFault } from "../define-fault.ts";
 
 const Sender = z.object({ node: z.string(), device: z.string() });
 type Sender = z.infer<typeof Sender>;
-type Candidate = Sender & { to: string };
-const Detail = z.object({ senders: z.array(Sender), pairs: z.array(z.tuple([z.string(), z.string()])) });
+type Candidate = Sender & { to: string; indirect: boolean };
+const Detail = z.object({
+  senders: z.array(Sender),
+  pairs: z.array(z.tuple([z.string(), z.string()])),
+  /** The tunnel was found by its kind, as no route names it. */
+  indirect: z.boolean().optional(),
+});
 type Detail = z.infer<typeof Detail>;
 
 const permanentFix = ["Have the offload turned off whenever the tunnel device is made."];
@@ -42,11 +48,23 @@ const permanentFix = ["Have the offload turned off whenever the tunnel device is
 const onlyPingsPass = ({ results }: Pair) =>
   allWork(results, "pod ICMP") && allFail(results, "pod TCP", "pod UDP");
 
-function* offloadingSender(from: string, to: string, { pods }: Survey): Inquiry<Candidate[]> {
-  const link = yield* deviceTowards(from, pods.get(to)?.address);
-  if (!link || overheadOf(link) === 0) return [];
-  const sender = { node: from, device: link.ifname };
-  return (yield* need(offloadOn(sender))) ? [{ ...sender, to }] : [];
+/** `unseen` lists the senders whose tunnel could not be told. */
+function* offloadingSenders(pairs: Pair[], { pods }: Survey) {
+  const devices = (yield* orElse(findCni(), () => undefined))?.devices;
+  const candidates: Candidate[] = [];
+  const unseen = new Set<string>();
+  const looks = yield* all(
+    pairs.flatMap(directionsOf).map(function* ({ from: node, to }) {
+      const { link, indirect } = yield* tunnelTowards(node, pods.get(to)?.address, devices);
+      const offloads = link && (yield* need(offloadOn({ node, device: link.ifname })));
+      return { node, to, device: link?.ifname, indirect, offloads };
+    }),
+  );
+  for (const { node, to, device, indirect, offloads } of looks) {
+    if (device && offloads) candidates.push({ node, device, to, indirect });
+    if (!device && indirect) unseen.add(node);
+  }
+  return { candidates, unseen: [...unseen].sort() };
 }
 
 /**
@@ -115,9 +133,14 @@ export const checksumOffload = defineFault({
     const pairs = pairsOf(found).filter(onlyPingsPass);
     if (pairs.length === 0) return noSymptom(found, "TCP and UDP pass between pods wherever pings do");
     const about = endsOf(pairs);
-    const candidates = (yield* all(
-      pairs.flatMap(directionsOf).map(({ from, to }) => offloadingSender(from, to, found)),
-    )).flat();
+    const { candidates, unseen } = yield* offloadingSenders(pairs, found);
+    if (candidates.length === 0 && unseen.length > 0) {
+      return unsure(
+        `Only pings pass (${describePairs(pairs)}), and the tunnel device of ${listOf(unseen)} was not found`,
+        'Find it with "ip -d link". If "ethtool -k DEVICE" has tx-checksum-ip-generic on, try "ethtool -K DEVICE tx-checksum-ip-generic off".',
+        { about, cause: "checksum-offload" },
+      );
+    }
     if (candidates.length === 0)
       return healthy("No tunnel on the failing paths offloads checksums", { about });
 
@@ -153,6 +176,7 @@ export const checksumOffload = defineFault({
           : ["The NICs are vmxnet3, TCP passes between the nodes, and there is no network policy."]),
       ],
       detail: {
+        ...(candidates.some(({ indirect }) => indirect) && { indirect: true }),
         senders: senders.toSorted((a, b) => a.node.localeCompare(b.node)),
         pairs: pairs.filter(({ ends }) => ends.some((node) => names.includes(node))).map(({ ends }) => ends),
       },
@@ -160,6 +184,7 @@ export const checksumOffload = defineFault({
   },
   plan: ({ detail }) => ({
     steps: detail.senders.map((sender) => setChecksumOffload({ ...sender, on: false })),
+    ...(detail.indirect && { risk: "approve" as const }),
     ends: "mitigated",
     reviewAfterMs: 30 * DAY,
     cautions: [

@@ -1,16 +1,33 @@
 import { z } from "zod";
 import { code } from "../../../../shared/domain/advice.ts";
 import { changedAt, timeOf } from "../../../../shared/domain/facts/install.ts";
-import { conditionOf, type Node, nodeRef } from "../../../../shared/domain/facts/nodes.ts";
-import { type DaemonSet, daemonSetRef } from "../../../../shared/domain/facts/workloads.ts";
+import { conditionOf, isReady, type Node, nodeRef } from "../../../../shared/domain/facts/nodes.ts";
+import {
+  type DaemonSet,
+  daemonSetRef,
+  daemonSets,
+  type Pod,
+} from "../../../../shared/domain/facts/workloads.ts";
 import { fault, healthy, notApplicable, unsure, type Verdict } from "../../../../shared/domain/finding.ts";
-import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
+import { type Inquiry, readList } from "../../../../shared/domain/inquiry.ts";
 import type { Context } from "../../../../shared/domain/playbook.ts";
 import { listOf, plainLine, sentence } from "../../../../shared/domain/text.ts";
 import { Duration, SECOND } from "../../../../shared/domain/time.ts";
+import { cniSets } from "../../cni/index.ts";
+import { commandsFor } from "../../distributions/index.ts";
 import { cniSituation } from "../../lib/install/situation.ts";
+import { kubectl } from "../../lib/kubectl.ts";
+import { configFolder } from "../../lib/network/running-cni.ts";
 import { nameOf } from "../../lib/nodes.ts";
-import { advancedAt, agentsOf, describePod, failedCreate } from "../../lib/pods.ts";
+import {
+  advancedAt,
+  agentsOf,
+  crashingContainer,
+  crashLog,
+  describePod,
+  failedCreate,
+  stuckReason,
+} from "../../lib/pods.ts";
 import { defineFault } from "../define-fault.ts";
 
 const Settings = z.strictObject({
@@ -51,12 +68,39 @@ function* stateOn(waiting: Node[], set: DaemonSet | undefined, now: number) {
   });
 }
 
+/** An init container writes the CNI config, so a node is Ready while its agent crashes or lacks its image. */
+function* failingOnReadyNodes(nodes: Node[]): Inquiry<{ set: DaemonSet; waiting: Node[] } | undefined> {
+  for (const set of cniSets(yield* readList(daemonSets()))) {
+    if (set.status.numberReady >= set.status.desiredNumberScheduled) continue;
+    const { pods } = yield* agentsOf(set);
+    const waiting = nodes.filter(isReady).filter((node) => {
+      const pod = pods.get(nameOf(node));
+      return pod && (crashingContainer(pod) ?? stuckReason(pod));
+    });
+    if (waiting.length > 0) return { set, waiting };
+  }
+  return undefined;
+}
+
+function* commandFor(set: DaemonSet | undefined, node: Node, pod: Pod | undefined): Inquiry<string> {
+  if (!set) return commandsFor(node).list(yield* configFolder(nameOf(node)));
+  const { namespace = "", name } = set.metadata;
+  if (!pod) return kubectl("-n", namespace, "describe", "daemonset", name);
+  const crashing = crashingContainer(pod);
+  return crashing
+    ? kubectl("-n", namespace, "logs", pod.metadata.name, "-c", crashing.name, "--previous")
+    : kubectl("-n", namespace, "describe", "pod", pod.metadata.name);
+}
+
 function* diagnose(context: Context<Settings>): Inquiry<Verdict<Detail>> {
   const situation = yield* cniSituation(context);
-  if (situation.is === "networked") return healthy("Every kubelet has found a CNI config");
-  if (situation.is !== "arrived") return notApplicable("No CNI is fully installed");
+  if (situation.is === "calico" || situation.is === "awaited")
+    return notApplicable("No CNI is fully installed");
+  const { nodes } = situation;
+  const trouble = situation.is === "arrived" ? situation : yield* failingOnReadyNodes(nodes);
+  if (!trouble) return healthy("Every kubelet has found a CNI config, and no agent of the CNI keeps failing");
 
-  const { set, waiting, nodes } = situation;
+  const { set, waiting } = trouble;
   const cni = set?.metadata.name ?? "The CNI";
   const states = yield* stateOn(waiting, set, context.now);
   const stalled = states.filter(({ stillMs }) => stillMs >= context.settings.settle);
@@ -73,16 +117,13 @@ function* diagnose(context: Context<Settings>): Inquiry<Verdict<Detail>> {
       lookAgainInMs: 15 * SECOND,
     });
 
-  const look = first.pod ? `pod ${first.pod.metadata.name}` : `daemonset ${cni}`;
+  const log = first.pod ? yield* crashLog(first.pod) : [];
   return fault("cni-not-starting", {
     ...notes,
+    evidence: [...notes.evidence, ...log.map((line) => `Its log on ${first.name}: ${line}`)],
     subject: set ? daemonSetRef(set) : nodeRef(first.node),
     summary: `${cni} does not start on ${listOf(names)}: ${first.why}`,
-    detail: {
-      command: set
-        ? `kubectl -n ${set.metadata.namespace} describe ${look}`
-        : `ls /etc/cni/net.d   # on ${first.name}`,
-    },
+    detail: { command: yield* commandFor(set, first.node, first.pod) },
   });
 }
 
@@ -90,7 +131,7 @@ export const cniAgent = defineFault({
   name: "cni-agent",
   title: "A CNI is installed, but has not come up on some nodes",
   page: "network",
-  alerts: ["NodeNeverBecameReady", "KubeDaemonSetRolloutStuck"],
+  alerts: ["NodeNeverBecameReady", "KubeDaemonSetRolloutStuck", "KubePodCrashLooping"],
   causes: {
     "cni-not-starting": {
       title: "A CNI is installed, but its agent does not start on some nodes",

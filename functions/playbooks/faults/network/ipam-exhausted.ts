@@ -2,15 +2,16 @@ import { z } from "zod";
 import { type Advice, code } from "../../../../shared/domain/advice.ts";
 import { nodeRef, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import { events } from "../../../../shared/domain/facts/workloads.ts";
-import { fault, healthy, type Verdict } from "../../../../shared/domain/finding.ts";
+import { fault, healthy, unsure, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
-import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
+import { type DiagnosisInput, unsureFor } from "../../../../shared/domain/playbook.ts";
+import type { Subject } from "../../../../shared/domain/target.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { findCni } from "../../cni/index.ts";
 import type { Cni } from "../../lib/adapters.ts";
 import { kubectl } from "../../lib/kubectl.ts";
 import type { NamedIpam } from "../../lib/network/host-local.ts";
-import { hostLocalOn, ipamBehind, NO_ADDRESS } from "../../lib/network/host-local.ts";
+import { hostLocalOn, ipamBehind, leasesNotFound, NO_ADDRESS } from "../../lib/network/host-local.ts";
 import { quoted, type SandboxError, wherePodsFailWith } from "../../lib/network/sandbox-errors.ts";
 import { nameOf } from "../../lib/nodes.ts";
 import { defineFault } from "../define-fault.ts";
@@ -21,7 +22,7 @@ type Detail = z.infer<typeof Detail>;
 function* inHostLocal(error: SandboxError): Inquiry<Verdict<Detail>> {
   const node = nameOf(error.node);
   const state = yield* hostLocalOn(node);
-  if (!state?.leases.length) return healthy(`${node} has handed out no addresses`);
+  if (!state) return { ...leasesNotFound(error), cause: "ipam-exhausted", subject: nodeRef(error.node) };
   // The range is full, by the plugin's own word. One or two leases are always changing hands on a full node.
   const stale = state.unowned.filter(({ ageMs }) => ageMs > 60_000);
   if (stale.length > 0 || state.unowned.length > state.leases.length / 2)
@@ -36,32 +37,37 @@ function* inHostLocal(error: SandboxError): Inquiry<Verdict<Detail>> {
 }
 
 function* inPools(error: SandboxError, ipam: NamedIpam): Inquiry<Verdict<Detail>> {
-  const { pools, capacity, used, orphans } = yield* ipam.usage();
-  const [pool] = pools;
-  if (!pool || used < capacity || orphans.length > 0) {
-    const warnings =
-      orphans.length > 0
-        ? []
-        : [
-            `${ipam.name} has no address for this node, so a pool may be disabled, or its nodeSelector may leave the node out.`,
-          ];
-    return healthy(
-      `Pods that exist use ${used - orphans.length} of ${capacity} addresses in the enabled pools`,
-      { warnings },
-    );
+  const { pools, capacity, used, blocks, orphans } = yield* ipam.usage();
+  const [[pool], node] = [pools, nameOf(error.node)];
+  const usage = `Pods that exist use ${used - orphans.length} of ${capacity} addresses in the enabled pools`;
+  if (orphans.length > 0) return healthy(usage);
+  const ranges = listOf(pools.map(({ cidr }) => cidr));
+  const full = (subject: Subject, summary: string, seen: string) =>
+    fault<Detail>("ipam-exhausted", {
+      subject,
+      summary,
+      evidence: [quoted(error), seen],
+      detail: { scope: "pool", node },
+    });
+  if (pool && used >= capacity) {
+    const summary = `All ${capacity} addresses of ${ranges} are in use`;
+    return full(pool.ref, summary, "Each belongs to a pod or a node that exists.");
   }
-  return fault<Detail>("ipam-exhausted", {
-    subject: pool.ref,
-    summary: `All ${capacity} addresses of ${listOf(pools.map(({ cidr }) => cidr))} are in use`,
-    evidence: [quoted(error), "Each belongs to a pod or a node that exists."],
-    detail: { scope: "pool", node: nameOf(error.node) },
-  });
+  if (pool && blocks && ipam.outOfBlocks?.test(error.message)) {
+    const summary = `${node} gets no further block of ${ranges}, and may not borrow from other nodes' blocks`;
+    return full(pool.ref, summary, `${blocks.claimed} of ${blocks.capacity} blocks are taken. ${usage}.`);
+  }
+  return unsure(
+    `${ipam.name} has no address for ${node}, and its pools are not full`,
+    "Check whether a pool is disabled, or its nodeSelector leaves the node out.",
+    { cause: "ipam-exhausted", subject: nodeRef(error.node), evidence: [quoted(error), `${usage}.`] },
+  );
 }
 
 /** Some CNIs give a node the range that the controller manager assigns, and cannot start without one. */
 function* nodesWithoutRange({ cluster }: DiagnosisInput): Inquiry<Verdict<Detail>[]> {
   const waiting = (yield* readList(nodes())).filter(({ spec }) => !spec.podCIDR).map(nameOf);
-  if (waiting.length === 0 || !(yield* findCni())?.needsPodCidr) return [];
+  if (waiting.length === 0 || !(yield* orElse(findCni(), () => undefined))?.needsPodCidr) return [];
   const refused = yield* readList(events({ fieldSelector: "reason=CIDRNotAvailable" }));
   const about = waiting.filter((name) => refused.some(({ involvedObject }) => involvedObject.name === name));
   const [node] = about;
@@ -96,11 +102,11 @@ export const ipamExhausted = defineFault({
   alerts: ["PodsWaitForNetwork", "KubeContainerWaiting", "KubePodNotReady"],
   risk: "escalate",
   layer: "cni",
-  explains: ["symptom"],
+  explains: ["cni-agent", "symptom"],
   detail: Detail,
   *diagnose(input) {
     const [unassigned, full] = yield* all([
-      orElse(nodesWithoutRange(input), () => []),
+      orElse(nodesWithoutRange(input), (lack) => [unsureFor(lack)]),
       wherePodsFailWith(input, { cause: "ipam-exhausted", words: NO_ADDRESS }, (error) => {
         const ipam = ipamBehind(error);
         return ipam ? inPools(error, ipam) : inHostLocal(error);

@@ -8,7 +8,13 @@ import { disproved } from "../../../../shared/domain/proof.ts";
 import { setFilesAside } from "../../../../shared/domain/steps/host-network.ts";
 import { count, listOf } from "../../../../shared/domain/text.ts";
 import type { NamedIpam } from "../../lib/network/host-local.ts";
-import { hostLocalOn, IpamSettings, ipamBehind, NO_ADDRESS } from "../../lib/network/host-local.ts";
+import {
+  hostLocalOn,
+  IpamSettings,
+  ipamBehind,
+  leasesNotFound,
+  NO_ADDRESS,
+} from "../../lib/network/host-local.ts";
 import {
   newPodStarts,
   quoted,
@@ -35,7 +41,9 @@ type Settings = z.infer<typeof IpamSettings>;
 function* inHostLocal(error: SandboxError, { settle, grace }: Settings): Inquiry<Verdict<Detail>> {
   const node = nameOf(error.node);
   const none = healthy(`Every pod address on ${node} has an owner`);
-  const first = (yield* hostLocalOn(node))?.unowned.filter(({ ageMs }) => ageMs >= grace) ?? [];
+  const state = yield* hostLocalOn(node);
+  if (!state) return leasesNotFound(error);
+  const first = state.unowned.filter(({ ageMs }) => ageMs >= grace);
   const second = first.length > 0 ? yield* hostLocalOn(node, readingAfter(settle)) : undefined;
   const leaked = first.filter(({ address, sha256 }) =>
     second?.unowned.some((lease) => lease.address === address && lease.sha256 === sha256),

@@ -4,16 +4,17 @@ import { nodeRef } from "../../../../shared/domain/facts/nodes.ts";
 import { probePod } from "../../../../shared/domain/facts/traffic.ts";
 import { type DaemonSet, daemonSets } from "../../../../shared/domain/facts/workloads.ts";
 import { fault, healthy, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
-import { type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
 import { forEach, layersAbove } from "../../../../shared/domain/playbook.ts";
 import { disproved } from "../../../../shared/domain/proof.ts";
 import { setFilesAside } from "../../../../shared/domain/steps/host-network.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
-import { CNI_PLUGINS } from "../../cni/index.ts";
+import { CNI_PLUGINS, findCni } from "../../cni/index.ts";
+import type { Cni } from "../../lib/adapters.ts";
 import { scopeOf } from "../../lib/network/pairs.ts";
 import { nodeConnects } from "../../lib/network/proofs.ts";
 import { configFolder, isForeign } from "../../lib/network/running-cni.ts";
-import { newPodStarts, quoted, sandboxErrors } from "../../lib/network/sandbox-errors.ts";
+import { NO_WAITING_POD, newPodStarts, quoted, sandboxErrors } from "../../lib/network/sandbox-errors.ts";
 import { survey } from "../../lib/network/survey.ts";
 import { nameOf, workingNodes } from "../../lib/nodes.ts";
 import { defineFault } from "../define-fault.ts";
@@ -28,7 +29,8 @@ const Detail = z.object({
 });
 type Detail = z.infer<typeof Detail>;
 
-function isCurrent({ type = "" }: CniConfig, sets: DaemonSet[]): boolean {
+function isCurrent({ type = "" }: CniConfig, sets: DaemonSet[], cni: Cni | undefined): boolean {
+  if (cni?.pluginTypes.includes(type)) return true;
   const running = sets.filter(({ status }) => status.desiredNumberScheduled > 0);
   const writers = writersOf(type);
   return running.some(({ metadata: { name } }) =>
@@ -50,8 +52,8 @@ export const leftoverCniConfig = defineFault({
   *diagnose(input) {
     const { refused, started } = yield* sandboxErrors(input);
     const names = [...started, ...refused.map(({ node }) => nameOf(node))];
-    if (names.length === 0) return skipped("No pod waits for its network");
-    const [sets, nodes] = [yield* orElse(readList(daemonSets()), () => []), yield* workingNodes(names)];
+    if (names.length === 0) return skipped(NO_WAITING_POD);
+    const [sets, cni, nodes] = yield* all([readList(daemonSets()), findCni(), workingNodes(names)]);
 
     const verdicts = yield* forEach(names, function* (name): Inquiry<Verdict<Detail>> {
       const [node, error] = [
@@ -60,14 +62,15 @@ export const leftoverCniConfig = defineFault({
       ];
       const plugin = error && failingPlugin(error.message);
       const address = error ? undefined : (yield* need(probePod({ node: name }))).address;
-      const foreign = node && address && (yield* orElse(isForeign(node, address), () => false));
-      const strange = plugin && !isCurrent({ file: "", sha256: "", type: plugin }, sets);
+      const foreign = node && address ? yield* orElse(isForeign(node, address), () => undefined) : false;
+      if (foreign === undefined) return skipped("The CNI's pod ranges could not be read");
+      const strange = plugin && !isCurrent({ file: "", sha256: "", type: plugin }, sets, cni);
       const inOrder = healthy("New pods are set up by the cluster's own CNI");
       if (!node || !(foreign || strange)) return inOrder;
 
       const folder = yield* configFolder(name);
       const configs = yield* readList(cniConfigs({ node: name, folder }));
-      const current = configs.find((config) => isCurrent(config, sets));
+      const current = configs.find((config) => isCurrent(config, sets, cni));
       const stale = current ? configs.slice(0, configs.indexOf(current)) : [];
       const [first] = stale;
       // A plugin that works and that nothing here knows may be a provider's own.

@@ -6,7 +6,7 @@ import { fault, healthy } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, read } from "../../../../shared/domain/inquiry.ts";
 import { disproved } from "../../../../shared/domain/proof.ts";
 import { findCni } from "../../cni/index.ts";
-import { deviceTowards, nicHolding, overheadOf } from "../../lib/links.ts";
+import { nicHolding, overheadOf, tunnelTowards } from "../../lib/links.ts";
 import { ABOVE_THE_OVERLAY } from "../../lib/network/drift.ts";
 import {
   blamed,
@@ -45,7 +45,11 @@ function* measure({ ends: [from, to] }: Pair, { pods, nodes }: Survey) {
     (name) => nodes.filter((node) => nameOf(node) === name).map(addressOf)[0],
   );
   if (!own || !peer || !peerAddress) return [];
-  const [link, nic] = yield* all([deviceTowards(from, peer.address), nicHolding(from, ownAddress)]);
+  const devices = (yield* findCni())?.devices;
+  const [{ link }, nic] = yield* all([
+    tunnelTowards(from, peer.address, devices),
+    nicHolding(from, ownAddress),
+  ]);
   const [betweenPods, betweenNodes] = yield* all([
     read(largestPacket({ node: from, side: "pod", address: peer.address, most: own.mtu })),
     read(largestPacket({ node: from, side: "host", address: peerAddress, most: nic?.mtu ?? 1500 })),

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { absent } from "../../../../shared/domain/evidence.ts";
 import { deviceManager } from "../../../../shared/domain/facts/kernel.ts";
-import { fault, healthy, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
+import { fault, healthy, notApplicable, unsure, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, attempt, type Inquiry, read } from "../../../../shared/domain/inquiry.ts";
 import { forEach } from "../../../../shared/domain/playbook.ts";
 import { disproved } from "../../../../shared/domain/proof.ts";
@@ -41,6 +41,8 @@ export const networkManagerTakeover = defineFault({
   *diagnose(context) {
     const tunnels = yield* deadTunnels(context);
     if ("verdict" in tunnels) return tunnels;
+    const { name, noShell } = tunnels.cni.distribution;
+    if (noShell) return notApplicable(`${name} runs neither NetworkManager nor systemd-networkd`);
     return yield* forEach(endsOf(tunnels.pairs), function* (node): Inquiry<Verdict<Detail>> {
       const device = tunnels.records.get(node)?.device ?? "";
       const intact = healthy(`Nothing has disturbed ${device} on ${node}`);
@@ -51,7 +53,7 @@ export const networkManagerTakeover = defineFault({
       ]);
       if (!flaws || flaws === "mended") return intact;
       if (managed.state === "failed")
-        return skipped(`Cannot tell what manages ${device} on ${node}: ${managed.reason}`);
+        return unsure(`Cannot tell what manages ${device} on ${node}: ${managed.reason}`, managed.remedy);
       if (managed.state === "absent") return healthy(`No network service manages ${device} on ${node}`);
 
       const { manager, state, journal } = managed.value;

@@ -1,20 +1,25 @@
 import { z } from "zod";
 import { absent } from "../../../../shared/domain/evidence.ts";
 import {
+  type CniConfig,
   cniConfigs,
   hostLocalLeases,
   type Lease,
   sandboxIds,
 } from "../../../../shared/domain/facts/cni-state.ts";
 import { podsOn } from "../../../../shared/domain/facts/workloads.ts";
+import { type NoFault, unsure } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, orElse, read, readList } from "../../../../shared/domain/inquiry.ts";
 import { Duration } from "../../../../shared/domain/time.ts";
 import { CNIS } from "../../cni/index.ts";
+import { multus } from "../../cni/others.ts";
+import { commandsFor } from "../../distributions/index.ts";
 import type { Cni } from "../adapters.ts";
 import { firstReading } from "../readings.ts";
 import { configFolder } from "./running-cni.ts";
-import type { SandboxError } from "./sandbox-errors.ts";
+import { quoted, type SandboxError } from "./sandbox-errors.ts";
 
+const LEASES = "/var/lib/cni/networks";
 const HOST_LOCAL_FULL = /no IP addresses available in range set/;
 /** A sandbox's error when no address is left, whichever plugin hands them out. */
 export const NO_ADDRESS = new RegExp(
@@ -43,13 +48,20 @@ export interface HostLocal {
   askedRuntime: boolean;
 }
 
+/** Multus keeps no leases. It names the network that does, or else hands pods to the next config. */
+function networkOf(configs: CniConfig[]): string | undefined {
+  const own = configs.find(({ type = "" }) => !multus.pluginTypes.includes(type));
+  return configs[0]?.delegate ?? own?.network;
+}
+
+/** For a node whose range is full, by its plugin's word. Undefined if its leases are not where they are sought. */
 export function* hostLocalOn(node: string, reading = firstReading): Inquiry<HostLocal | undefined> {
-  const [config] = yield* readList(cniConfigs({ node, folder: yield* configFolder(node) }));
-  if (!config?.network || !/^\w[\w.-]*$/.test(config.network)) return undefined;
-  const folder = `/var/lib/cni/networks/${config.network}`;
+  const network = networkOf(yield* readList(cniConfigs({ node, folder: yield* configFolder(node) })));
+  if (!network || !/^\w[\w.-]*$/.test(network)) return undefined;
+  const folder = `${LEASES}/${network}`;
   // The leases come first: a pod made after them cannot then look like a leak.
   const leases = yield* read(reading(hostLocalLeases({ node, folder })));
-  if (leases === absent) return undefined;
+  if (leases === absent || leases.length === 0) return undefined;
   const [pods, sandboxes] = yield* all([
     readList(reading(podsOn(node))),
     orElse(readList(reading(sandboxIds({ node }))), () => undefined),
@@ -66,4 +78,13 @@ export function* hostLocalOn(node: string, reading = firstReading): Inquiry<Host
     unowned: leases.filter(({ sandbox }) => !alive.has(sandbox)),
     askedRuntime: sandboxes !== undefined,
   };
+}
+
+export function leasesNotFound(error: SandboxError): NoFault {
+  const { where, list } = commandsFor(error.node);
+  return unsure(
+    `The pod range of ${error.node.metadata.name} is full, and its leases were not found`,
+    `Compare them with the node's pods. They are under ipam.dataDir, if the CNI config sets it. ${where}, run: ${list(LEASES)}`,
+    { evidence: [quoted(error)] },
+  );
 }

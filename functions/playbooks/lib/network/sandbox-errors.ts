@@ -13,6 +13,7 @@ import { nameOf, workingNodes } from "../nodes.ts";
 /** The kubelet's words for a sandbox that could not be made. */
 const NO_SANDBOX = /create pod sandbox/i;
 const MOST_NODES = 3;
+export const NO_WAITING_POD = "No pod was seen to wait for its network";
 
 /** A node on which the CNI turns new pods away, and what it says. */
 export interface SandboxError {
@@ -83,7 +84,7 @@ export function* wherePodsFailWith<Detail>(
   return [
     others.length > 0
       ? healthy("No new pod is refused for this reason", { about: others })
-      : skipped("No pod waits for its network"),
+      : skipped(NO_WAITING_POD),
   ];
 }
 

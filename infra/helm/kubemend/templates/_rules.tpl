@@ -50,7 +50,7 @@
     - networkpolicies
   verbs: [get, list]
 - apiGroups: [operator.tigera.io]
-  resources: [installations]
+  resources: [installations, tigerastatuses]
   verbs: [get]
 {{- if .Values.clusterApi.enabled }}
 - apiGroups: [cluster.x-k8s.io]
