@@ -37,12 +37,9 @@ export function* nicHolding(
   return undefined;
 }
 
-/** Pod routes that name such a device end in a switch or a BPF program, which chooses the tunnel. */
-const HANDS_ON = ["openvswitch", "veth"];
-
 export interface Tunnel {
   link: Link | undefined;
-  /** No route shows it, so without a `link` there may still be one. */
+  /** The route ends in a switch or a BPF program, which chooses the tunnel. Without a `link` there may still be one. */
   indirect: boolean;
 }
 
@@ -50,13 +47,15 @@ export interface Tunnel {
 export function* tunnelTowards(
   node: string,
   address: string | undefined,
-  devices: string[] = [],
+  devices?: string[],
 ): Inquiry<Tunnel> {
   const routed = yield* deviceTowards(node, address);
   if (overheadOf(routed) > 0) return { link: routed, indirect: false };
-  const isOwn = ({ ifname }: Link) => devices.some((pattern) => matchesPattern(pattern, ifname));
+  const isOwn = ({ ifname }: Link) => devices?.some((pattern) => matchesPattern(pattern, ifname)) ?? true;
   const kindOf = ({ linkinfo }: Link) => linkinfo?.info_kind ?? "";
-  if (!routed || !isOwn(routed) || !HANDS_ON.includes(kindOf(routed)))
+  // A node's NIC may be a veth too, so that kind counts only where the CNI names the device.
+  const handsOn = devices ? ["openvswitch", "veth"] : ["openvswitch"];
+  if (!routed || !isOwn(routed) || !handsOn.includes(kindOf(routed)))
     return { link: undefined, indirect: false };
   const tunnels = (yield* need(links({ node }))).filter(
     (link) => isUp(link) && isOwn(link) && ["vxlan", "geneve"].includes(kindOf(link)),

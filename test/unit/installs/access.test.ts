@@ -72,7 +72,8 @@ test.each([
     const kubeconfig = await flannelClosing(closed);
     const settings = ClusterConfig.parse({ name: "it", nodeAccess: { pods: false } });
     const config = Config.parse({ policy: { mode: "approve" } });
-    const checks = await Array.fromAsync(checkCluster(config, settings, async () => kubeconfig));
+    const checks = [];
+    for await (const check of checkCluster(config, settings, async () => kubeconfig)) checks.push(check);
     expect(checks.filter(({ ok }) => !ok)).toEqual([]);
     expect(checks.find(({ name }) => name.includes("kube-flannel")).detail).toMatch(detail);
   },

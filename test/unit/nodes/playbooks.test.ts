@@ -419,8 +419,8 @@ describe("a clock", () => {
   test("that cannot be read is not called right", () => {
     const { findings } = diagnose([n2Is({ ready: UNKNOWN }), [clockOffset, noSsh]]);
     expect(findings.filter(({ playbook }) => playbook === "clock-skew")).toMatchObject([
+      { verdict: "unsure", about: ["n2"] },
       { verdict: "healthy", about: ["n1", "n3"] },
-      { skipped: true, about: ["n2"] },
     ]);
   });
 

@@ -23,7 +23,7 @@ function plan(
     return {
       instructions: ["See why it is not installed:", code(bundledCni.logCommand(job))],
       permanentFix: [
-        "Mend what the log names, such as a registry that cannot be reached or a wrong HelmChartConfig.",
+        "Mend what the log names, such as a registry that cannot be reached or a wrong setting.",
       ],
     };
   }

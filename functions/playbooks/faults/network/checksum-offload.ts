@@ -6,7 +6,7 @@ import { addressOf } from "../../../../shared/domain/facts/nodes.ts";
 import { networkPolicies } from "../../../../shared/domain/facts/services.ts";
 import { checksumErrors } from "../../../../shared/domain/facts/traffic.ts";
 import { type Fault, fault, healthy, unsure } from "../../../../shared/domain/finding.ts";
-import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { all, type Inquiry, need, readList } from "../../../../shared/domain/inquiry.ts";
 import { setChecksumOffload } from "../../../../shared/domain/steps/host-network.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { DAY } from "../../../../shared/domain/time.ts";
@@ -50,7 +50,7 @@ const onlyPingsPass = ({ results }: Pair) =>
 
 /** `unseen` lists the senders whose tunnel could not be told. */
 function* offloadingSenders(pairs: Pair[], { pods }: Survey) {
-  const devices = (yield* orElse(findCni(), () => undefined))?.devices;
+  const devices = (yield* findCni())?.devices;
   const candidates: Candidate[] = [];
   const unseen = new Set<string>();
   const looks = yield* all(

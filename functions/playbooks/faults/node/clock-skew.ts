@@ -2,12 +2,13 @@ import { z } from "zod";
 import { code } from "../../../../shared/domain/advice.ts";
 import { clockOffset } from "../../../../shared/domain/facts/node-health.ts";
 import { isControlPlane, type Node, nodeRef } from "../../../../shared/domain/facts/nodes.ts";
-import { fault, healthy, skipped } from "../../../../shared/domain/finding.ts";
+import { fault, healthy, type NoFault, skipped, unsure } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { formatDuration, PositiveDuration, SECOND } from "../../../../shared/domain/time.ts";
 import { commandsFor } from "../../distributions/index.ts";
 import { kubeletLeases, type NodeHealth, nodeHealth } from "../../lib/node/health.ts";
+import { answers } from "../../lib/node/units.ts";
 import { defineFault } from "../define-fault.ts";
 
 /** Below this, a slow request or the rounding to seconds is as likely as a wrong clock. */
@@ -39,6 +40,19 @@ function* readings(sample: string[]): Inquiry<Reading[]> {
   return (yield* all(found.map(reading))).flat();
 }
 
+/** A wrong clock may be why a kubelet is silent, so on a node that answers otherwise it stays an open question. */
+function* unreadSuspects(sample: string[], read: Reading[]): Inquiry<NoFault | undefined> {
+  const suspects = (yield* nodeHealth()).filter(
+    ({ name, silence }) => silence && sample.includes(name) && !read.some((each) => each.name === name),
+  );
+  const reached = yield* all(suspects.map(({ node }) => answers(node)));
+  const open = suspects.filter((_, index) => reached[index]);
+  const [[first], about] = [open, open.map(({ name }) => name)];
+  if (!first) return undefined;
+  const { where, showClock } = commandsFor(first.node);
+  return unsure(`The clock of ${listOf(about)} could not be read`, `${where}, run: ${showClock}`, { about });
+}
+
 export const clockSkew = defineFault({
   name: "clock-skew",
   title: "A node's clock differs from the API server's",
@@ -51,7 +65,8 @@ export const clockSkew = defineFault({
   detail: z.object({ where: z.string(), commands: z.tuple([z.string(), z.string()]).optional() }),
   *diagnose({ cluster, nodes, settings: { tolerance } }) {
     const read = (yield* readings(nodes)).sort((a, b) => Math.abs(b.offsetMs) - Math.abs(a.offsetMs));
-    if (read.length === 0) return skipped("No node's clock could be read");
+    const missed = yield* unreadSuspects(nodes, read);
+    if (read.length === 0) return missed ?? skipped("No node's clock could be read");
     const beyond = (limitMs: number) => read.filter(({ offsetMs }) => Math.abs(offsetMs) > limitMs);
     const skewed = beyond(tolerance);
     const [worst] = skewed;
@@ -64,7 +79,7 @@ export const clockSkew = defineFault({
       if (unread.length === 0) return healthy(summary, { warnings });
       return [
         healthy(summary, { warnings, about: nodes.filter((name) => !unread.includes(name)) }),
-        skipped(`The clock of ${listOf(unread)} could not be read`, { about: unread }),
+        missed ?? skipped(`The clock of ${listOf(unread)} could not be read`, { about: unread }),
       ];
     }
 
