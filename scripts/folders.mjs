@@ -51,6 +51,7 @@ export const folders = {
 
   // Playbooks are pure. What users' own playbooks import is in `functions`.
   "functions/playbooks/lib": domain,
+  "functions/playbooks/lib/policy": domain,
   "functions/playbooks/distributions": playbooks(),
   "functions/playbooks/cni/calico": playbooks("distributions"),
   "functions/playbooks/cni": playbooks("distributions", "cni/calico"),

@@ -2,6 +2,7 @@ import { hostNetworkActions } from "../../actions/host-network.ts";
 import { catalogue } from "../../playbooks/catalogue.ts";
 import { cniStateProbes } from "../../probes/cni-state.ts";
 import { kernelProbes } from "../../probes/kernel.ts";
+import { networkPolicyProbes } from "../../probes/network-policy.ts";
 import { serviceProbes } from "../../probes/services.ts";
 import { settingProbes } from "../../probes/settings.ts";
 import type { Module } from "./module.ts";
@@ -9,7 +10,7 @@ import type { Module } from "./module.ts";
 export const networkModule: Module = {
   playbooks: catalogue.network,
   parts: () => ({
-    probes: [...kernelProbes, ...serviceProbes, ...settingProbes, ...cniStateProbes],
+    probes: [...kernelProbes, ...serviceProbes, ...networkPolicyProbes, ...settingProbes, ...cniStateProbes],
     actions: hostNetworkActions,
   }),
 };

@@ -39,6 +39,16 @@
 - apiGroups: [cilium.io]
   resources: [ciliumnetworkpolicies, ciliumclusterwidenetworkpolicies]
   verbs: [list]
+# A trace does not call a flow allowed while a policy of a kind that it cannot evaluate exists.
+- apiGroups: [crd.antrea.io]
+  resources: [networkpolicies, clusternetworkpolicies]
+  verbs: [list]
+- apiGroups: [policy.networking.k8s.io]
+  resources: [adminnetworkpolicies, baselineadminnetworkpolicies, clusternetworkpolicies]
+  verbs: [list]
+- apiGroups: [crd.projectcalico.org, projectcalico.org]
+  resources: [tiers, networksets, globalnetworksets, hostendpoints]
+  verbs: [list]
 - apiGroups: [crd.projectcalico.org, projectcalico.org]
   resources:
     - blockaffinities
