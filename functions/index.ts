@@ -15,6 +15,7 @@ export {
 } from "../shared/domain/facts/workloads.ts";
 export { expected, fault, healthy, notApplicable, skipped, unsure } from "../shared/domain/finding.ts";
 export { all, attempt, type Inquiry, read, readList } from "../shared/domain/inquiry.ts";
+export { oneWay } from "../shared/domain/plan.ts";
 export { definePlaybook, forEach } from "../shared/domain/playbook.ts";
 export { disproved, proved, unproved } from "../shared/domain/proof.ts";
 export { cordon, drain, runJob, uncordon } from "../shared/domain/steps/maintenance.ts";

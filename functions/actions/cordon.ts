@@ -55,15 +55,20 @@ const notOurs = ({ name }: ObjectRef) => drifted(`Someone else has cordoned ${na
 export const cordonActions = [
   defineAction(cordon, {
     repeat: "conditional",
+    atomic: true,
+    dryRun: "apply",
     async observe({ node }, context) {
       const { by, version } = await cordonOf(node, context);
       return { gone: gone(node), another: notOurs(node), us: applied(version), nobody: pending(version) }[by];
     },
     apply: ({ node }, context) => setCordon(node, context, true),
     undo: ({ node }, context) => setCordon(node, context, false),
+    leaves: ({ node }) => ({ kind: "cordon", summary: `The cordon on ${node.name}` }),
   }),
   defineAction(uncordon, {
     repeat: "conditional",
+    atomic: true,
+    dryRun: "apply",
     async observe({ node }, context) {
       const { by, version } = await cordonOf(node, context);
       return { gone: gone(node), another: notOurs(node), us: pending(version), nobody: applied(version) }[by];

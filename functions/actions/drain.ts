@@ -6,7 +6,7 @@ import { Failure } from "../../shared/domain/failure.ts";
 import { drain } from "../../shared/domain/steps/maintenance.ts";
 import { count, listOf } from "../../shared/domain/text.ts";
 import { SECOND } from "../../shared/domain/time.ts";
-import { applied, defineAction, drifted, NotYet, pending } from "../worker/action.ts";
+import { applied, Blocked, defineAction, drifted, NotYet, pending } from "../worker/action.ts";
 import { cordonOf } from "./cordon.ts";
 
 const Pod = z.object({
@@ -51,20 +51,33 @@ async function evict(kube: KubeWriter, { metadata: { namespace, name, uid } }: P
   }
 }
 
+function obstacleAmong(
+  pods: Pod[],
+  { node, deleteEmptyDirData }: z.infer<typeof drain.input>,
+): string | undefined {
+  const orphans = pods.filter((pod) => controllerOf(pod) === undefined).map(nameOf);
+  if (orphans.length > 0) return `Nothing would replace ${listOf(orphans)}, so ${node.name} is not drained`;
+  const withData = pods.filter(({ spec }) => spec.volumes.some(({ emptyDir }) => emptyDir)).map(nameOf);
+  if (withData.length === 0 || deleteEmptyDirData) return undefined;
+  return `${listOf(withData)} would lose emptyDir data, which needs deleteEmptyDirData`;
+}
+
 export const drainAction = defineAction(drain, {
   repeat: "conditional",
-  async observe({ node, deleteEmptyDirData }, context) {
+  async observe(input, context) {
+    const { node } = input;
     if ((await cordonOf(node, context)).by !== "us")
       return drifted(`${node.name} no longer has this repair's cordon`);
     const pods = await podsToEvict(context.kube, node.name);
-    const orphans = pods.filter((pod) => controllerOf(pod) === undefined).map(nameOf);
-    if (orphans.length > 0)
-      return drifted(`Nothing would replace ${listOf(orphans)}, so ${node.name} is not drained`);
-    const withData = pods.filter(({ spec }) => spec.volumes.some(({ emptyDir }) => emptyDir)).map(nameOf);
-    if (withData.length > 0 && !deleteEmptyDirData) {
-      return drifted(`${listOf(withData)} would lose emptyDir data, which needs deleteEmptyDirData`);
-    }
+    const obstacle = obstacleAmong(pods, input);
+    if (obstacle) return drifted(obstacle);
     return pods.length === 0 ? applied() : pending();
+  },
+  async dryRun(input, { kube }) {
+    const pods = await podsToEvict(kube, input.node.name);
+    const obstacle = obstacleAmong(pods, input);
+    if (obstacle) throw new Failure("refused", obstacle, "Move those pods first.");
+    for (const pod of pods) await evict(kube, pod);
   },
   async apply({ node }, { kube }) {
     const pods = await podsToEvict(kube, node.name);
@@ -73,7 +86,7 @@ export const drainAction = defineAction(drain, {
       if (!(await evict(kube, pod))) blocked.push(nameOf(pod));
     }
     if (blocked.length > 0)
-      throw new NotYet(`a PodDisruptionBudget forbids evicting ${listOf(blocked)}`, 10 * SECOND);
+      throw new Blocked(`a PodDisruptionBudget forbids evicting ${listOf(blocked)}`, 10 * SECOND);
     if (pods.length > 0)
       throw new NotYet(`${count(pods.length, "pod")} on ${node.name} must stop first`, 2 * SECOND);
   },

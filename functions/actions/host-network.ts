@@ -9,25 +9,28 @@ import {
   writeSysctl,
 } from "../../shared/clients/commands/kernel.ts";
 import { sysctlName } from "../../shared/domain/facts/kernel.ts";
+import { Failure } from "../../shared/domain/failure.ts";
 import {
+  ASIDE,
   DROP_INS,
   setChecksumOffload,
   setFilesAside,
   setSysctl,
   unmanageDevices,
 } from "../../shared/domain/steps/host-network.ts";
-import { applied, defineAction, drifted, pending } from "../worker/action.ts";
+import { listOf } from "../../shared/domain/text.ts";
+import { applied, defineAction, drifted, partial, pending } from "../worker/action.ts";
 
 const setSysctlAction = defineAction(setSysctl, {
   repeat: "harmless",
   async observe({ node, key, from, to }, { nodes }) {
     const value = (await nodes.shell({ node }).run(readNetworkSysctls))[key] ?? null;
     if (value === to) return applied();
-    if (value === from) return pending();
+    // With the module loaded, 0 is what its absence meant.
+    if (value === from || value === (from ?? 0)) return pending();
     return drifted(`Someone else has changed ${sysctlName(key)} on ${node}, to ${value ?? "nothing"}`);
   },
   apply: ({ node, key, to, module }, { nodes }) => nodes.shell({ node }).run(writeSysctl(key, to, module)),
-  // With the module loaded, 0 is what its absence meant.
   undo: ({ node, key, from }, { nodes }) => nodes.shell({ node }).run(writeSysctl(key, from ?? 0)),
 });
 
@@ -45,14 +48,25 @@ const setFilesAsideAction = defineAction(setFilesAside, {
     const places = await nodes.shell({ node }).run(locateFiles(folder, files));
     const changed = files.find((_, index) => places[index] === "changed");
     if (changed) return drifted(`${folder}/${changed.name} on ${node} has changed since the plan was made`);
-    return places.includes("in-place") ? pending() : applied();
+    if (!places.includes("aside")) return pending();
+    return places.includes("in-place") ? partial() : applied();
   },
   async apply({ node, folder, files }, { nodes }) {
     await nodes.shell({ node }).run(moveFilesAside(folder, files));
   },
   async undo({ node, folder, files }, { nodes }) {
-    await nodes.shell({ node }).run(restoreFiles(folder, files));
+    const shell = nodes.shell({ node });
+    await shell.run(restoreFiles(folder, files));
+    const places = await shell.run(locateFiles(folder, files));
+    const kept = files.filter((_, index) => places[index] === "aside").map(({ name }) => name);
+    if (kept.length === 0) return;
+    const reason = `Someone else has written ${listOf(kept)} in ${folder} on ${node}`;
+    throw new Failure("refused", reason, `The earlier contents are in ${ASIDE}${folder}.`);
   },
+  leaves: ({ node, folder, files }) => ({
+    kind: "files",
+    summary: `${listOf(files.map(({ name }) => name))} in ${ASIDE}${folder} on ${node}`,
+  }),
 });
 
 function dropInText({ manager, patterns }: z.infer<typeof unmanageDevices.input>): string {

@@ -1,5 +1,6 @@
 import { awaitsRemediation, MACHINES } from "../../shared/clients/cluster-api/objects.ts";
 import { announce, findRivals } from "../../shared/clients/commands/arp.ts";
+import { dryRunOf } from "../../shared/clients/kube.ts";
 import { otherVmsAt, powerOn, shutDownGuest, vmById } from "../../shared/clients/vmware/vcenter-inventory.ts";
 import { absent } from "../../shared/domain/evidence.ts";
 import type { GuestAddress } from "../../shared/domain/facts/guests.ts";
@@ -27,6 +28,8 @@ function keeperOf({ namespace }: ObjectRef, { cluster: { management }, kube }: A
 
 const replace = defineAction(replaceMachine, {
   repeat: "conditional",
+  atomic: true,
+  dryRun: ({ machine: ref }, context) => dryRunOf(keeperOf(ref, context)).delete(ref),
   async observe({ machine: ref }, context) {
     const live = await keeperOf(ref, context).getObject(ref, MACHINES.schema);
     if (live === absent || live.metadata.uid !== ref.uid || live.metadata.deletionTimestamp) return applied();

@@ -17,6 +17,8 @@ export const nodeHealthActions = [
 
   defineAction(approveCertificate, {
     repeat: "conditional",
+    atomic: true,
+    dryRun: "apply",
     async observe({ request }, { kube }) {
       const live = await kube.getObject(request, SigningRequest);
       if (live === absent || live.metadata.uid !== request.uid) return drifted(`${request.name} is gone`);

@@ -81,6 +81,8 @@ async function load(kube: KubeWriter, object: ObjectRef) {
 
 export const setFieldAction = defineAction(setField, {
   repeat: "conditional",
+  atomic: true,
+  dryRun: "apply",
   async observe({ object, path, from, to }, { kube }) {
     const live = await kube.getObject(object, Live);
     if (live === absent) return drifted(`${describeSubject(object)} is gone`);

@@ -67,8 +67,8 @@ export const OpenRequest = z.strictObject({
 });
 
 export const Approval = z.object({ planHash: Name });
-export const Rejection = z.object({ planHash: Name.optional(), reason: Reason.optional() });
-export const UndoRequest = z.object({ planHash: Name.optional() });
+/** The body of `reject`, `cancel` and `undo`. */
+export const DecisionRequest = z.object({ planHash: Name.optional(), reason: Reason.optional() });
 
 // Strict, since a misspelt `cluster` would reach every cluster.
 export const PauseRequest = z.strictObject({

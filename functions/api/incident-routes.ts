@@ -3,15 +3,7 @@ import { Incident } from "../../shared/domain/incident.ts";
 import { Bundle } from "../../shared/domain/overview.ts";
 import type { Runtime } from "../worker/runtime.ts";
 import { allow } from "./access.ts";
-import {
-  Approval,
-  IncidentPage,
-  IncidentQuery,
-  Journal,
-  OpenRequest,
-  Rejection,
-  UndoRequest,
-} from "./contract.ts";
+import { Approval, DecisionRequest, IncidentPage, IncidentQuery, Journal, OpenRequest } from "./contract.ts";
 import { boundedBody, jsonBody, queryOf, REQUEST_LIMIT } from "./input.ts";
 import { documented } from "./openapi.ts";
 import { exportIncident, findIncident, listIncidents } from "./queries.ts";
@@ -81,27 +73,23 @@ export function incidentRoutes(runtime: Runtime): Hono {
     },
   );
 
-  routes.post(
-    "/:id/reject",
-    documented({ summary: "Reject the plan", body: Rejection, response: Incident }),
-    operator,
-    body,
-    async (c) => {
-      const { id } = await named(c);
-      return c.json(Incident.parse(await engineApi.reject(id, jsonBody(c, Rejection), c.var.caller)));
-    },
-  );
-
-  routes.post(
-    "/:id/undo",
-    documented({ summary: "Have a worker take the repair back", body: UndoRequest, response: Incident }),
-    operator,
-    body,
-    async (c) => {
-      const { id } = await named(c);
-      return c.json(Incident.parse(await engineApi.undo(id, jsonBody(c, UndoRequest), c.var.caller)));
-    },
-  );
+  const decisions = [
+    ["reject", "Reject the plan"],
+    ["cancel", "Stop the plan and its Jobs, and have a worker take back what it has done"],
+    ["undo", "Have a worker take the repair back"],
+  ] as const;
+  for (const [verb, summary] of decisions) {
+    routes.post(
+      `/:id/${verb}`,
+      documented({ summary, body: DecisionRequest, response: Incident }),
+      operator,
+      body,
+      async (c) => {
+        const { id } = await named(c);
+        return c.json(Incident.parse(await engineApi[verb](id, jsonBody(c, DecisionRequest), c.var.caller)));
+      },
+    );
+  }
 
   return routes;
 }

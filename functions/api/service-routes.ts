@@ -26,7 +26,10 @@ export function serviceRoutes({ config, store, engineApi, playbooks }: Runtime):
 
   routes.get(
     "/status",
-    documented({ summary: "Get sources, budgets, breakers, pauses and workarounds", response: Overview }),
+    documented({
+      summary: "Get sources, budgets, breakers, pauses, workarounds and leftovers",
+      response: Overview,
+    }),
     viewer,
     async (c) => c.json(await engineApi.overview(c.var.caller)),
   );

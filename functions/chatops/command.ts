@@ -25,7 +25,12 @@ const VERBS = {
   run: { usage: `[PLAYBOOK] ${WHERE}`, words: 1, does: "Finds the cause, and repairs as the mode allows" },
   approve: { usage: "ID [--plan HASH]", words: 2, does: "Lets the plan run" },
   reject: { usage: "ID [--plan HASH] [--reason TEXT]", words: 2, does: "Turns the plan down" },
-  undo: { usage: "ID [--plan HASH]", words: 2, does: "Takes a repair back" },
+  cancel: {
+    usage: "ID [--plan HASH] [--reason TEXT]",
+    words: 2,
+    does: "Stops a running plan, and gives its node back",
+  },
+  undo: { usage: "ID [--plan HASH] [--reason TEXT]", words: 2, does: "Takes a repair back" },
   pause: { usage: "[--cluster NAME] [--for 2h] [--reason TEXT]", words: 0, does: "Stops repairs" },
   resume: { usage: "[--cluster NAME]", words: 0, does: "Ends pauses, and closes the breaker" },
   help: { usage: "", words: 1, does: "This list" },

@@ -87,9 +87,10 @@ export function chatHandler({ engineApi, store, fleet, config, log }: Runtime): 
       const { approval } = await engineApi.approve(incidentId, planHash, actor);
       return say(scrub(`The ${plan} is approved by ${approval?.by ?? actor.name}.`));
     }
-    if (verb === "reject") await engineApi.reject(incidentId, { planHash, reason }, actor);
-    else await engineApi.undo(incidentId, { planHash }, actor);
-    return say(`The ${plan} is ${verb === "reject" ? "rejected" : "being undone"}.`);
+    const after = await engineApi[verb](incidentId, { planHash, reason }, actor);
+    if (verb === "undo") return say(`The ${plan} is being undone.`);
+    const undoing = isOpen(after) ? ", and what it has done is being undone" : "";
+    return say(`The ${plan} is ${verb === "reject" ? "rejected" : "cancelled"}${undoing}.`);
   }
 
   async function decideTyped(command: Extract<Command, { id: string }>, actor: Actor): Promise<Message> {

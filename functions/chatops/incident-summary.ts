@@ -21,6 +21,7 @@ export const IncidentSummary = Incident.pick({
   signalCount: true,
   approval: true,
   undoable: true,
+  deadline: true,
   createdAt: true,
 }).extend({
   /** The fault outlived its incident, and has now been found gone. */
@@ -74,6 +75,7 @@ export function summarize(
     mergedInto,
     signalCount,
     undoable,
+    deadline: incident.deadline ?? undefined,
     createdAt,
     faultGone,
     summary: scrub(incident.summary, 600),

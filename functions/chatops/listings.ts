@@ -3,6 +3,7 @@ import type { Overview, Pause } from "../../shared/domain/overview.ts";
 import { describeTarget } from "../../shared/domain/target.ts";
 import { count, listOf } from "../../shared/domain/text.ts";
 import { formatDuration } from "../../shared/domain/time.ts";
+import { LEFTOVERS_TITLE, leftoversView } from "../views/leftovers.ts";
 import type { Scrub } from "./incident-summary.ts";
 import { bulleted, type Message, type Part, shortId, stateOf } from "./message.ts";
 
@@ -55,6 +56,9 @@ export function statusMessage(overview: Overview, scrub: Scrub): Message {
           `${name}: ${problem ?? (at ? ago(at, now) : "not heard yet")}`,
       ),
     "Workarounds in place": workarounds.map((incident) => describeIncident(incident, now)),
+    [LEFTOVERS_TITLE]: leftoversView(overview).map(
+      ({ cluster, summary, incidentId }) => `${cluster}: ${summary} (${shortId(incidentId)})`,
+    ),
   };
   return listing(`${count(clusters.length, "cluster")}, ${count(open, "open incident")}`, lists, scrub);
 }

@@ -1,12 +1,13 @@
 import { z } from "zod";
 import { describeTarget } from "../../shared/domain/target.ts";
+import { CANCEL_MEANS, decisionsOn } from "../views/decisions.ts";
 import { describeHelp } from "../views/manual.ts";
 import { shortHash } from "../views/wording.ts";
 import type { IncidentSummary } from "./incident-summary.ts";
 
 /** A button's meaning. It names the plan that was on show, so a press can never act on another. */
 export const Decision = z.object({
-  verb: z.enum(["approve", "reject", "undo"]),
+  verb: z.enum(["approve", "reject", "cancel", "undo"]),
   incidentId: z.string().min(1).max(100),
   planHash: z.string().min(1).max(200),
 });
@@ -80,6 +81,7 @@ const STATES = {
   mitigated: "🟡 Mitigated",
   escalated: "🔴 Escalated",
   undone: "↩️ Undone",
+  "not-covered": "❔ Not checked",
   "no-action": "⚪ No action",
   healthy: "⚪ Healthy",
   expected: "⚪ As designed",
@@ -130,21 +132,22 @@ export function incidentMessage(incident: IncidentSummary, publicUrl?: string): 
   };
 }
 
-function buttonsOf({ id, status, plan, undoable, target }: IncidentSummary): Button[] {
+function buttonsOf(incident: IncidentSummary): Button[] {
+  const { id, plan, target } = incident;
   if (!plan) return [];
-  const button = (verb: Decision["verb"], label: string, question: string): Button => ({
-    label,
-    question,
+  const buttons = {
+    approve: {
+      label: "Approve",
+      question: [`Run this plan in ${target.cluster}?`, ...plan.cautions, plan.reach].join(" "),
+    },
+    reject: { label: "Reject", question: "Nothing is changed, and this plan is not offered again." },
+    cancel: { label: "Cancel the plan", question: CANCEL_MEANS },
+    undo: { label: "Undo", question: `Take this repair back in ${target.cluster}? The fault may return.` },
+  };
+  return decisionsOn(incident).map((verb) => ({
+    ...buttons[verb],
     decision: { verb, incidentId: id, planHash: plan.hash },
-  });
-  const reject = button("reject", "Reject", "Nothing is changed, and this plan is not offered again.");
-  if (status === "awaiting-approval") {
-    const question = [`Run this plan in ${target.cluster}?`, ...plan.cautions, plan.reach].join(" ");
-    return [button("approve", "Approve", question), reject];
-  }
-  if (undoable)
-    return [button("undo", "Undo", `Take this repair back in ${target.cluster}? The fault may return.`)];
-  return status === "deferred" ? [reject] : [];
+  }));
 }
 
 /** What does not fit on the first screen. Undefined when there is nothing more. */

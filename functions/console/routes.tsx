@@ -4,14 +4,7 @@ import { html } from "hono/html";
 import type { Child } from "hono/jsx";
 import type { z } from "zod";
 import { requireRole } from "../api/access.ts";
-import {
-  Approval,
-  IncidentQuery,
-  PauseRequest,
-  Rejection,
-  SignalQuery,
-  UndoRequest,
-} from "../api/contract.ts";
+import { Approval, DecisionRequest, IncidentQuery, PauseRequest, SignalQuery } from "../api/contract.ts";
 import { boundedBody, formBody, queryOf, REQUEST_LIMIT } from "../api/input.ts";
 import { Problem, problemResponse, toProblem } from "../api/problem.ts";
 import { exportIncident, findIncident } from "../api/queries.ts";
@@ -109,12 +102,11 @@ export function consoleRoutes(runtime: Runtime): Hono {
   action("/incidents/:id/approve", Approval, async ({ planHash }, user, c) =>
     engineApi.approve(await named(user, c), planHash, user),
   );
-  action("/incidents/:id/reject", Rejection, async (form, user, c) =>
-    engineApi.reject(await named(user, c), form, user),
-  );
-  action("/incidents/:id/undo", UndoRequest, async (form, user, c) =>
-    engineApi.undo(await named(user, c), form, user),
-  );
+  for (const verb of ["reject", "cancel", "undo"] as const) {
+    action(`/incidents/:id/${verb}`, DecisionRequest, async (form, user, c) =>
+      engineApi[verb](await named(user, c), form, user),
+    );
+  }
   action("/status/pause", PauseRequest.strip(), ({ for: forMs, ...form }, user) =>
     engineApi.pause({ ...form, forMs }, user),
   );

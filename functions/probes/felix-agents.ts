@@ -7,7 +7,7 @@ import {
   type FelixVariable,
   felixAgents,
 } from "../../shared/domain/facts/felix-agents.ts";
-import { Condition, Metadata } from "../../shared/domain/facts/metadata.ts";
+import { Condition, Metadata, MetadataWithOwners } from "../../shared/domain/facts/metadata.ts";
 import { Container, daemonSets, isHarmless, selectorOf } from "../../shared/domain/facts/workloads.ts";
 import { Failure } from "../../shared/domain/failure.ts";
 import { defineProbe } from "../worker/probe.ts";
@@ -20,7 +20,10 @@ const AgentPod = z.object({
     .prefault({}),
 });
 
-const ConfigMap = z.object({ metadata: Metadata, data: z.record(z.string(), z.string()).default({}) });
+const ConfigMap = z.object({
+  metadata: MetadataWithOwners,
+  data: z.record(z.string(), z.string()).default({}),
+});
 type ReadConfigMap = (name: string) => Promise<z.infer<typeof ConfigMap> | Absent | "forbidden">;
 
 const isFelix = (name: string) => /^felix_/i.test(name);

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { absent } from "../../shared/domain/evidence.ts";
-import { Metadata } from "../../shared/domain/facts/metadata.ts";
+import { MetadataWithOwners } from "../../shared/domain/facts/metadata.ts";
 import {
   configMapKey,
   Deployment,
@@ -14,7 +14,10 @@ import { redactText } from "../../shared/domain/redact.ts";
 import { plainLine } from "../../shared/domain/text.ts";
 import { defineProbe } from "../worker/probe.ts";
 
-const ConfigMap = z.object({ metadata: Metadata, data: z.record(z.string(), z.string()).default({}) });
+const ConfigMap = z.object({
+  metadata: MetadataWithOwners,
+  data: z.record(z.string(), z.string()).default({}),
+});
 
 export const settingProbes = [
   defineProbe(configMapKey, "api", async ({ key, ...at }, { kube }) => {

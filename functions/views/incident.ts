@@ -72,6 +72,7 @@ function incidentHeadline({ status, outcome, target }: Source, lead: Finding | u
   const where = describeTarget(target);
   if (status === "diagnosing") return `Looking at ${where}`;
   if (outcome === "healthy" || outcome === "expected") return `Nothing to repair on ${where}`;
+  if (outcome === "not-covered") return `Not checked on ${where}`;
   return outcome === "merged" ? "Part of another incident" : `No cause found yet on ${where}`;
 }
 

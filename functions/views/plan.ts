@@ -8,6 +8,9 @@ export interface StepView {
   change?: { path: string; from: string; to: string };
 }
 
+const DISRUPTIVE_UNDO = "An undo takes a node out of service, and waits for the same limits as a repair.";
+const undoDisrupts = (steps: Plan["steps"]) => steps.some(({ undo }) => undo === "disruptive");
+
 /** The plain facts of how far a plan reaches, and what should make its approver think twice. */
 function reachOf({ steps, ends, risk }: Plan) {
   const nodes = unique(steps.flatMap(({ node }) => node ?? []));
@@ -18,10 +21,14 @@ function reachOf({ steps, ends, risk }: Plan) {
     cautions.push("It takes a node or its workloads out of service.");
   else facts.push("Takes no node out of service.");
 
-  const lasting = steps.filter(({ undoable }) => !undoable).length;
+  const lasting = steps.filter(({ undoable, returnsNode }) => !undoable && !returnsNode).length;
   if (lasting === 0) facts.push("Can be undone.");
   else if (risk === "harmless") facts.push("Harmless, with nothing to undo.");
   else cautions.push(lasting === steps.length ? "It cannot be undone." : "It can be undone only in part.");
+
+  const oneWay = steps.filter(({ undo }) => undo === "impossible").map(({ summary }) => summary);
+  if (oneWay.length > 0 && lasting < steps.length) cautions.push(`This is one-way: ${listOf(oneWay, 3)}.`);
+  if (undoDisrupts(steps)) cautions.push(DISRUPTIVE_UNDO);
 
   if (ends === "mitigated") cautions.push("It is a workaround: the cause remains.");
   if (ends === "escalated") cautions.push("It helps, and leaves work for a person.");
@@ -52,7 +59,7 @@ export function planView(plan: Plan) {
     steps,
     reach,
     cautions: [...cautions, ...own],
-    undo: { steps: undoSteps, cautions: own },
+    undo: { steps: undoSteps, cautions: undoDisrupts(plan.steps) ? [DISRUPTIVE_UNDO, ...own] : own },
   };
 }
 export type PlanView = ReturnType<typeof planView>;

@@ -28,7 +28,7 @@ export class Dispatcher {
   }
 
   /** Workers are shared fairly between lanes. */
-  send(job: Job, delayMs = 0, reach?: string): void {
+  send(job: Job, delayMs = 0, lane?: string): void {
     if (delayMs > LONGEST_DELAY_MS) return;
     const bypass = this.#bypasses.get(job.kind);
     if (bypass) {
@@ -36,7 +36,7 @@ export class Dispatcher {
       return;
     }
     const sending = this.#queue
-      .send(job, Math.max(0, Math.ceil(delayMs)), reach)
+      .send(job, Math.max(0, Math.ceil(delayMs)), lane)
       .catch((error: unknown) => {
         this.#log.warn(
           { job: jobKey(job), error: messageOf(error) },

@@ -12,8 +12,14 @@ export interface TargetRequest {
   name?: string;
 }
 
+export interface Decision {
+  /** If given, it must be the current plan's. */
+  planHash?: string;
+  reason?: string;
+}
+
 /**
- * All that routes, chat and the console ask of the engine. The caller has checked the actor's role; the engineApi
+ * All that routes, chat and the console ask of the engine. The caller has checked the actor's role; the engine
  * checks its clusters. A request that is turned down throws `Refusal`.
  */
 export interface EngineApi extends SignalIntake {
@@ -26,9 +32,12 @@ export interface EngineApi extends SignalIntake {
   ): Promise<Incident>;
   /** Repeating an approval of the same plan changes nothing. */
   approve(id: string, planHash: string, actor: Actor): Promise<Incident>;
-  reject(id: string, options: { planHash?: string; reason?: string }, actor: Actor): Promise<Incident>;
+  /** A plan that has written is undone, as by `cancel`. */
+  reject(id: string, options: Decision, actor: Actor): Promise<Incident>;
+  /** Stops a plan at any point. If it has written, the incident is `repairing` until a worker has turned it back. */
+  cancel(id: string, options: Decision, actor: Actor): Promise<Incident>;
   /** The incident is `repairing` until a worker has taken the steps back. */
-  undo(id: string, options: { planHash?: string }, actor: Actor): Promise<Incident>;
+  undo(id: string, options: Decision, actor: Actor): Promise<Incident>;
   pause(options: { cluster?: string; forMs?: number; reason?: string }, actor: Actor): Promise<Pause>;
   /** Ends pauses and closes the breaker, for one cluster or all. */
   resume(options: { cluster?: string }, actor: Actor): Promise<void>;

@@ -42,16 +42,45 @@ export interface KubeReader {
   ): AsyncIterable<WatchEvent<T>>;
 }
 
+export interface WriteOptions {
+  subresource?: string;
+  /** The server checks rights, admission and validity, and stores nothing. */
+  dryRun?: boolean;
+}
+
+export interface DeleteOptions {
+  gracePeriodSeconds?: number;
+  /** Fails with `conflict` unless the object still has this version. */
+  resourceVersion?: string;
+  /** The object stays until what it owns has gone. */
+  foreground?: boolean;
+  dryRun?: boolean;
+}
+
 export interface KubeWriter extends KubeReader {
   /** Gives the new object's UID. An eviction that a disruption budget holds back fails with `conflict`. */
-  create(ref: ObjectRef, body: object, options?: { subresource?: string }): Promise<string>;
+  create(ref: ObjectRef, body: object, options?: WriteOptions): Promise<string>;
   /** Fails with `conflict` unless the object still has `resourceVersion`. */
   patch(
     ref: ObjectRef,
     resourceVersion: string,
     patch: { merge: object } | { json: object[] },
-    options?: { subresource?: string },
+    options?: WriteOptions,
   ): Promise<void>;
   /** Conditional on `ref.uid`. An object that is gone already is no error. */
-  delete(ref: ObjectRef, options?: { gracePeriodSeconds?: number }): Promise<void>;
+  delete(ref: ObjectRef, options?: DeleteOptions): Promise<void>;
+}
+
+/** The same client, with every write a dry run. */
+export function dryRunOf(kube: KubeWriter): KubeWriter {
+  return {
+    get: (...args) => kube.get(...args),
+    getObject: (...args) => kube.getObject(...args),
+    list: (...args) => kube.list(...args),
+    text: (...args) => kube.text(...args),
+    watch: (...args) => kube.watch(...args),
+    create: (ref, body, options) => kube.create(ref, body, { ...options, dryRun: true }),
+    patch: (ref, version, patch, options) => kube.patch(ref, version, patch, { ...options, dryRun: true }),
+    delete: (ref, options) => kube.delete(ref, { ...options, dryRun: true }),
+  };
 }

@@ -34,6 +34,8 @@ export const Finding = Notes.extend({
   remedy: z.string().optional(),
   /** Nothing called for this check, so it did not run. */
   skipped: z.boolean().optional(),
+  /** The playbook itself is wrong. That is for its author to mend, and says nothing of the cluster. */
+  mistake: z.boolean().optional(),
   /** It works now, which does not show that an earlier fault has gone. */
   provisional: z.boolean().optional(),
   /** The evidence was lost to an outage that may pass. */

@@ -31,7 +31,7 @@ export const Incident = z.object({
   target: Target,
   signalCount: z.number(),
   mergedInto: z.string().nullable(),
-  outcome: z.enum(["healthy", "expected", "rejected", "observed", "merged"]).nullable(),
+  outcome: z.enum(["healthy", "expected", "rejected", "observed", "merged", "not-covered"]).nullable(),
   /** The finding that the incident is about comes first. */
   findings: z.array(Finding),
   plan: Plan.nullable(),
@@ -48,6 +48,8 @@ export const Incident = z.object({
   closedAt: Timestamp.nullable(),
   /** When kubemend comes back to it: a deferral's next look, a workaround's review. */
   wakeAt: Timestamp.nullable(),
+  /** While a plan is part-way through: when it stops waiting, and is undone or escalated. */
+  deadline: Timestamp.nullish(),
 });
 export type Incident = z.infer<typeof Incident>;
 
@@ -56,6 +58,10 @@ const StepProgress = z.object({
   state: z.enum(["pending", "started", "done", "found", "undoing", "undone"]),
   /** The action's note to its own undo, such as the UID of what it created. */
   receipt: Data.optional(),
+  /** Work that it had left running, such as a Job, has been stopped. */
+  stopped: z.boolean().optional(),
+  /** Why it could not be stopped or undone. */
+  problem: z.string().optional(),
 });
 export type StepProgress = z.infer<typeof StepProgress>;
 
@@ -67,6 +73,8 @@ export function mayBeInPlace(step: StepProgress | undefined): boolean {
 export const Repair = z.object({
   steps: z.array(StepProgress),
   startedAt: z.number(),
+  /** When a step last got further, or the fault was last confirmed. */
+  activeAt: z.number().optional(),
   /** When the last step finished. */
   appliedAt: z.number().optional(),
   /** Outside calls that failed in a row. */
@@ -75,7 +83,14 @@ export const Repair = z.object({
   failingSince: z.number().optional(),
   memo: Data.optional(),
   /** Set once the steps are to be taken back: why, and how the incident then ends. */
-  undo: z.object({ reason: z.string(), ends: z.enum(["undone", "escalated"]) }).optional(),
+  undo: z
+    .object({
+      reason: z.string(),
+      ends: z.enum(["undone", "escalated"]),
+      /** The plan was only held up, so the breaker does not count it as a failure. */
+      heldUp: z.boolean().optional(),
+    })
+    .optional(),
 });
 export type Repair = z.infer<typeof Repair>;
 
@@ -84,6 +99,8 @@ export const StoredIncident = Incident.extend({
   causeKey: z.string().nullable(),
   /** The playbook that a person asked for; `""` when they asked for a diagnosis; else null. */
   requested: z.string().nullable(),
+  /** The playbooks that ask for its signals by name. Their faults come first as its cause. */
+  wantedBy: z.array(z.string()).optional(),
   /** A person asked only for the diagnosis, so even in `auto` mode its plan waits for approval or an alert. */
   held: z.boolean(),
   /** Of the diagnosis that made the findings. */
@@ -97,6 +114,24 @@ export const StoredIncident = Incident.extend({
   repair: Repair.nullable(),
 });
 export type StoredIncident = z.infer<typeof StoredIncident>;
+
+/** Whether any of its writes is, or may be, in place. Such a plan ends only as complete, undone or escalated. */
+export function hasWritten({ repair }: Pick<StoredIncident, "repair">): boolean {
+  return repair?.steps.some(mayBeInPlace) ?? false;
+}
+
+/** The steps whose effect is, or may be, in place. A cordon and the step that lifted it cancel out. */
+export function stepsInPlace({ plan, repair }: Pick<StoredIncident, "plan" | "repair">) {
+  const all = (plan?.steps ?? []).flatMap((step, index) => {
+    const progress = repair?.steps[index];
+    return progress ? { index, step, progress } : [];
+  });
+  const returns = all.filter(({ step, progress }) => step.returnsNode && /done|found/.test(progress.state));
+  return all.filter(({ index, step, progress }) => {
+    const returned = returns.some((later) => later.index > index && later.step.node === step.node);
+    return mayBeInPlace(progress) && !step.returnsNode && !(step.undo === "restores-service" && returned);
+  });
+}
 
 /** The finding that an incident is about, if it has a cause. */
 export function leadFinding({ findings: [first] }: Pick<Incident, "findings">): Finding | undefined {

@@ -25,6 +25,16 @@ export const SourceHealth = z.object({
 });
 export type SourceHealth = z.infer<typeof SourceHealth>;
 
+/** Something that kubemend has left in a cluster. */
+export const Leftover = z.object({
+  /** A `change` is any other write of a plan that did not end well. */
+  kind: z.enum(["cordon", "workaround", "job", "files", "change"]),
+  summary: z.string(),
+  incidentId: z.string(),
+  since: Timestamp,
+});
+export type Leftover = z.infer<typeof Leftover>;
+
 const BudgetUse = z.object({
   nodesUnderRepair: z.array(z.string()),
   nodeLimit: z.number(),
@@ -43,6 +53,10 @@ export const Overview = z.object({
       budget: BudgetUse,
       /** Null while it is closed. */
       breaker: Breaker.nullable(),
+      /** Nodes that a plan took out of service, and that have not been seen healthy since. */
+      takenNodes: z.array(z.string()).default([]),
+      /** Oldest first. */
+      leftovers: z.array(Leftover).default([]),
     }),
   ),
   fleetBudget: BudgetUse,

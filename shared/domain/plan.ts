@@ -3,6 +3,30 @@ import type { AdviceParts } from "./advice.ts";
 import { Data } from "./json.ts";
 import { ObjectRef } from "./target.ts";
 
+const RISKS = ["harmless", "safe", "approve"] as const;
+const Risk = z.enum(RISKS);
+type Risk = z.infer<typeof Risk>;
+
+export function highestRisk(...risks: (Risk | undefined)[]): Risk {
+  return RISKS.findLast((risk) => risks.includes(risk)) ?? "harmless";
+}
+
+/** Whether a step can be taken back, and at what cost. */
+const Undo = z.enum([
+  /** Its undo gives a node back, as lifting a cordon does. Nothing holds that up. */
+  "restores-service",
+  "plain",
+  /** Its undo takes the node out of service, and so passes the same guards as a repair. */
+  "disruptive",
+  /** It cannot be taken back, and leaves no change behind: a restart, an eviction. */
+  "needless",
+  /** It cannot be taken back, and its change stays. */
+  "impossible",
+]);
+type Undo = z.infer<typeof Undo>;
+
+const canUndo = (undo: Undo) => undo !== "needless" && undo !== "impossible";
+
 /** How far a step reaches, for the guards and for whoever approves it. */
 const Impact = z.object({
   summary: z.string(),
@@ -12,12 +36,23 @@ const Impact = z.object({
   object: ObjectRef.optional(),
   /** It takes its node, or the node's workloads, out of service for a while. */
   disruptive: z.boolean().optional(),
+  /** It gives back a node that an earlier step took. Nothing holds it up. */
+  returnsNode: z.boolean().optional(),
+  /** How long it may run by itself. The plan's deadline is later by this much. */
+  timeoutMs: z.number().optional(),
   /** Values as they are shown. `null` is unset. */
   change: z.object({ path: z.string(), from: z.string().nullable(), to: z.string().nullable() }).optional(),
 });
 type Impact = z.infer<typeof Impact>;
 
-export const Step = Impact.extend({ action: z.string(), input: Data, undoable: z.boolean() });
+/** A stored step may lack `risk` and `undo`, and a playbook may misstate anything, so the engine asks the step's kind. */
+export const Step = Impact.extend({
+  action: z.string(),
+  input: Data,
+  undoable: z.boolean(),
+  undo: Undo.optional(),
+  risk: Risk.optional(),
+});
 export type Step = z.infer<typeof Step>;
 
 export interface StepKind<Input = unknown> {
@@ -33,22 +68,45 @@ export interface StepKind<Input = unknown> {
 export function defineStep<Input>(spec: {
   name: string;
   input: z.ZodType<Input>;
-  undoable: boolean;
+  /** The least risk of any plan that has such a step. */
+  risk: Risk;
+  undo: Undo | ((input: Input) => Undo);
   describe(input: Input): Impact;
 }): StepKind<Input> {
-  const { name: action, undoable } = spec;
+  const { name: action, risk } = spec;
   const make = (raw: Input): Step => {
     const input = spec.input.parse(raw);
-    return { action, ...spec.describe(input), input, undoable };
+    const undo = typeof spec.undo === "function" ? spec.undo(input) : spec.undo;
+    return { action, ...spec.describe(input), input, risk, undo, undoable: canUndo(undo) };
   };
   return Object.assign(make, { action, input: spec.input });
+}
+
+/** Marks a change that cannot be taken back. The approver is told, and no undo tries. */
+export function oneWay(step: Step): Step {
+  return raiseTo(step, { ...step, undoable: false });
+}
+
+function undoOf({ undo = "plain" }: Step, step: Step, disruptive: boolean): Undo {
+  if (undo === "restores-service" || !canUndo(undo)) return undo;
+  if (!step.undoable) return "impossible";
+  return disruptive || step.undo === "disruptive" ? "disruptive" : undo;
+}
+
+/** The step with at least the risk, the impact and the undo cost of `least`, which is what its kind declares. */
+export function raiseTo(least: Step, step: Step): Step {
+  const { node = step.node, object = step.object, returnsNode, timeoutMs } = least;
+  const disruptive = least.disruptive || step.disruptive;
+  const undo = undoOf(least, step, disruptive === true);
+  const risk = highestRisk(least.risk, step.risk, disruptive ? "safe" : undefined);
+  return { ...step, node, object, returnsNode, timeoutMs, disruptive, risk, undo, undoable: canUndo(undo) };
 }
 
 export const Plan = z.object({
   hash: z.string(),
   steps: z.array(Step).min(1),
-  /** `harmless` goes on through a stand-down. `approve` needs a person even in `auto` mode. */
-  risk: z.enum(["harmless", "safe", "approve"]),
+  /** At least that of each step. `harmless` goes on through most stand-downs. `approve` needs a person even in `auto` mode. */
+  risk: Risk,
   /** The status once the proof passes. `escalated` is for a step that helps, and leaves work for a person. */
   ends: z.enum(["repaired", "mitigated", "escalated"]),
   permanentFix: z.string(),

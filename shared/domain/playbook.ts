@@ -83,6 +83,18 @@ export const Cause = z.object({
 });
 export type Cause = z.infer<typeof Cause>;
 
+/** One rule of a Role, as RBAC writes it. Without a namespace, it is needed in all. */
+export const Rights = z.strictObject({
+  apiGroups: z.array(z.string()).min(1),
+  resources: z.array(z.string()).min(1),
+  verbs: z.array(z.string()).min(1),
+  resourceNames: z.array(z.string()).optional(),
+  namespace: z.string().optional(),
+  /** The playbook runs without these. This says what is lost, as a clause: "a running Job cannot be stopped". */
+  otherwise: z.string().optional(),
+});
+export type Rights = z.infer<typeof Rights>;
+
 export interface Playbook<Settings = unknown, Detail = unknown> extends Remedy<Settings, Detail> {
   name: string;
   /** One line: the fault that it finds. */
@@ -97,6 +109,8 @@ export interface Playbook<Settings = unknown, Detail = unknown> extends Remedy<S
   /** Its keys under `policy.playbooks.<name>`, each with a default. */
   settings: z.ZodType<Settings>;
   detail: z.ZodType<Detail>;
+  /** What a user's playbook needs, for `config check --connect`. */
+  rights?: readonly Rights[];
   /** Makes an alert start a diagnosis although it is not about a node or the network. */
   wants?(signal: DiagnosisInput["signals"][number]): boolean;
   diagnose(context: Context<Settings>): Inquiry<Verdict<Detail> | Verdict<Detail>[]>;

@@ -12,6 +12,8 @@ export const PlaybookPolicy = z.looseObject({
   mode: Mode.optional(),
   /** Lets `auto` mode run plans that otherwise need a person. */
   autoApprove: z.boolean().optional(),
+  /** False for a plan whose later steps the API server accepts only after its earlier ones. */
+  dryRun: z.boolean().optional(),
 });
 
 const Window = z
@@ -43,6 +45,8 @@ export const PolicyConfig = z
     coolDown: Duration,
     approvalExpiry: PositiveDuration,
     proofPatience: Duration,
+    planTimeout: PositiveDuration,
+    nodeSettleTime: Duration,
     budget: Budget,
     breaker: z.strictObject({ failures: Count, nodes: Count, within: PositiveDuration }).partial(),
     recurrence: z.strictObject({ repairs: Count, within: PositiveDuration }).partial(),
@@ -64,16 +68,24 @@ export function resolvePolicy(fleet: PolicyConfig, cluster: PolicyConfig = {}) {
     coolDownMs: both.coolDown ?? 10 * MINUTE,
     approvalExpiryMs: both.approvalExpiry ?? HOUR,
     proofPatienceMs: both.proofPatience ?? 10 * MINUTE,
+    planTimeoutMs: both.planTimeout ?? HOUR,
+    nodeSettleMs: both.nodeSettleTime ?? 2 * MINUTE,
     budget: { nodes: 2, repairsPerHour: 12, ...fleet.budget, ...cluster.budget },
     breaker: { failures: 3, nodes: 5, within: HOUR, ...fleet.breaker, ...cluster.breaker },
     recurrence: { repairs: 3, within: DAY, ...fleet.recurrence, ...cluster.recurrence },
     windows: [...(fleet.windows ?? []), ...(cluster.windows ?? [])],
     playbook(name: string) {
       const [shared, own] = [fleet.playbooks?.[name], cluster.playbooks?.[name]];
-      const { enabled = true, autoApprove = false, mode: _mode, ...settings } = { ...shared, ...own };
+      const {
+        enabled = true,
+        autoApprove = false,
+        dryRun = true,
+        mode: _mode,
+        ...settings
+      } = { ...shared, ...own };
       // A cluster's mode and a fleet-wide playbook's mode are equally specific, so caution decides.
       const mode = own?.mode ?? moreCautious(cluster.mode, shared?.mode) ?? fleet.mode ?? DEFAULT_MODE;
-      return { enabled, autoApprove, mode, settings };
+      return { enabled, autoApprove, dryRun, mode, settings };
     },
   };
 }

@@ -5,13 +5,23 @@ import type { DiagnosisInput } from "./playbook.ts";
 import type { Policy } from "./policy.ts";
 import type { Target } from "./target.ts";
 
+/** What a write is for, which decides what may hold it back. */
+export type WriteClass =
+  | "repair"
+  | "harmless"
+  | "disruptive-undo"
+  | "automatic-undo"
+  | "requested-undo"
+  /** It gives a node back, or puts a workaround back. */
+  | "restores-service";
+
 export interface StandDownContext {
   incidentId: string;
   scene: DiagnosisInput;
   target: Target;
   finding: Finding;
   plan: Plan;
-  /** The steps still to run, the next one first. */
+  /** The steps still to run, the next one first. For an undo, the step that is taken back. */
   remaining: Step[];
   /** The steps that have run. What they caused, such as a cordon, is ours and no reason to stand down. */
   done: Step[];
@@ -26,8 +36,8 @@ export interface StandDownContext {
  */
 export interface StandDown {
   name: string;
-  /** Most do not stop a harmless step. */
-  stopsHarmless?: boolean;
+  /** Every stand-down stops a repair and a disruptive undo. */
+  alsoStops?: readonly Exclude<WriteClass, "restores-service">[];
   /** What the repair waits for, as a clause: "kured is rebooting n2". */
   check(context: StandDownContext): Inquiry<string | undefined>;
 }

@@ -146,6 +146,15 @@ describe("rights follow the mode", () => {
     expect(writing.flatMap(({ resources }) => resources)).toEqual(["pods", "pods/exec"]);
   });
 
+  test("Jobs may be started and stopped only in the namespaces that are listed, and not in observe mode", () => {
+    const rbac = { jobNamespaces: ["ops"] };
+    const may = ({ allows }, namespace) =>
+      ["create", "delete"].map((verb) => allows({ verb, group: "batch", resource: "jobs", namespace }));
+    expect(may(render({ rbac }), "ops")).toEqual([true, true]);
+    expect(may(render({ rbac }), "shop")).toEqual([false, false]);
+    expect(may(render({ rbac, mode: "observe" }), "ops")).toEqual([false, false]);
+  });
+
   test("repairs stop at the system namespaces, and read no Secret", () => {
     for (const request of [
       { verb: "delete", resource: "pods", namespace: "shop" },

@@ -83,6 +83,7 @@ export async function serveSimulated(cluster) {
     }
 
     const body = await json(request).catch(() => ({}));
+    if (query.dryRun || body.dryRun) return [200, {}];
     const probe = (pod) => pod?.metadata.labels?.["app.kubernetes.io/name"] === "kubemend-probe";
     if (request.method === "POST") {
       if (probe(body)) return [201, startProbePod(body)];

@@ -37,6 +37,7 @@ function addDecisions(program: Command): void {
   const decisions = [
     ["approve", "run an incident's plan"],
     ["reject", "turn an incident's plan down"],
+    ["cancel", "stop a running plan and its Jobs, and give its node back"],
     ["undo", "take an incident's repair back"],
   ] as const;
   for (const [decision, description] of decisions) {
@@ -47,14 +48,14 @@ function addDecisions(program: Command): void {
       .action((id, options) =>
         finish(import("../handlers/decide.ts").then(({ decide }) => decide(decision, id, options))),
       );
-    if (decision === "reject") command.option("--reason <text>", "for the journal");
-    else command.option("--wait", "follow the incident to its end");
+    if (decision !== "approve") command.option("--reason <text>", "for the journal");
+    if (decision !== "reject") command.option("--wait", "follow the incident to its end");
   }
 }
 
 export function addRemote(program: Command): void {
   serverOptions(program.command("status"))
-    .description("show sources, budgets, pauses and workarounds")
+    .description("show sources, budgets, pauses, and all that kubemend has left in each cluster")
     .action((options) => finish(status().then((module) => module.status(options))));
 
   addIncidents(program);

@@ -27,9 +27,11 @@ function summarise(config: Config) {
 
 async function tryConnections(config: Config, quiet: boolean) {
   const { checkEverything } = await import("../../hosts/checks/index.ts");
+  const { loadPlaybooks } = await import("../../hosts/playbooks.ts");
+  const runbooks = (await loadPlaybooks(config)).filter(({ causes }) => !causes);
   const checks = [];
   if (!quiet) heading("Connections");
-  for await (const check of checkEverything(config)) {
+  for await (const check of checkEverything(config, runbooks)) {
     checks.push(check);
     if (quiet) continue;
     paragraph(

@@ -5,12 +5,11 @@ import { CommandError, EXIT } from "../../terminal/exit.ts";
 import { paint, paragraph, print, printJson } from "../../terminal/output.ts";
 import { printStatusLine } from "../../terminal/views/incident.ts";
 import { printPlan, printUndo } from "../../terminal/views/plan.ts";
+import { CANCEL_MEANS, type Verb } from "../../views/decisions.ts";
 import { planView } from "../../views/plan.ts";
 import { describeIncident, shortHash } from "../../views/wording.ts";
 import { connect, incidentPath, type ServerOptions } from "./client.ts";
 import { exitCodeOfIncident, follow } from "./follow.ts";
-
-type Decision = "approve" | "reject" | "undo";
 
 interface DecisionOptions extends ServerOptions {
   plan?: string;
@@ -19,11 +18,16 @@ interface DecisionOptions extends ServerOptions {
   wait?: boolean;
 }
 
-const QUESTIONS = { approve: "Run this plan?", reject: "Reject this plan?", undo: "Take these steps back?" };
+const QUESTIONS = {
+  approve: "Run this plan?",
+  reject: "Reject this plan?",
+  cancel: "Cancel this plan?",
+  undo: "Take these steps back?",
+};
 
 export const onTerminal = (): boolean => Boolean(process.stdin.isTTY && process.stderr.isTTY);
 
-export async function confirm(decision: Decision): Promise<boolean> {
+export async function confirm(decision: Verb): Promise<boolean> {
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const closed = new Promise<string>((resolve) => terminal.once("close", () => resolve("")));
   const answer = await Promise.race([
@@ -39,7 +43,7 @@ function meantHash({ plan }: Incident, given: string | undefined): string | unde
   return given === undefined || (plan && given === shortHash(plan.hash)) ? plan?.hash : given;
 }
 
-export async function decide(decision: Decision, id: string, options: DecisionOptions): Promise<number> {
+export async function decide(decision: Verb, id: string, options: DecisionOptions): Promise<number> {
   const client = connect(options);
   const before = await client.get(incidentPath(id), Incident);
   const planHash = meantHash(before, options.plan);
@@ -54,6 +58,7 @@ export async function decide(decision: Decision, id: string, options: DecisionOp
   if (asks || !options.json) {
     paragraph(paint("bold", `${describeTarget(before.target)}: `), describeIncident(before));
     if (before.plan) (decision === "undo" ? printUndo : printPlan)(planView(before.plan));
+    if (decision === "cancel") paragraph("", CANCEL_MEANS);
   }
   if (asks && !(await confirm(decision)))
     throw new CommandError(EXIT.failed, "Not confirmed, so nothing was done.");
@@ -64,13 +69,13 @@ export async function decide(decision: Decision, id: string, options: DecisionOp
     Incident,
   );
   const follows = decision !== "reject" && (options.wait || asks);
-  if (follows) after = await follow(client, after, options.wait);
+  if (follows) after = await follow(client, after, options.wait || decision === "cancel");
   if (options.json) printJson(after);
   else {
     print();
     printStatusLine(after);
   }
   if (!follows) return EXIT.ok;
-  if (decision === "undo") return after.status === "undone" ? EXIT.ok : EXIT.failed;
-  return exitCodeOfIncident(after);
+  if (decision === "approve") return exitCodeOfIncident(after);
+  return after.status === "undone" || after.outcome === "rejected" ? EXIT.ok : EXIT.failed;
 }

@@ -3,6 +3,7 @@ import { listOf } from "../../../shared/domain/text.ts";
 import { PositiveDuration } from "../../../shared/domain/time.ts";
 import { EXIT, UsageError } from "../../terminal/exit.ts";
 import { heading, paint, paragraph, print, printJson, table } from "../../terminal/output.ts";
+import { LEFTOVERS_TITLE, leftoversView, TAKEN_NODES_TITLE } from "../../views/leftovers.ts";
 import { describeIncident, describePause, relativeTime } from "../../views/wording.ts";
 import { connect, type ServerOptions } from "./client.ts";
 
@@ -36,6 +37,14 @@ function printOverview(overview: Overview): void {
   const fleet = clusters.length > 1 ? [["(all)", "", "", ...budgetCells(fleetBudget)]] : [];
   table(["CLUSTER", "MODE", "OPEN", "NODES UNDER REPAIR", "REPAIRS THIS HOUR"], [...rows, ...fleet]);
 
+  const taken = clusters.filter(({ takenNodes }) => takenNodes.length > 0);
+  if (taken.length > 0) heading(TAKEN_NODES_TITLE);
+  table(
+    [],
+    taken.map(({ name, takenNodes }) => [name, listOf(takenNodes, 20)]),
+    "  ",
+  );
+
   heading("Sources");
   if (sources.length === 0) print("  None has spoken yet.");
   const health = sources.map(({ name, lastHeardAt, problem }) => [
@@ -52,6 +61,13 @@ function printOverview(overview: Overview): void {
     describeIncident(one),
   ]);
   table([], standing, "  ");
+
+  const leftovers = leftoversView(overview);
+  if (leftovers.length > 0) heading(LEFTOVERS_TITLE);
+  for (const { cluster, label, summary, incidentId, since } of leftovers) {
+    paragraph(`  ${cluster}: `, summary);
+    paragraph("    ", paint("dim", `${label}, left ${when(since)} by incident ${incidentId}`));
+  }
 }
 
 export async function status(options: ServerOptions): Promise<number> {

@@ -16,7 +16,7 @@ const KEY_EVIDENCE = 2;
 const MOST_SIGNALS = 20;
 
 function Heading({ incident, headline }: { incident: Incident; headline: string }) {
-  const { status, summary, target, createdAt, wakeAt, mergedInto, reviewOf } = incident;
+  const { status, summary, target, createdAt, wakeAt, deadline, mergedInto, reviewOf } = incident;
   return (
     <header class="headline">
       <p class="meta">
@@ -32,6 +32,12 @@ function Heading({ incident, headline }: { incident: Incident; headline: string 
       {summary !== headline && (
         <p class="standing" data-tone={STATUS_WORDS[status].tone}>
           {plainLine(summary)}{" "}
+          {deadline && (
+            <>
+              {" "}
+              It stops waiting <When at={deadline} />.
+            </>
+          )}
           {wakeAt && status !== "awaiting-approval" && (
             <>
               Next look <When at={wakeAt} />.

@@ -1,5 +1,6 @@
 import type { Overview } from "../../../shared/domain/overview.ts";
 import { count, listOf, plainLine } from "../../../shared/domain/text.ts";
+import { LEFTOVERS_TITLE, leftoversView, TAKEN_NODES_TITLE } from "../../views/leftovers.ts";
 import { describeIncident } from "../../views/wording.ts";
 import type { Runtime } from "../../worker/runtime.ts";
 import { Banners } from "../parts/banners.tsx";
@@ -42,7 +43,7 @@ function Clusters({ overview: { clusters, fleetBudget, pauses } }: { overview: O
   return (
     <Card title="Clusters and budgets">
       <ul class="rows">
-        {clusters.map(({ name, mode, openIncidents, budget, breaker }) => (
+        {clusters.map(({ name, mode, openIncidents, budget, breaker, takenNodes }) => (
           <li>
             <p class="meta">
               <strong>{plainLine(name)}</strong>
@@ -57,6 +58,7 @@ function Clusters({ overview: { clusters, fleetBudget, pauses } }: { overview: O
             <Facts
               rows={{
                 ...budgetRows(budget),
+                ...(takenNodes.length > 0 && { [TAKEN_NODES_TITLE]: plainLine(listOf(takenNodes)) }),
                 Breaker: breaker ? <Badge tone="bad">Open: repairs have stopped</Badge> : "Closed",
               }}
             />
@@ -127,11 +129,32 @@ function Workarounds({ workarounds }: Pick<Overview, "workarounds">) {
   );
 }
 
+function Leftovers({ overview }: { overview: Overview }) {
+  const leftovers = leftoversView(overview);
+  return (
+    <Card title={LEFTOVERS_TITLE}>
+      {leftovers.length === 0 && <p class="aside">Nothing.</p>}
+      <ul class="rows">
+        {leftovers.map(({ cluster, label, summary, incidentId, since }) => (
+          <li>
+            <a href={`/incidents/${incidentId}`}>{plainLine(summary, 300)}</a>
+            <p class="aside">
+              {plainLine(cluster)} · {label} · left <When at={since} />
+            </p>
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}
+
 function PauseForm({ overview, user }: { overview: Overview; user: ConsoleUser }) {
   const choices = allOr(overview.clusters.map(({ name }) => name));
   return (
     <Card title="Pause repairs">
-      <p class="aside">No further step runs, on any worker. Diagnosis goes on.</p>
+      <p class="aside">
+        No further step runs, on any worker, unless it gives a node back. Diagnosis goes on.
+      </p>
       <div class="fields">
         <ActionForm action="/status/pause" user={user}>
           <Choice label="Cluster" name="cluster" options={user.clusters ? choices.slice(1) : choices} />
@@ -166,6 +189,9 @@ export async function statusPage({ engineApi }: Runtime, user: ConsoleUser) {
         <div class="column">
           <Live id="sources">
             <Sources sources={overview.sources} />
+          </Live>
+          <Live id="leftovers">
+            <Leftovers overview={overview} />
           </Live>
           <Live id="workarounds">
             <Workarounds workarounds={overview.workarounds} />

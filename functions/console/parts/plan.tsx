@@ -1,5 +1,6 @@
 import { type Incident, isOpen } from "../../../shared/domain/incident.ts";
 import { plainLine } from "../../../shared/domain/text.ts";
+import { CANCEL_MEANS, decisionsOn } from "../../views/decisions.ts";
 import type { PlanView, StepView } from "../../views/plan.ts";
 import { shortHash } from "../../views/wording.ts";
 import type { ConsoleUser } from "../session/user.ts";
@@ -54,19 +55,37 @@ export function PlanCard({ incident, plan }: { incident: Incident; plan: PlanVie
   );
 }
 
+const CONFIRMATIONS = {
+  reject: { panel: "rejecting", opens: "Reject…", explains: "", confirms: "Reject the plan" },
+  cancel: {
+    panel: "cancelling",
+    opens: "Cancel the plan…",
+    explains: CANCEL_MEANS,
+    confirms: "Stop and take back",
+  },
+  undo: {
+    panel: "undoing",
+    opens: "Undo…",
+    explains: "This puts back what was there before, and the fault with it.",
+    confirms: "Undo the repair",
+  },
+};
+
 /** The buttons. Each form carries the hash of the plan on the page, so it acts on no other. */
 export function Decision({ incident, user }: { incident: Incident; user: ConsoleUser }) {
-  const { id, status, plan, undoable } = incident;
-  const approvable = status === "awaiting-approval";
-  const rejectable = approvable || (status === "deferred" && !undoable);
-  if (!plan || !(rejectable || (undoable && status !== "repairing"))) return null;
+  const { id, plan } = incident;
+  const verbs = decisionsOn(incident);
+  const approvable = verbs.includes("approve");
+  const other = verbs.find((verb) => verb !== "approve");
+  if (!plan || !other) return null;
   if (user.role !== "operator") {
     return (
       <p class="aside">
-        You are signed in as a viewer. Only an operator can {rejectable ? "decide on" : "undo"} this.
+        You are signed in as a viewer. Only an operator can {other === "reject" ? "decide on" : other} this.
       </p>
     );
   }
+  const { panel, opens, explains, confirms } = CONFIRMATIONS[other];
   const form = (verb: string) => ({
     action: `/incidents/${id}/${verb}`,
     user,
@@ -81,36 +100,22 @@ export function Decision({ incident, user }: { incident: Incident; user: Console
           </button>
         </ActionForm>
       )}
-      {rejectable ? (
-        <details id="rejecting">
-          <summary id="reject" class="button">
-            <span class="if-closed">Reject…</span>
-            <span class="if-open">Cancel</span>
-          </summary>
-          <ActionForm {...form("reject")}>
-            <label>
-              Reason (optional)
-              <input id="reason" name="reason" maxlength={1000} autocomplete="off" />
-            </label>
-            <button type="submit" id="confirm-reject" class="danger">
-              Reject the plan
-            </button>
-          </ActionForm>
-        </details>
-      ) : (
-        <details id="undoing">
-          <summary id="undo" class="button">
-            <span class="if-closed">Undo…</span>
-            <span class="if-open">Cancel</span>
-          </summary>
-          <ActionForm {...form("undo")}>
-            <p>This puts back what was there before, and the fault with it.</p>
-            <button type="submit" id="confirm-undo" class="danger">
-              Undo the repair
-            </button>
-          </ActionForm>
-        </details>
-      )}
+      <details id={panel}>
+        <summary id={other} class="button">
+          <span class="if-closed">{opens}</span>
+          <span class="if-open">Back</span>
+        </summary>
+        <ActionForm {...form(other)}>
+          {explains && <p>{explains}</p>}
+          <label>
+            Reason (optional)
+            <input id="reason" name="reason" maxlength={1000} autocomplete="off" />
+          </label>
+          <button type="submit" id={`confirm-${other}`} class="danger">
+            {confirms}
+          </button>
+        </ActionForm>
+      </details>
       <span class="aside">
         Plan <code>{shortHash(plan.hash)}</code>
       </span>

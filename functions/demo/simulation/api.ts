@@ -1,6 +1,13 @@
 import { on } from "node:events";
 import type { z } from "zod";
-import type { KubeWriter, Resource, Selection, WatchEvent } from "../../../shared/clients/kube.ts";
+import type {
+  DeleteOptions,
+  KubeWriter,
+  Resource,
+  Selection,
+  WatchEvent,
+  WriteOptions,
+} from "../../../shared/clients/kube.ts";
 import { type Absent, absent } from "../../../shared/domain/evidence.ts";
 import { Failure, messageOf } from "../../../shared/domain/failure.ts";
 import { describeSubject, type ObjectRef } from "../../../shared/domain/target.ts";
@@ -20,7 +27,7 @@ export interface Request {
 const conflict = (ref: ObjectRef, why: string) =>
   new Failure("conflict", `${describeSubject(ref)} ${why}`, "Look again.");
 
-/** A simulated API server, behind the interface of the real client. */
+/** A simulated API server, behind the interface of the real client. It has no admission, so every dry run passes. */
 export class SimulatedApi implements KubeWriter {
   requests = 0;
   /** Those that took effect, as "patch felixconfigurations/default". Events, which only report, are left out. */
@@ -91,11 +98,8 @@ export class SimulatedApi implements KubeWriter {
     }
   }
 
-  async create(
-    ref: ObjectRef,
-    body: object,
-    { subresource }: { subresource?: string } = {},
-  ): Promise<string> {
+  async create(ref: ObjectRef, body: object, { subresource, dryRun }: WriteOptions = {}): Promise<string> {
+    if (dryRun) return "";
     if (subresource === "eviction") {
       await this.delete(ref);
       return "";
@@ -111,7 +115,9 @@ export class SimulatedApi implements KubeWriter {
     ref: ObjectRef,
     resourceVersion: string,
     patch: { merge: object } | { json: object[] },
+    { dryRun }: WriteOptions = {},
   ): Promise<void> {
+    if (dryRun) return;
     await this.#admit({ verb: "patch", plural: ref.plural, id: idOf(ref) });
     const live = this.#objects.find(ref.plural, idOf(ref));
     if (live?.metadata.resourceVersion !== resourceVersion) throw conflict(ref, "has changed");
@@ -127,10 +133,13 @@ export class SimulatedApi implements KubeWriter {
     this.writes.push(`patch ${ref.plural}/${ref.name}`);
   }
 
-  async delete(ref: ObjectRef): Promise<void> {
+  async delete(ref: ObjectRef, { resourceVersion, dryRun }: DeleteOptions = {}): Promise<void> {
+    if (dryRun) return;
     const live = await this.#open("delete", ref);
     if (!live) return;
     if (ref.uid && ref.uid !== live.metadata.uid) throw conflict(ref, "is another object now");
+    if (resourceVersion && resourceVersion !== live.metadata.resourceVersion)
+      throw conflict(ref, "has changed");
     this.writes.push(`delete ${ref.plural}/${ref.name}`);
     this.#objects.remove(ref.plural, idOf(ref));
   }

@@ -16,11 +16,13 @@ import { absent } from "../../../shared/domain/evidence.ts";
 import { addressOf, isReady, Node } from "../../../shared/domain/facts/nodes.ts";
 import { DaemonSet } from "../../../shared/domain/facts/workloads.ts";
 import { Failure } from "../../../shared/domain/failure.ts";
+import type { Playbook } from "../../../shared/domain/playbook.ts";
 import { resolvePolicy } from "../../../shared/domain/policy.ts";
 import { listOf } from "../../../shared/domain/text.ts";
 import { cniSets } from "../../playbooks/cni/index.ts";
 import { newSessionId } from "../../worker/jobs/sessions.ts";
 import { agentRights, neededRights } from "./rights.ts";
+import { checkRunbooks } from "./runbooks.ts";
 
 const NEEDED_TOOLS = ["ip", "bridge", "ping"];
 /** Each of these serves a few checks, which are left out without it. */
@@ -120,6 +122,7 @@ async function onOneNode(
 /** Its API server, the rights that its mode needs, the probe image and SSH. */
 export async function* checkCluster(
   config: Config,
+  runbooks: readonly Playbook[],
   settings: ClusterConfig,
   kubeconfigText?: () => Promise<string>,
 ): AsyncIterable<Check> {
@@ -146,7 +149,10 @@ export async function* checkCluster(
   });
   yield api;
   if (groups.length === 0) return;
-  yield* checkRights(config, cluster, createApi(settings, endpointSource(settings, kubeconfigText)), groups);
+  const reviews = createApi(settings, endpointSource(settings, kubeconfigText));
+  yield* checkRights(config, cluster, reviews, groups);
+  const policy = resolvePolicy(config.policy, settings.policy);
+  yield* checkRunbooks(name, runbooks, policy, (intent) => isAllowed(reviews, intent));
 
   if (nodeAccess.pods) {
     // Without SSH, which would otherwise stand in for a pod that does not start.

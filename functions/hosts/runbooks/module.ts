@@ -2,7 +2,7 @@ import { createJiti } from "jiti/static";
 import { z } from "zod";
 import { ConfigError } from "../../../shared/config/error.ts";
 import { messageOf } from "../../../shared/domain/failure.ts";
-import { LAYERS, type Playbook } from "../../../shared/domain/playbook.ts";
+import { LAYERS, type Playbook, Rights } from "../../../shared/domain/playbook.ts";
 import { Reach } from "../../../shared/domain/target.ts";
 import { plainLine } from "../../../shared/domain/text.ts";
 import * as kubemend from "../../index.ts";
@@ -26,6 +26,7 @@ const Shape = z.strictObject({
   examines: z.array(Reach).optional(),
   settings: schema,
   detail: schema,
+  rights: z.array(Rights).optional(),
   wants: callable("a function").optional(),
   diagnose: generator,
   stillHolds: generator.optional(),

@@ -56,7 +56,7 @@ export function changeField(
     agents: set?.status.desiredNumberScheduled,
     owner: ownerOf(metadata),
     obstacle,
-    lastChange: lastChange(metadata),
+    lastChange: lastChange(metadata, field.path),
   });
 }
 

@@ -11,6 +11,7 @@ import {
 } from "../../../shared/domain/playbook.ts";
 import { disproved, proved, unproved } from "../../../shared/domain/proof.ts";
 import { evaluate, podMeets, podsOnNode } from "./conditions.ts";
+import { rightsOf } from "./rights.ts";
 import type { Runbook } from "./schema.ts";
 import { stepsFor } from "./steps.ts";
 
@@ -68,6 +69,7 @@ export function runbookPlaybook(runbook: Runbook): Playbook {
     name,
     title,
     detail: Detail,
+    rights: rightsOf(runbook),
     wants: (signal) => matches(runbook, signal),
     *diagnose(scene) {
       const names = yield* nodesToExamine(runbook, scene);

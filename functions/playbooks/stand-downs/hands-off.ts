@@ -11,6 +11,7 @@ const optsOut = (value: unknown) => typeof value === "string" && value !== "fals
 
 export const handsOffStandDown: StandDown = {
   name: `the ${HANDS_OFF} annotation`,
+  alsoStops: ["harmless", "automatic-undo", "requested-undo"],
   *check({ remaining, nodes: names }) {
     const listed = names.length > 0 ? yield* readList(nodes()) : [];
     const node = listed.find(

@@ -5,6 +5,7 @@ import { iso } from "../../../shared/domain/time.ts";
 
 export const windowStandDown: StandDown = {
   name: "a configured window",
+  alsoStops: ["automatic-undo"],
   *check({ policy, scene: { now } }) {
     yield* all([]);
     for (const { start, for: lengthMs, timeZone, reason } of policy.windows) {

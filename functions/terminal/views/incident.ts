@@ -3,6 +3,7 @@ import type { JournalEntry } from "../../../shared/domain/journal.ts";
 import type { Signal } from "../../../shared/domain/signal.ts";
 import { describeTarget } from "../../../shared/domain/target.ts";
 import { count } from "../../../shared/domain/text.ts";
+import { decisionsOn } from "../../views/decisions.ts";
 import { incidentView } from "../../views/incident.ts";
 import { describeStatus, relativeTime, shortHash } from "../../views/wording.ts";
 import { heading, paint, paragraph, print, type Span, type Style, table } from "../output.ts";
@@ -29,7 +30,7 @@ export function printStatusLine(incident: Incident): void {
 }
 
 export function printIncident(incident: Incident, verbose = false): void {
-  const { id, target, signalCount, createdAt, wakeAt, mergedInto, approval } = incident;
+  const { id, target, signalCount, createdAt, wakeAt, deadline, mergedInto, approval } = incident;
   const when = (at: string) => relativeTime(at, Date.now());
   paragraph("", paint("bold", `Incident ${id}, on ${describeTarget(target)}`));
   printStatusLine(incident);
@@ -37,6 +38,7 @@ export function printIncident(incident: Incident, verbose = false): void {
     `Opened ${when(createdAt)}, with ${count(signalCount, "signal")}.`,
     mergedInto && `Merged into ${mergedInto}.`,
     approval && `Approved by ${approval.by} (${approval.via}) ${when(approval.at)}.`,
+    deadline && `It stops waiting ${when(deadline)}.`,
     wakeAt && `Next look ${when(wakeAt)}.`,
   ];
   paragraph("", paint("dim", facts.filter(Boolean).join(" ")));
@@ -70,13 +72,15 @@ export function printJournal(entries: readonly JournalEntry[]): void {
   table([], rows, "  ");
 }
 
-export function printNextStep({ id, status, plan, undoable }: Incident): void {
-  if (status === "awaiting-approval" && plan) {
-    print();
-    print(`To approve: kubemend approve ${id} --plan ${shortHash(plan.hash)}`);
-    print(`To reject:  kubemend reject ${id}`);
-  } else if (undoable) {
-    print();
-    print(`To take it back: kubemend undo ${id}`);
-  }
+export function printNextStep(incident: Incident): void {
+  const { id, plan } = incident;
+  const commands = {
+    approve: `To approve: kubemend approve ${id} --plan ${shortHash(plan?.hash ?? "")}`,
+    reject: `To reject:  kubemend reject ${id}`,
+    cancel: `To stop it: kubemend cancel ${id}`,
+    undo: `To take it back: kubemend undo ${id}`,
+  };
+  const verbs = decisionsOn(incident);
+  if (verbs.length > 0) print();
+  for (const verb of verbs) print(commands[verb]);
 }

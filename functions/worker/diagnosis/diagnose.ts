@@ -5,6 +5,7 @@ import { attempt } from "../../../shared/domain/inquiry.ts";
 import type { DiagnosisInput, Playbook } from "../../../shared/domain/playbook.ts";
 import type { Policy } from "../../../shared/domain/policy.ts";
 import { type Reach, reachOf, type Target } from "../../../shared/domain/target.ts";
+import { warnIfTimed } from "./clock-check.ts";
 import { examine, type Settings } from "./examine.ts";
 import type { Gatherer } from "./gatherer.ts";
 import { conclude, type Diagnosis } from "./root-causes.ts";
@@ -43,10 +44,10 @@ export async function diagnoseInput(
   const settings = settingsFor(playbooks, policy);
   const isCheap = (fact: Fact) => gatherer.costOf(fact) === "api";
   const found = await gatherer.answer(examine(playbooks, scene, settings, isCheap));
-  return {
-    ...conclude(playbooks, scene, settings, found),
-    caseFile: { scene, settings, facts: gatherer.record() },
-  };
+  const diagnosis = conclude(playbooks, scene, settings, found);
+  const caseFile = { scene, settings, facts: gatherer.record() };
+  const rootCauses = diagnosis.rootCauses.map((rootCause) => warnIfTimed(rootCause, playbooks, caseFile));
+  return { ...diagnosis, rootCauses, caseFile };
 }
 
 /** A differential diagnosis: every enabled playbook that can examine these targets, over a sample of nodes. */

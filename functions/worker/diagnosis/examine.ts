@@ -1,6 +1,6 @@
 import type { Fact } from "../../../shared/domain/evidence.ts";
 import { messageOf } from "../../../shared/domain/failure.ts";
-import { Finding, skipped, unsure, type Verdict } from "../../../shared/domain/finding.ts";
+import { Finding, type NoFault, skipped, unsure, type Verdict } from "../../../shared/domain/finding.ts";
 import { type Inquiry, type Known, orElse } from "../../../shared/domain/inquiry.ts";
 import {
   type Context,
@@ -9,6 +9,7 @@ import {
   type Playbook,
   unsureFor,
 } from "../../../shared/domain/playbook.ts";
+import { listOf } from "../../../shared/domain/text.ts";
 import { canExplain, causeOf } from "./explain.ts";
 
 /** Each playbook's settings, as the config gives them. */
@@ -18,6 +19,23 @@ export function contextFor(playbook: Playbook, scene: DiagnosisInput, settings: 
   return { ...scene, settings: playbook.settings.parse(settings[playbook.name] ?? {}) };
 }
 
+/** A fault's `detail` is stored as JSON, and must fit the playbook's schema when it is read back. */
+function mistakeIn(
+  { name, detail: schema }: Playbook,
+  { verdict, detail, about }: Verdict<unknown>,
+): NoFault | undefined {
+  if (verdict !== "fault") return undefined;
+  const { error } = schema.safeParse(detail === undefined ? detail : JSON.parse(JSON.stringify(detail)));
+  if (!error) return undefined;
+  const problems = error.issues.map(
+    ({ path, message }) => `${["detail", ...path].join(".")} (${message.replace(/^Invalid input: /, "")})`,
+  );
+  const summary = `The playbook ${name} has a mistake: its fault does not fit its own schema at ${listOf(problems)}`;
+  const remedy =
+    "Make the detail that diagnose() gives and the detail schema agree. A detail is stored as JSON.";
+  return { ...unsure(summary, remedy, { about }), mistake: true };
+}
+
 function* findingsOf(playbook: Playbook, scene: DiagnosisInput, settings: Settings): Inquiry<Finding[]> {
   const named = (verdict: Verdict<unknown>) => {
     const docs = playbook.causes?.find(({ id }) => id === verdict.cause)?.docs;
@@ -25,7 +43,7 @@ function* findingsOf(playbook: Playbook, scene: DiagnosisInput, settings: Settin
   };
   try {
     const verdicts = yield* orElse(playbook.diagnose(contextFor(playbook, scene, settings)), unsureFor);
-    return [verdicts].flat().map(named);
+    return [verdicts].flat().map((verdict) => named(mistakeIn(playbook, verdict) ?? verdict));
   } catch (error) {
     const remedy = `This is a bug in the playbook. Export the incident and report it.`;
     return [named(unsure(`The ${playbook.name} playbook broke: ${messageOf(error)}`, remedy))];

@@ -1,7 +1,7 @@
 import { messageOf } from "../../../shared/domain/failure.ts";
 import type { Fault, Finding } from "../../../shared/domain/finding.ts";
 import { digest } from "../../../shared/domain/json.ts";
-import { Plan } from "../../../shared/domain/plan.ts";
+import { highestRisk, Plan } from "../../../shared/domain/plan.ts";
 import type { Context, DiagnosisInput, Playbook, Remedy } from "../../../shared/domain/playbook.ts";
 import type { Subject } from "../../../shared/domain/target.ts";
 import { contextFor, type Settings } from "./examine.ts";
@@ -49,7 +49,8 @@ export function buildPlan(
 
     const { steps, ends = "repaired", cautions = [] } = proposal;
     const hash = digest([context.cluster, ends, steps.map(({ action, input }) => [action, input])]);
-    return { finding, plan: Plan.parse({ ...proposal, hash, ends, cautions }) };
+    const plan = Plan.parse({ ...proposal, hash, ends, cautions });
+    return { finding, plan: { ...plan, risk: highestRisk(plan.risk, ...steps.map(({ risk }) => risk)) } };
   } catch (error) {
     const instructions = [`The ${playbook.name} playbook could not make a plan: ${messageOf(error)}`];
     return { finding: { ...found, instructions }, plan: null };

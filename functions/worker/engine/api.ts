@@ -12,9 +12,9 @@ import { findCluster, findTarget } from "../find-target.ts";
 import { openBreakers, resetBreaker } from "../guards/breaker.ts";
 import { entry, transact } from "../incidents/change.ts";
 import { describePause, liftPause, listPauses, pauseRepairs } from "../pauses.ts";
-import { wakeDeferred } from "../repair/context.ts";
+import { wakeDeferred } from "../repair/finish.ts";
 import { createSignalIntake } from "../signal-intake.ts";
-import { approve, incidentFor, reject, undo } from "./decisions.ts";
+import { approve, cancel, incidentFor, reject, undo } from "./decisions.ts";
 import { overview } from "./overview.ts";
 import { listWatchers, pollSoon } from "./watchers.ts";
 
@@ -100,6 +100,7 @@ export function createEngineApi(services: EngineServices): EngineApi {
 
     approve: (id, planHash, actor) => approve(services, id, planHash, actor),
     reject: (id, options, actor) => reject(services, id, options, actor),
+    cancel: (id, options, actor) => cancel(services, id, options, actor),
     undo: (id, options, actor) => undo(services, id, options, actor),
 
     async pause(options, actor) {

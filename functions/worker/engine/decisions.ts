@@ -1,14 +1,27 @@
 import { Refusal } from "../../../shared/domain/failure.ts";
-import { Incident, isOpen, OPEN_STATUSES, type StoredIncident } from "../../../shared/domain/incident.ts";
+import {
+  hasWritten,
+  Incident,
+  isOpen,
+  OPEN_STATUSES,
+  type Repair,
+  type StoredIncident,
+  stepsInPlace,
+} from "../../../shared/domain/incident.ts";
 import { incidentJob } from "../../../shared/domain/job.ts";
-import type { Actor } from "../../../shared/domain/journal.ts";
+import type { Actor, NewEntry } from "../../../shared/domain/journal.ts";
 import { plainLine, sentence } from "../../../shared/domain/text.ts";
 import { iso } from "../../../shared/domain/time.ts";
 import type { StoreReader } from "../../../shared/store/store.ts";
+import { raisePlan } from "../action.ts";
+import type { Decision } from "../engine-api.ts";
 import type { EngineServices } from "../engine-services.ts";
 import { type Change, closing, entry, transact } from "../incidents/change.ts";
 import { afterReview, reviewKey } from "../incidents/review.ts";
+import { rollback } from "../incidents/rollback.ts";
 import { newSessionId } from "../jobs/sessions.ts";
+
+const MAX_REASON = 2000;
 
 export function mayAccess({ clusters }: Actor, cluster: string): boolean {
   return clusters === undefined || clusters.includes(cluster);
@@ -71,31 +84,65 @@ export function approve(
   });
 }
 
-export function reject(
-  services: EngineServices,
-  id: string,
-  options: { planHash?: string; reason?: string },
+function decidedBy(verb: string, { name, via }: Actor, { reason }: Decision): string {
+  return `${verb} ${name}, through ${via}.${reason?.trim() ? ` ${sentence(plainLine(reason, MAX_REASON))}` : ""}`;
+}
+
+const isBeingUndoneOnRequest = ({ repair, status }: StoredIncident) =>
+  repair?.undo?.ends === "undone" && (isOpen({ status }) || status === "undone");
+
+async function requestRollback(
+  change: Change,
+  incident: StoredIncident,
+  repair: Repair,
+  reason: string,
+  entries: NewEntry[],
+) {
+  const [patch] = rollback(repair, change.now, { reason, ends: "undone" });
+  await change.wake(incidentJob(incident.id));
+  return change.save(incident, { ...patch, outcome: null, standing: false }, entries);
+}
+
+/** Closes a plan that has written nothing, and turns back one that has. */
+async function stopPlan(
+  change: Change,
+  incident: StoredIncident,
+  type: "rejected" | "cancelled",
+  options: Decision,
   actor: Actor,
 ) {
+  const summary = decidedBy(type === "rejected" ? "Rejected by" : "Cancelled by", actor, options);
+  const decided = entry(type, summary, { planHash: incident.plan?.hash, via: actor.via }, actor.name);
+  const { repair } = incident;
+  if (repair && (repair.undo || hasWritten(incident)))
+    return requestRollback(change, incident, repair, summary, [decided]);
+
+  const [patch, closed] = closing("no-action", summary, {
+    outcome: "rejected",
+    standing: incident.reviewOf === null,
+  });
+  const after = await change.save(incident, patch, [decided, ...closed]);
+  await afterReview(change, after);
+  return after;
+}
+
+export function reject(services: EngineServices, id: string, options: Decision, actor: Actor) {
   return decide(services, id, actor, async (change, incident) => {
     checkPlan(incident, options.planHash);
-    if (incident.outcome === "rejected") return incident;
+    if (incident.outcome === "rejected" || (isOpen(incident) && isBeingUndoneOnRequest(incident)))
+      return incident;
     const parked = incident.status === "awaiting-approval" || incident.status === "deferred";
     if (!parked || !incident.plan) throw wrongStatus(incident, "reject");
+    return stopPlan(change, incident, "rejected", options, actor);
+  });
+}
 
-    const reason = options.reason ? ` ${sentence(plainLine(options.reason))}` : "";
-    const summary = `Rejected by ${actor.name}, through ${actor.via}.${reason}`;
-    const data = { planHash: incident.plan.hash, via: actor.via };
-    const [patch, closed] = closing("no-action", summary, {
-      outcome: "rejected",
-      standing: incident.reviewOf === null,
-    });
-    const after = await change.save(incident, patch, [
-      entry("rejected", summary, data, actor.name),
-      ...closed,
-    ]);
-    await afterReview(change, after);
-    return after;
+export function cancel(services: EngineServices, id: string, options: Decision, actor: Actor) {
+  return decide(services, id, actor, async (change, incident) => {
+    checkPlan(incident, options.planHash);
+    if (incident.outcome === "rejected" || isBeingUndoneOnRequest(incident)) return incident;
+    if (!isOpen(incident) || !incident.plan) throw wrongStatus(incident, "cancel");
+    return stopPlan(change, incident, "cancelled", options, actor);
   });
 }
 
@@ -106,8 +153,8 @@ async function refuseIfDrifted(
 ): Promise<void> {
   const cluster = await fleet.get(target.cluster);
   if (!cluster || !plan) return;
-  for (const [index, step] of plan.steps.entries()) {
-    const { state, receipt } = repair?.steps[index] ?? {};
+  for (const { step, progress } of stepsInPlace({ plan: raisePlan(plan, plugins.actions), repair })) {
+    const { state, receipt } = progress;
     if (state !== "done" || !step.undoable || !step.object) continue;
     const nodes = cluster.openSession({ id: newSessionId() });
     const seen = await plugins.actions
@@ -120,20 +167,15 @@ async function refuseIfDrifted(
   }
 }
 
-export async function undo(
-  services: EngineServices,
-  id: string,
-  options: { planHash?: string },
-  actor: Actor,
-) {
+export async function undo(services: EngineServices, id: string, options: Decision, actor: Actor) {
   const seen = await incidentFor(services.store, id, actor);
   if (seen.undoable) await refuseIfDrifted(services, seen);
   return decide(services, id, actor, async (change, incident) => {
     checkPlan(incident, options.planHash);
     const { repair, causeKey, status } = incident;
-    if (repair?.undo?.ends === "undone" && (isOpen(incident) || status === "undone")) return incident;
+    if (isBeingUndoneOnRequest(incident)) return incident;
     if (status === "repairing")
-      throw new Refusal("conflict", "A step is running. Undo it in a moment, or pause.");
+      throw new Refusal("conflict", "A step is running. Cancel the plan, or undo it in a moment.");
     if (!repair || !incident.undoable) {
       throw new Refusal(
         "conflict",
@@ -146,13 +188,9 @@ export async function undo(
         throw new Refusal("conflict", `Incident ${other.id} is open for the same cause. Settle that first.`);
     }
 
-    const reason = `Undone at the request of ${actor.name}, through ${actor.via}.`;
-    const undoing = { ...repair, setbacks: 0, undo: { reason, ends: "undone" as const } };
-    await change.wake(incidentJob(id));
-    return change.save(
-      incident,
-      { status: "repairing", summary: "Undoing.", outcome: null, standing: false, repair: undoing },
-      [entry("undo-requested", reason, { via: actor.via }, actor.name)],
-    );
+    const reason = decidedBy("Undone at the request of", actor, options);
+    return requestRollback(change, incident, repair, reason, [
+      entry("undo-requested", reason, { via: actor.via }, actor.name),
+    ]);
   });
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Registry } from "prom-client";
 import type { Queue } from "../../../queues/queue.ts";
 import { messageOf } from "../../../shared/domain/failure.ts";
@@ -16,13 +17,17 @@ import { createSweeper } from "../jobs/sweeper.ts";
 import type { EngineJob } from "../jobs/work.ts";
 import { createMetrics } from "../metrics.ts";
 import { incidentHandler } from "../repair/advance.ts";
+import { followUpHandler } from "../repair/follow-up.ts";
 import { diagnoseHandler } from "../triage/diagnose-job.ts";
 import { placeHandler } from "../triage/place.ts";
 import { createEngineApi } from "./api.ts";
 import { registerGauges } from "./gauges.ts";
 import { Runner } from "./runner.ts";
 import { SELF_CHECK, selfCheckHandler } from "./self-check.ts";
+import { upgradeHandler } from "./upgrade.ts";
 import { pollAll, pollHandler, runWatchers } from "./watchers.ts";
+
+const UNDO_AT_STOP_MS = 15 * SECOND;
 
 export interface Engine {
   api: EngineApi;
@@ -53,6 +58,8 @@ export function createEngine({
     placeHandler(services),
     diagnoseHandler(services),
     incidentHandler(services),
+    followUpHandler(services),
+    upgradeHandler(services),
     cleanUpHandler(services),
     pollHandler(services),
     selfCheckHandler(services),
@@ -72,6 +79,16 @@ export function createEngine({
   async function patrolAtStart(): Promise<void> {
     for (const { name } of await fleet.list())
       await transact(services, undefined, (change) => requestPatrol(services, change, name));
+  }
+
+  /** The incident's job may be running in this process already, and must then be left the time to finish. */
+  async function finishUndo(id: string): Promise<void> {
+    const giveUpAt = performance.now() + UNDO_AT_STOP_MS;
+    for (;;) {
+      await runner.run(incidentJob(id));
+      if ((await services.store.incident(id))?.status !== "repairing" || performance.now() > giveUpAt) return;
+      await sleep(200);
+    }
   }
 
   return {
@@ -105,7 +122,7 @@ export function createEngine({
       stopping.abort();
       // Nobody may be left to watch a test that has a workaround out, so the workaround goes back first.
       const reviews = working ? await transact(services, undefined, cutReviewsShort).catch(() => []) : [];
-      for (const id of reviews) await runner.run(incidentJob(id)).catch(() => {});
+      await Promise.all(reviews.map((id) => finishUndo(id).catch(() => {})));
       runner.stopping = true;
       await Promise.all(loops);
       await dispatcher.settled();

@@ -1,12 +1,14 @@
 import { Incident, OPEN_STATUSES } from "../../../shared/domain/incident.ts";
 import type { Actor } from "../../../shared/domain/journal.ts";
-import type { Overview } from "../../../shared/domain/overview.ts";
+import { Leftover, type Overview } from "../../../shared/domain/overview.ts";
 import { iso } from "../../../shared/domain/time.ts";
 import { type EngineServices, policyOf } from "../engine-services.ts";
 import { openBreakers } from "../guards/breaker.ts";
 import { fleetBudgetOf, nodesUnderRepair } from "../guards/budget.ts";
 import { inCluster } from "../guards/guard.ts";
 import { lastHour, repairHistory } from "../guards/history.ts";
+import { takenNodes } from "../guards/taken-nodes.ts";
+import { LEFTOVERS } from "../incidents/leftovers.ts";
 import { listPauses } from "../pauses.ts";
 import { sourceStates } from "../sources.ts";
 import { mayAccess } from "./decisions.ts";
@@ -23,6 +25,8 @@ export async function overview({ store, fleet, config }: EngineServices, actor: 
   const breakers = await openBreakers(store);
   const fleetBudget = fleetBudgetOf(config.fleetBudget);
   const workarounds = await store.findIncidents({ clusters: scope, statuses: ["mitigated"], standing: true });
+  const taken = await takenNodes(store);
+  const leftovers = (await store.records.list(LEFTOVERS)).map(({ value }) => value);
 
   const clusters = (await fleet.list())
     .filter(({ name }) => mayAccess(actor, name))
@@ -41,6 +45,11 @@ export async function overview({ store, fleet, config }: EngineServices, actor: 
           hourlyLimit: budget.repairsPerHour,
         },
         breaker: breaker ? { reason: breaker.reason, since: breaker.since } : null,
+        takenNodes: taken.filter((one) => one.cluster === name).map(({ node }) => node),
+        leftovers: leftovers
+          .filter((left) => left.cluster === name)
+          .map((left) => Leftover.parse(left))
+          .sort((a, b) => a.since.localeCompare(b.since)),
       };
     });
 

@@ -1,4 +1,4 @@
-import type { StoredIncident } from "../../../shared/domain/incident.ts";
+import { hasWritten, type StoredIncident } from "../../../shared/domain/incident.ts";
 import type { Budget } from "../../../shared/domain/policy.ts";
 import { listOf } from "../../../shared/domain/text.ts";
 import { HOUR } from "../../../shared/domain/time.ts";
@@ -24,8 +24,8 @@ function overRate(begun: PastRepair[], limit: number, where: string, now: number
   return { waitsFor, retryInMs: freeAt - now };
 }
 
-export const rateGuard: Guard = ({ change: { now }, incident, plan, policy, fleetBudget, history }) => {
-  if (incident.repair || plan.risk === "harmless") return undefined;
+export const rateGuard: Guard = ({ change: { now }, incident, policy, fleetBudget, history }) => {
+  if (hasWritten(incident)) return undefined;
   const { cluster } = incident.target;
   const begun = lastHour(history, now);
   const here = begun.filter((past) => past.cluster === cluster);
@@ -35,33 +35,42 @@ export const rateGuard: Guard = ({ change: { now }, incident, plan, policy, flee
   );
 };
 
-function overLimit(taken: string[], limit: number, where: string, state: string): Hold | undefined {
-  if (taken.length < limit) return undefined;
-  return {
-    waitsFor: `${taken.length} of ${limit} allowed nodes in ${where} are ${state} (${listOf(taken)})`,
-  };
-}
-
-export const nodeBudgetGuard: Guard = ({ incident, plan, step, policy, fleetBudget, availability, open }) => {
-  const { node } = step;
-  if (node === undefined || plan.risk === "harmless" || nodesHeldBy(incident).includes(node))
-    return undefined;
+export const nodeBudgetGuard: Guard = ({
+  incident,
+  write,
+  policy,
+  fleetBudget,
+  availability,
+  open,
+  taken,
+}) => {
+  const { node, disruptive } = write;
+  if (node === undefined) return undefined;
   const { cluster } = incident.target;
-  // This incident's last node is let go with this step, unless it was taken out of service.
-  const kept = plan.steps.filter(({ disruptive }) => disruptive).map((earlier) => earlier.node);
-  const own = nodesHeldBy(incident).filter(
-    (held) => kept.includes(held) && availability?.outOfService.includes(held),
-  );
-  const here = [...nodesUnderRepair(inCluster(open, cluster)), ...own];
-  // Nodes that are down count only against taking out one more. Otherwise a dead node would block its own repair.
-  const takesOut =
-    step.disruptive === true && availability !== undefined && !availability.outOfService.includes(node);
-  const taken = [...new Set(takesOut ? [...here, ...availability.outOfService] : here)];
+  // Nodes that are out count only against taking out one more. Otherwise a dead node would block its own repair.
+  const takesOut = disruptive && availability !== undefined && !availability.outOfService.includes(node);
+  if (!takesOut && nodesHeldBy(incident).includes(node)) return undefined;
+
+  const away = takesOut ? taken.filter((one) => one.cluster !== cluster || one.node !== node) : [];
+  const here = [
+    ...new Set([
+      ...nodesUnderRepair(inCluster(open, cluster)),
+      ...(takesOut ? availability.outOfService : []),
+      ...away.filter((one) => one.cluster === cluster).map((one) => one.node),
+    ]),
+  ];
   const state = takesOut ? "under repair or out of service" : "under repair";
-  const hold = overLimit(taken, policy.budget.nodes, cluster, state);
-  if (hold || nodesUnderRepair(open, true).length + own.length < fleetBudget.nodes) return hold;
+  const { nodes: limit } = policy.budget;
+  if (here.length >= limit)
+    return {
+      waitsFor: `${here.length} of ${limit} allowed nodes in ${cluster} are ${state} (${listOf(here)})`,
+    };
+
+  const everywhere = new Set([
+    ...nodesUnderRepair(open, true),
+    ...away.map((one) => `${one.cluster}/${one.node}`),
+  ]);
+  if (everywhere.size < fleetBudget.nodes) return undefined;
   // The incident's readers may be limited to its cluster, so the fleet's nodes go unnamed.
-  return {
-    waitsFor: `${fleetBudget.nodes} of ${fleetBudget.nodes} allowed nodes in the fleet are under repair`,
-  };
+  return { waitsFor: `${fleetBudget.nodes} of ${fleetBudget.nodes} allowed nodes in the fleet are ${state}` };
 };

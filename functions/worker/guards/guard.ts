@@ -1,9 +1,11 @@
 import { mayBeInPlace, type StoredIncident } from "../../../shared/domain/incident.ts";
-import type { Plan, Step } from "../../../shared/domain/plan.ts";
+import type { Plan } from "../../../shared/domain/plan.ts";
 import type { Budget, Policy } from "../../../shared/domain/policy.ts";
 import type { Change } from "../incidents/change.ts";
 import type { PastRepair } from "./history.ts";
 import type { NodeAvailability } from "./node-availability.ts";
+import type { TakenNode } from "./taken-nodes.ts";
+import type { Write } from "./write.ts";
 
 /** Why the next step may not run. */
 export type Hold = { waitsFor: string; retryInMs?: number } | { escalate: string };
@@ -12,11 +14,13 @@ export interface GuardInput {
   change: Change;
   incident: StoredIncident;
   plan: Plan;
-  step: Step;
+  write: Write;
   policy: Policy;
   fleetBudget: Budget;
-  /** Undefined when the step names no node, or before the cluster has been read. */
+  /** Undefined when the write names no node, or before the cluster has been read. */
   availability: NodeAvailability | undefined;
+  /** In the whole fleet, and by any plan, this one included. */
+  taken: TakenNode[];
   /** Every other open incident in the fleet. */
   open: StoredIncident[];
   /** Other repairs begun lately, in the whole fleet. */

@@ -1,5 +1,6 @@
 import type { Config } from "../../../shared/config/schema.ts";
 import { OPEN_STATUSES } from "../../../shared/domain/incident.ts";
+import type { WriteClass } from "../../../shared/domain/stand-down.ts";
 import { breakerGuard } from "./breaker.ts";
 import { fleetBudgetOf, nodeBudgetGuard, rateGuard } from "./budget.ts";
 import { controlPlaneGuard } from "./control-plane.ts";
@@ -8,29 +9,43 @@ import { repairHistory } from "./history.ts";
 import { pauseGuard } from "./pause.ts";
 import { recurrenceGuard } from "./recurrence.ts";
 import { subjectGuard } from "./subject.ts";
+import { releaseHealthyNodes, takenNodes } from "./taken-nodes.ts";
 
-const GUARDS: Guard[] = [
-  pauseGuard,
-  recurrenceGuard,
-  breakerGuard,
-  subjectGuard,
-  controlPlaneGuard,
-  nodeBudgetGuard,
-  rateGuard,
-];
+/** What may hold back each class of write, in the order in which the reasons are shown. */
+const GUARDS: Record<WriteClass, Guard[]> = {
+  repair: [
+    pauseGuard,
+    recurrenceGuard,
+    breakerGuard,
+    subjectGuard,
+    controlPlaneGuard,
+    nodeBudgetGuard,
+    rateGuard,
+  ],
+  harmless: [pauseGuard, recurrenceGuard, breakerGuard, subjectGuard],
+  "disruptive-undo": [pauseGuard, breakerGuard, subjectGuard, controlPlaneGuard, nodeBudgetGuard],
+  "automatic-undo": [pauseGuard],
+  // Pausing and then undoing is how a person backs out of a bad repair.
+  "requested-undo": [],
+  "restores-service": [],
+};
 
-/** The first reason in the store to hold a step back. */
+/** The first reason in the store to hold a write back. */
 export async function checkGuards(
   config: Config,
-  given: Omit<GuardInput, "open" | "history" | "fleetBudget">,
+  given: Omit<GuardInput, "open" | "history" | "fleetBudget" | "taken">,
 ): Promise<Hold | undefined> {
-  const { change, incident } = given;
-  const open = (await change.tx.findIncidents({ statuses: OPEN_STATUSES })).filter(
-    ({ id }) => id !== incident.id,
-  );
-  const history = (await repairHistory(change.tx)).filter(({ incidentId }) => incidentId !== incident.id);
-  const input = { ...given, open, history, fleetBudget: fleetBudgetOf(config.fleetBudget) };
-  for (const guard of GUARDS) {
+  const { change, incident, write, availability } = given;
+  if (availability) await releaseHealthyNodes(change, incident.target.cluster, availability);
+  const open = await change.tx.findIncidents({ statuses: OPEN_STATUSES });
+  const input = {
+    ...given,
+    open: open.filter(({ id }) => id !== incident.id),
+    history: (await repairHistory(change.tx)).filter(({ incidentId }) => incidentId !== incident.id),
+    taken: await takenNodes(change.tx),
+    fleetBudget: fleetBudgetOf(config.fleetBudget),
+  };
+  for (const guard of GUARDS[write.class]) {
     const hold = await guard(input);
     if (hold) return hold;
   }

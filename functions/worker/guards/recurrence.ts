@@ -1,10 +1,11 @@
+import { hasWritten } from "../../../shared/domain/incident.ts";
 import { count } from "../../../shared/domain/text.ts";
 import { formatDuration } from "../../../shared/domain/time.ts";
 import type { Guard } from "./guard.ts";
 
 /** A repair that keeps being needed treats a symptom. A person may still ask for it by name. */
 export const recurrenceGuard: Guard = ({ change, incident, plan, policy: { recurrence }, history }) => {
-  if (incident.repair || incident.requested !== null || incident.reviewOf !== null) return undefined;
+  if (hasWritten(incident) || incident.requested !== null || incident.reviewOf !== null) return undefined;
   const earlier = history.filter(
     ({ causeKey, at }) => causeKey === incident.causeKey && change.now - at < recurrence.within,
   );

@@ -3,25 +3,29 @@ import { all, type Inquiry, orElse } from "../../../shared/domain/inquiry.ts";
 import type { StandDown, StandDownContext } from "../../../shared/domain/stand-down.ts";
 import { sentence } from "../../../shared/domain/text.ts";
 import { type NodeAvailability, readNodeAvailability } from "./node-availability.ts";
+import type { Write } from "./write.ts";
 
 const cannotTell = (about: string) => (lack: FailedEvidence) =>
   `the check for ${about} cannot tell. ${sentence(lack.reason)} ${lack.remedy}`;
 
-/** What the cluster itself says about the next step. A check that cannot tell holds it back. */
+export interface Survey {
+  waitsFor?: string;
+  availability?: NodeAvailability;
+}
+
+/** What the cluster itself says about the next write. A check that cannot tell holds it back. */
 export function* surveyCluster(
   standDowns: readonly StandDown[],
+  write: Write,
   context: StandDownContext,
-): Inquiry<{ waitsFor: string | undefined; availability: NodeAvailability | undefined }> {
-  const harmless = context.plan.risk === "harmless";
+): Inquiry<Survey> {
+  const guarded = write.class === "repair" || write.class === "disruptive-undo";
   const checks = standDowns
-    .filter(({ stopsHarmless }) => stopsHarmless || !harmless)
+    .filter(({ alsoStops }) => guarded || alsoStops?.some((stopped) => stopped === write.class))
     .map(({ name, check }) => orElse(check(context), cannotTell(name)));
   const waitsFor = (yield* all(checks)).find((reason) => reason !== undefined);
-  if (waitsFor || harmless || context.remaining[0]?.node === undefined)
-    return { waitsFor, availability: undefined };
+  if (waitsFor || !guarded || write.node === undefined) return { waitsFor };
 
-  const availability = yield* orElse(readNodeAvailability(), cannotTell("node budgets"));
-  return typeof availability === "string"
-    ? { waitsFor: availability, availability: undefined }
-    : { waitsFor, availability };
+  const availability = yield* orElse(readNodeAvailability(context.scene.now), cannotTell("node budgets"));
+  return typeof availability === "string" ? { waitsFor: availability } : { availability };
 }

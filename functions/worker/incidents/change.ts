@@ -1,5 +1,11 @@
 import { v7 as timeOrderedId } from "uuid";
-import { isOpen, leadFinding, mayBeInPlace, type StoredIncident } from "../../../shared/domain/incident.ts";
+import {
+  hasWritten,
+  isOpen,
+  leadFinding,
+  type StoredIncident,
+  stepsInPlace,
+} from "../../../shared/domain/incident.ts";
 import { incidentJob, type Job, jobKey } from "../../../shared/domain/job.ts";
 import { ENGINE, type NewEntry } from "../../../shared/domain/journal.ts";
 import { type Reach, reachOf, type Target } from "../../../shared/domain/target.ts";
@@ -9,9 +15,13 @@ import type { EngineServices } from "../engine-services.ts";
 import { LeaseLost } from "../jobs/lease.ts";
 import type { Work } from "../jobs/work.ts";
 import type { IncidentChange } from "../plugins.ts";
+import { followUpJob, listLeftovers, trackLeftovers } from "./leftovers.ts";
 import { checkTransition } from "./transitions.ts";
 
 export type Patch = Partial<Omit<StoredIncident, "id" | "undoable" | "closedAt" | "updatedAt">>;
+
+/** A change of an incident, with its journal entries. */
+export type Update = [Patch, NewEntry[]];
 
 export const DIAGNOSE = "diagnose";
 
@@ -29,10 +39,17 @@ export function awaitsDiagnosis({ status, plan }: StoredIncident): boolean {
   return status === "diagnosing" || (status === "deferred" && plan === null);
 }
 
-function canUndo({ status, plan, repair }: StoredIncident): boolean {
-  if (status === "repairing" || !plan) return false;
+function canUndo(incident: StoredIncident): boolean {
+  return incident.status !== "repairing" && stepsInPlace(incident).some(({ step }) => step.undoable);
+}
 
-  return repair?.steps.some((step, index) => mayBeInPlace(step) && plan.steps[index]?.undoable) ?? false;
+/** A plan that has written waits for nothing past its deadline. A proof has its own time limit. */
+function timing(incident: StoredIncident): Pick<StoredIncident, "deadline" | "wakeAt"> {
+  const { status, deadline, wakeAt } = incident;
+  if (!deadline || !isOpen(incident) || status === "verifying" || !hasWritten(incident))
+    return { deadline: null, wakeAt };
+  const tooLate = wakeAt === null ? status !== "repairing" : Date.parse(wakeAt) > Date.parse(deadline);
+  return { deadline, wakeAt: tooLate ? deadline : wakeAt };
 }
 
 /** The job that takes an incident further, and when. */
@@ -69,7 +86,7 @@ export class Change {
   };
 
   /** An incident that exists only once it is saved. */
-  draft(target: Target): StoredIncident {
+  draft(target: Target, wantedBy: string[] = []): StoredIncident {
     const blank: StoredIncident = {
       id: timeOrderedId({ msecs: this.now, seq: this.#drafts.size }),
       status: "diagnosing",
@@ -91,6 +108,7 @@ export class Change {
       wakeAt: null,
       causeKey: null,
       requested: null,
+      wantedBy,
       held: false,
       scene: null,
       nodeUids: {},
@@ -111,18 +129,24 @@ export class Change {
   }
 
   save(before: StoredIncident, patch: Patch, entries: readonly NewEntry[] = []): Promise<StoredIncident> {
-    checkTransition(before.id, before.status, patch.status ?? before.status);
+    checkTransition(before, { ...before, ...patch });
     // A wake-up time belongs to the status that set it.
     const moved = patch.status !== undefined && patch.status !== before.status;
     const stored = this.isDraft(before) ? undefined : before;
     return this.#write(stored, { ...before, ...(moved && { wakeAt: null }), ...patch }, entries);
   }
 
+  async #followUp({ target: { cluster } }: StoredIncident): Promise<void> {
+    if ((await listLeftovers(this.tx, cluster)).length > 0) await this.wake(followUpJob(cluster));
+  }
+
   async #write(before: StoredIncident | undefined, next: StoredIncident, entries: readonly NewEntry[]) {
     const moved = before?.status !== next.status;
     const closedAt = isOpen(next) ? null : moved ? iso(this.now) : next.closedAt;
-    const after = { ...next, closedAt, updatedAt: iso(this.now), undoable: canUndo(next) };
+    const after = { ...next, ...timing(next), closedAt, updatedAt: iso(this.now), undoable: canUndo(next) };
     await this.tx.saveIncident(after);
+    const added = await trackLeftovers(this.tx, this.#services.plugins.actions, before, after);
+    if (added || (moved && !isOpen(after) && after.repair)) await this.#followUp(after);
     if (entries.length > 0) await this.tx.appendJournal(after.id, entries);
 
     const work = moved || before?.wakeAt !== after.wakeAt ? nextWork(after, this.now) : undefined;
@@ -176,7 +200,7 @@ export function closing(
   status: "repaired" | "mitigated" | "escalated" | "undone" | "no-action",
   summary: string,
   more: Patch = {},
-): [Patch, NewEntry[]] {
+): Update {
   const patch = { status, summary, wakeAt: null, ...more };
   return [patch, [entry("closed", summary, { status, outcome: more.outcome ?? null })]];
 }

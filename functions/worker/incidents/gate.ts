@@ -1,28 +1,25 @@
-import { leadFinding, type StoredIncident } from "../../../shared/domain/incident.ts";
-import type { NewEntry } from "../../../shared/domain/journal.ts";
+import { hasWritten, leadFinding, type StoredIncident } from "../../../shared/domain/incident.ts";
 import type { Plan } from "../../../shared/domain/plan.ts";
 import type { Policy } from "../../../shared/domain/policy.ts";
 import { formatDuration } from "../../../shared/domain/time.ts";
-import { closing, entry, type Patch } from "./change.ts";
+import { closing, entry, type Update } from "./change.ts";
+import { cutShort, endingOf, rollback } from "./rollback.ts";
 
-type Gated = Pick<StoredIncident, "findings" | "approval" | "held" | "repair">;
+type Gated = Pick<StoredIncident, "findings" | "approval" | "held" | "repair" | "reviewOf">;
 
 export function modeOf(incident: Pick<StoredIncident, "findings">, policy: Policy) {
   return policy.playbook(leadFinding(incident)?.playbook ?? "");
 }
 
 /** Mode and approval. Gives the change that holds the plan back, or nothing if it may run. */
-export function gate(
-  incident: Gated,
-  plan: Plan,
-  policy: Policy,
-  now: number,
-): [Patch, NewEntry[]] | undefined {
+export function gate(incident: Gated, plan: Plan, policy: Policy, now: number): Update | undefined {
   const { mode, autoApprove, enabled } = modeOf(incident, policy);
+  const halfDone = hasWritten(incident) && incident.repair;
   if (mode === "observe" || !enabled) {
     const why = enabled ? "the mode is observe" : "the playbook is turned off";
-    const what = incident.repair ? "The rest of the plan" : "The plan";
-    return closing("no-action", `${what} was not run, because ${why}.`, {
+    const reason = `The rest of the plan was not run, because ${why}.`;
+    if (halfDone) return rollback(halfDone, now, { reason, ends: endingOf(incident), heldUp: true });
+    return closing("no-action", `The plan was not run, because ${why}.`, {
       outcome: "observed",
       standing: true,
     });
@@ -33,6 +30,9 @@ export function gate(
   const { approval } = incident;
   const matches = approval?.planHash === plan.hash;
   if (matches && now - Date.parse(approval.at) <= policy.approvalExpiryMs) return undefined;
+
+  if (halfDone && incident.reviewOf !== null)
+    return rollback(halfDone, now, { reason: cutShort("the rest of it needs approval."), ends: "undone" });
 
   const stale = matches
     ? `The approval by ${approval.by} is over ${formatDuration(policy.approvalExpiryMs)} old, and has expired.`
@@ -53,9 +53,9 @@ export function gate(
 }
 
 /** Puts a new plan on an incident, and sends it through the gate. */
-export function propose(incident: Gated, plan: Plan, policy: Policy, now: number): [Patch, NewEntry[]] {
+export function propose(incident: Gated, plan: Plan, policy: Policy, now: number): Update {
   const steps = plan.steps.map(({ summary }) => summary).join("; ");
-  const [held, entries] = gate(incident, plan, policy, now) ?? [{}, []];
+  const [held, entries] = gate({ ...incident, repair: null }, plan, policy, now) ?? [{}, []];
   return [
     {
       plan,

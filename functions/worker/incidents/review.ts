@@ -1,19 +1,34 @@
-import { isOpen, leadFinding, OPEN_STATUSES, type StoredIncident } from "../../../shared/domain/incident.ts";
+import {
+  hasWritten,
+  isOpen,
+  leadFinding,
+  OPEN_STATUSES,
+  type StoredIncident,
+} from "../../../shared/domain/incident.ts";
+import { incidentJob } from "../../../shared/domain/job.ts";
 import type { Playbook } from "../../../shared/domain/playbook.ts";
 import type { Policy } from "../../../shared/domain/policy.ts";
 import { DAY, iso } from "../../../shared/domain/time.ts";
+import { type Action, raisePlan } from "../action.ts";
 import { settingsFor } from "../diagnosis/diagnose.ts";
 import { contextFor } from "../diagnosis/examine.ts";
 import { buildPlan } from "../diagnosis/root-causes.ts";
 import { type Change, closing, entry } from "./change.ts";
 import { propose } from "./gate.ts";
+import { cutShort, rollback } from "./rollback.ts";
 
 export const reviewKey = (causeKey: string): string => `${causeKey}#review`;
 
 const nextReview = ({ plan }: StoredIncident, now: number) => iso(now + (plan?.reviewAfterMs ?? 7 * DAY));
 
 /** At a workaround's review time, opens an incident whose plan takes it away. That goes through the gate as any other. */
-export async function openReview(change: Change, parent: StoredIncident, playbook: Playbook, policy: Policy) {
+export async function openReview(
+  change: Change,
+  parent: StoredIncident,
+  playbook: Playbook,
+  policy: Policy,
+  actions: readonly Action[],
+) {
   const { scene, causeKey, standing } = parent;
   const lead = leadFinding(parent);
   if (!scene || !causeKey || !lead || !playbook.retire || !standing) {
@@ -40,7 +55,7 @@ export async function openReview(change: Change, parent: StoredIncident, playboo
     reviewOf: parent.id,
     causeKey: reviewKey(causeKey),
   };
-  const [patch, entries] = propose(review, plan, policy, change.now);
+  const [patch, entries] = propose(review, raisePlan(plan, actions), policy, change.now);
   const opened = entry(
     "opened",
     `Opened to test whether the workaround of incident ${parent.id} is still needed.`,
@@ -67,20 +82,13 @@ export async function afterReview(change: Change, review: StoredIncident): Promi
 
 /** Turns back every review that has its workaround out, and gives their ids. */
 export async function cutReviewsShort(change: Change): Promise<string[]> {
-  const undo = {
-    reason: "The test without the workaround was cut short, because kubemend stopped.",
-    ends: "undone",
-  } as const;
+  const undo = { reason: cutShort("kubemend stopped."), ends: "undone" } as const;
   const ids: string[] = [];
-  for (const incident of await change.tx.findIncidents({ statuses: ["verifying"] })) {
+  for (const incident of await change.tx.findIncidents({ statuses: OPEN_STATUSES })) {
     const { id, reviewOf, repair, proof } = incident;
-    if (reviewOf === null || !repair || proof?.result === "passed") continue;
-    const patch = {
-      status: "repairing",
-      summary: `Undoing. ${undo.reason}`,
-      repair: { ...repair, undo },
-    } as const;
-    await change.save(incident, patch, [entry("undo-requested", undo.reason)]);
+    if (reviewOf === null || !repair || !hasWritten(incident) || proof?.result === "passed") continue;
+    if (!repair.undo) await change.save(incident, ...rollback(repair, change.now, undo));
+    await change.wake(incidentJob(id));
     ids.push(id);
   }
   return ids;

@@ -1,216 +1,242 @@
 import { Failure } from "../../../shared/domain/failure.ts";
-import type { Repair } from "../../../shared/domain/incident.ts";
-import type { Step } from "../../../shared/domain/plan.ts";
+import { hasWritten, type StepProgress, type StoredIncident } from "../../../shared/domain/incident.ts";
+import type { Plan } from "../../../shared/domain/plan.ts";
+import type { Policy } from "../../../shared/domain/policy.ts";
 import { sentence } from "../../../shared/domain/text.ts";
-import { NotYet, type Observation } from "../action.ts";
-import type { Hold } from "../guards/guard.ts";
-import { checkGuards } from "../guards/guards.ts";
+import { iso } from "../../../shared/domain/time.ts";
+import { Blocked, NotYet, type Observation } from "../action.ts";
 import { noteRepair } from "../guards/history.ts";
-import type { NodeAvailability } from "../guards/node-availability.ts";
-import { surveyCluster } from "../guards/stand-downs.ts";
+import { writeOf } from "../guards/write.ts";
 import { type Change, entry } from "../incidents/change.ts";
-import { gate } from "../incidents/gate.ts";
-import { gathererFor } from "../jobs/work.ts";
+import { gate, modeOf } from "../incidents/gate.ts";
+import { cutShort, rollback } from "../incidents/rollback.ts";
+import { type Clearance, clear } from "./clearance.ts";
 import { confirm, diagnoseAgain, needsConfirming } from "./confirm.ts";
 import {
   actionContext,
   actionNamed,
   commit,
   deferral,
-  finish,
+  isOverdue,
+  type PlacedStep,
+  type PlaybookRun,
   progressOf,
   type RepairContext,
-  updateIncident,
   withStep,
 } from "./context.ts";
+import { dryRun } from "./dry-run.ts";
+import { abandon } from "./finish.ts";
 import { observeStep } from "./observe.ts";
+import { recordOutcome } from "./outcome.ts";
 import { explain, retryLater } from "./retry.ts";
 import { beginUndo } from "./undo.ts";
 
 /** A value that differs at every look is being fought over. */
 const MOST_LOOKS_AFTER_DRIFT = 5;
 
-interface Next {
-  index: number;
-  step: Step;
+/** When a plan whose first write was at `from` must have run its last step. */
+export function deadlineOf({ steps }: Plan, policy: Policy, from: number): string {
+  return iso(steps.reduce((sum, { timeoutMs = 0 }) => sum + timeoutMs, from + policy.planTimeoutMs));
 }
 
-const hasWritten = ({ steps }: Repair) => steps.some(({ state }) => state === "done" || state === "started");
-
-/** Asks the store's guards. With `pass`, what it writes is in the same transaction as their answer. */
-async function cleared(
-  context: RepairContext,
-  { step }: Next,
-  availability: NodeAvailability | undefined,
-  pass?: (change: Change, incident: RepairContext["incident"]) => Promise<unknown>,
-): Promise<boolean> {
-  const { services, plan, policy } = context;
-  const hold = await updateIncident(context, async (change, incident): Promise<Hold | undefined> => {
-    const found = await checkGuards(services.config, { change, incident, plan, step, policy, availability });
-    if (!found) await pass?.(change, incident);
-    else if ("waitsFor" in found)
-      await change.save(incident, ...deferral(incident, change.now, found.waitsFor, found.retryInMs));
-    return found;
-  });
-  if (hold && "escalate" in hold) await finish(context, "escalated", hold.escalate);
-  return hold === undefined;
-}
-
-async function survey(context: RepairContext, { index }: Next) {
-  const { services, work, cluster, incident, finding, plan, policy, scene } = context;
-  const remaining = plan.steps.slice(index);
-  const nodes = [...new Set(remaining.flatMap(({ node }) => node ?? []))];
-  const done = plan.steps.filter((_, at) => incident.repair?.steps[at]?.state === "done");
-  const standDownContext = {
-    incidentId: incident.id,
-    scene,
-    target: incident.target,
-    finding,
-    plan,
-    remaining,
-    done,
-    nodes,
-    policy,
+function clearanceFor(context: RepairContext, { index, step }: PlacedStep): Clearance {
+  return {
+    write: writeOf(context.plan, step),
+    steps: context.plan.steps.slice(index),
+    // A review does not wait with its workaround half out.
+    onHold: (incident, now, waitsFor, retryInMs) =>
+      incident.reviewOf !== null && hasWritten(incident)
+        ? rollback(progressOf(context), now, { reason: cutShort(sentence(waitsFor)), ends: "undone" })
+        : deferral(incident, now, waitsFor, retryInMs),
   };
-  return gathererFor(services, work, cluster).answer(
-    surveyCluster(services.plugins.standDowns, standDownContext),
-  );
 }
 
-async function observe(context: RepairContext, { index, step }: Next): Promise<Observation | undefined> {
+async function observe(
+  context: RepairContext,
+  { index, step }: PlacedStep,
+): Promise<Observation | undefined> {
+  const { incident, scene } = context;
   try {
     return await observeStep(context, index, step);
   } catch (error) {
-    const { repair } = context.incident;
     const reason = `Could not check before "${step.summary}". ${explain(error)}`;
-    if (repair) {
-      if (!(await retryLater(context, repair, error)))
-        await finish(context, "escalated", reason, { failed: true });
-    } else if (error instanceof Failure && error.kind === "unavailable") {
-      await commit(context, ...deferral(context.incident, context.scene.now, explain(error)));
-    } else await finish(context, "escalated", `${reason} Nothing was changed.`);
+    if (hasWritten(incident)) {
+      if (!(await retryLater(context, error))) await beginUndo(context, reason);
+    } else if (error instanceof Failure && error.kind === "unavailable")
+      await commit(context, ...deferral(incident, scene.now, explain(error)));
+    else await abandon(context, "escalated", reason);
     return undefined;
   }
 }
 
-async function noteOutcome(
-  context: RepairContext,
-  next: Next,
-  outcome: Repair["steps"][number],
-  summary: string,
-) {
-  const repair = { ...withStep(progressOf(context), next.index, outcome), setbacks: 0 };
+/** The step needs no write now: an earlier one took effect, or it was so already. */
+async function noteSettled(context: RepairContext, next: PlacedStep, state: "done" | "found"): Promise<void> {
+  const repair = { ...withStep(progressOf(context), next.index, { state }), setbacks: 0 };
+  const found = state === "found";
   await commit(context, { status: "repairing", repair, wakeAt: null }, [
-    entry("step-done", summary, { ...next, found: outcome.state === "found" }),
+    entry("step-done", `${found ? "Already so: " : ""}${next.step.summary}`, { ...next, found }),
   ]);
 }
 
 async function onDrift(context: RepairContext, reason: string): Promise<void> {
   const { incident } = context;
-  if (hasWritten(progressOf(context)))
-    return beginUndo(context, `The repair was stopped half-way. ${sentence(reason)}`);
+  if (hasWritten(incident)) return beginUndo(context, `The repair was stopped half-way. ${sentence(reason)}`);
   if (incident.reviewOf === null && incident.looks < MOST_LOOKS_AFTER_DRIFT)
     return diagnoseAgain(context, sentence(reason));
-  return finish(context, "escalated", `${sentence(reason)} Nothing was changed.`);
+  return abandon(context, "escalated", sentence(reason));
 }
 
-async function onApplyError(context: RepairContext, next: Next, error: unknown): Promise<void> {
+/** A step stays begun, unless the error shows that this attempt wrote nothing and there was no attempt before. */
+async function onApplyError(
+  context: RepairContext,
+  next: PlacedStep,
+  before: StepProgress,
+  error: unknown,
+): Promise<void> {
+  const { services, plan } = context;
   const { index, step } = next;
-  const repair = progressOf(context);
-  const notBegun = withStep(repair, index, { state: "pending" });
+  const { atomic, repeat } = actionNamed(services, step.action);
+  const wroteNothing =
+    error instanceof Failure
+      ? error.kind === "conflict" || (atomic && error.kind !== "unavailable")
+      : error instanceof NotYet && repeat === "at-most-once";
+  const outcome = {
+    index,
+    write: writeOf(plan, step),
+    progress: wroteNothing ? before : ({ state: "started" } as const),
+  };
   if (error instanceof NotYet) {
-    const [patch, entries] = deferral(
-      context.incident,
-      await context.services.store.now(),
-      error.message,
-      error.retryInMs,
+    await recordOutcome(context, { ...outcome, advanced: !(error instanceof Blocked) });
+    return commit(
+      context,
+      ...deferral(context.incident, await services.store.now(), error.message, error.retryInMs),
     );
-    // It may have done part of its work, so it keeps its place in the budgets.
-    const partly = actionNamed(context.services, step.action).repeat !== "at-most-once";
-    return commit(context, { ...patch, repair: partly ? repair : notBegun }, entries);
   }
 
-  context.services.metrics.steps.inc({ action: step.action, result: "failed" });
-  // Only a plain refusal shows that nothing was written.
-  const after = error instanceof Failure && error.kind !== "unavailable" ? notBegun : repair;
+  services.metrics.steps.inc({ action: step.action, result: "failed" });
   const reason = `"${step.summary}" failed. ${explain(error)}`;
-  await commit(context, { repair: after }, [entry("step-failed", reason, next)]);
-  if (!(await retryLater(context, after, error))) await beginUndo(context, reason);
+  await recordOutcome(context, {
+    ...outcome,
+    advanced: false,
+    entries: [entry("step-failed", reason, next)],
+  });
+  if (!(await retryLater(context, error))) await beginUndo(context, reason);
 }
 
 /** Intent, act, outcome. */
 async function write(
   context: RepairContext,
-  next: Next,
+  next: PlacedStep,
+  before: StepProgress,
   version: string,
-  availability: NodeAvailability | undefined,
 ): Promise<void> {
-  const { services, work, policy } = context;
+  const { services, work, plan, policy } = context;
   const { index, step } = next;
-  const repair = withStep(progressOf(context), index, { state: "started" });
-  const intend = async (change: Change, incident: RepairContext["incident"]) => {
+  async function intend(change: Change, incident: StoredIncident) {
     // A step that is looked in on again and again, as a drain is, has its intent on record.
-    if (incident.repair?.steps[index]?.state === "started") return;
-    const patch = { status: "repairing", summary: sentence(step.summary), repair, wakeAt: null } as const;
+    if (before.state === "started") return;
+    const first = !hasWritten(incident);
+    const patch = {
+      status: "repairing",
+      summary: sentence(step.summary),
+      repair: {
+        ...withStep(progressOf(context), index, { state: "started" }),
+        ...(first && { startedAt: change.now, activeAt: change.now }),
+      },
+      wakeAt: null,
+      ...(first && { deadline: deadlineOf(plan, policy, change.now) }),
+    } as const;
     await noteRepair(
       change,
       await change.save(incident, patch, [entry("step-intent", step.summary, next)]),
       policy,
     );
-  };
-  if (!(await cleared(context, next, availability, intend))) return;
+  }
+  if (!(await clear(context, { ...clearanceFor(context, next), intend }))) return;
 
   work.signal.throwIfAborted();
-  const outcome = await actionNamed(services, step.action)
-    .apply(step.input, { ...actionContext(context, index), version })
-    .then(
-      (receipt) => ({ receipt }),
-      (error: unknown) => ({ error }),
-    );
-  if ("error" in outcome) return onApplyError(context, next, outcome.error);
+  let receipt: unknown;
+  try {
+    receipt = await actionNamed(services, step.action).apply(step.input, {
+      ...actionContext(context, index),
+      version,
+    });
+  } catch (error) {
+    return onApplyError(context, next, before, error);
+  }
   services.metrics.steps.inc({ action: step.action, result: "applied" });
-  return noteOutcome(context, next, { state: "done", receipt: outcome.receipt }, step.summary);
+  await recordOutcome(context, {
+    index,
+    write: writeOf(plan, step),
+    progress: { state: "done", receipt },
+    advanced: true,
+    entries: [entry("step-done", step.summary, { ...next, found: false })],
+  });
+  if (context.incident.wakeAt !== null) await commit(context, { status: "repairing", wakeAt: null });
 }
 
 /** Settles a step whose intent was written and whose outcome was not. False if it is to be run again. */
-async function resolveDoubt(context: RepairContext, next: Next): Promise<boolean> {
+async function resolveDoubt(context: RepairContext, next: PlacedStep): Promise<boolean> {
   const { step } = next;
   const seen = await observe(context, next);
-  if (seen?.state === "applied") await noteOutcome(context, next, { state: "done" }, step.summary);
-  else if (seen && actionNamed(context.services, step.action).repeat === "at-most-once") {
-    const summary = `"${step.summary}" was begun, and whether it happened is unknown. It is not safe to repeat: check by hand.`;
-    await finish(context, "escalated", summary, { failed: true });
-  } else if (seen) return false;
+  if (!seen) return true;
+  if (seen.state === "applied" || (seen.state === "drifted" && seen.afterWrite))
+    await noteSettled(context, next, "done");
+  else if (actionNamed(context.services, step.action).repeat === "at-most-once") {
+    const reason = `"${step.summary}" was begun, and whether it happened is unknown. It is not safe to repeat: check by hand.`;
+    await abandon(context, "escalated", reason, true);
+  } else return false;
   return true;
 }
 
-/** Takes the repair one step further, if everything still allows it. */
-export async function applyNext(context: RepairContext): Promise<void> {
+/** The deadline, the gate, a recent reason and the dry run. False if one of them has stopped the plan, or made it wait. */
+async function mayGoOn(context: PlaybookRun, next: PlacedStep): Promise<boolean> {
   const { incident, plan, policy, scene } = context;
+  if (isOverdue(incident, scene.now)) {
+    const reason = `The plan ran out of time at "${next.step.summary}". ${incident.status === "repairing" ? "" : incident.summary}`;
+    await beginUndo(context, reason.trim(), { heldUp: true });
+    return false;
+  }
+  const gated = gate(incident, plan, policy, scene.now);
+  if (gated) {
+    await commit(context, ...gated);
+    return false;
+  }
+  // A diagnosis may start pods, so it is not repeated for a plan that is still held back.
+  if (
+    needsConfirming(context) &&
+    !((await clear(context, clearanceFor(context, next))) && (await confirm(context)))
+  )
+    return false;
+
+  const refusal =
+    !hasWritten(incident) && modeOf(incident, policy).dryRun && (await dryRun(context, next.index));
+  if (refusal) await abandon(context, "escalated", refusal);
+  return !refusal;
+}
+
+/** Takes the repair one step further, if everything still allows it. */
+export async function applyNext(context: PlaybookRun): Promise<void> {
   const repair = progressOf(context);
   const index = repair.steps.findIndex(({ state }) => state === "pending" || state === "started");
-  const step = plan.steps[index];
-  if (!step) {
+  const [step, progress] = [context.plan.steps[index], repair.steps[index]];
+  if (!step || !progress) {
     const summary = "Proving the repair.";
-    const patch = { status: "verifying", summary, repair: { ...repair, appliedAt: scene.now } } as const;
+    const patch = {
+      status: "verifying",
+      summary,
+      repair: { ...repair, appliedAt: context.scene.now },
+    } as const;
     return commit(context, patch, [entry("verifying", summary)]);
   }
 
   const next = { index, step };
-  if (repair.steps[index]?.state === "started" && (await resolveDoubt(context, next))) return;
-  const gated = gate(incident, plan, policy, scene.now);
-  if (gated) return commit(context, ...gated);
-  // The store's guards come first, so that a repair that has to wait costs the cluster nothing.
-  if (!(await cleared(context, next, undefined))) return;
-  const { waitsFor, availability } = await survey(context, next);
-  if (waitsFor) return commit(context, ...deferral(context.incident, scene.now, waitsFor));
-  if (needsConfirming(context) && !(await confirm(context))) return;
+  const begun = progress.state === "started";
+  if (begun && (await resolveDoubt(context, next))) return;
+  if (!step.returnsNode && !(await mayGoOn(context, next))) return;
 
   const seen = await observe(context, next);
-  if (seen?.state === "pending") await write(context, next, seen.version, availability);
   if (seen?.state === "drifted") await onDrift(context, seen.reason);
-  if (seen?.state === "applied") {
-    const state = repair.steps[index]?.state === "started" ? "done" : "found";
-    await noteOutcome(context, next, { state }, `Already so: ${step.summary}`);
-  }
+  else if (seen?.state === "applied") await noteSettled(context, next, begun ? "done" : "found");
+  else if (seen) await write(context, next, progress, seen.version);
 }

@@ -1,19 +1,31 @@
+import { hasWritten } from "../../../shared/domain/incident.ts";
 import { orElse } from "../../../shared/domain/inquiry.ts";
-import { SECOND } from "../../../shared/domain/time.ts";
+import { MINUTE, SECOND } from "../../../shared/domain/time.ts";
 import { diagnoseInput } from "../diagnosis/diagnose.ts";
 import { faultOf } from "../diagnosis/root-causes.ts";
 import { entry } from "../incidents/change.ts";
+import { cutShort } from "../incidents/rollback.ts";
 import { gathererFor } from "../jobs/work.ts";
-import { commit, deferral, playbookContext, type RepairContext } from "./context.ts";
+import {
+  commit,
+  deferral,
+  type PlaybookRun,
+  playbookContext,
+  progressOf,
+  type RepairContext,
+} from "./context.ts";
+import { beginUndo } from "./undo.ts";
 
 /** A diagnosis this recent needs no second one before its repair. Each step still observes before it writes. */
 const FRESH_MS = 30 * SECOND;
+/** A plan that has written, and has then got no further for this long, confirms its fault before it goes on. */
+const STALLED_MS = 10 * MINUTE;
 
-export function needsConfirming({
-  incident: { repair, reviewOf, confirmedAt },
-  scene,
-}: RepairContext): boolean {
-  return !repair && reviewOf === null && (confirmedAt === null || scene.now - confirmedAt > FRESH_MS);
+export function needsConfirming(context: RepairContext): boolean {
+  const { incident, scene } = context;
+  const { activeAt, startedAt } = progressOf(context);
+  if (hasWritten(incident)) return scene.now - (activeAt ?? startedAt) > STALLED_MS;
+  return incident.reviewOf === null && scene.now - (incident.confirmedAt ?? 0) > FRESH_MS;
 }
 
 /** Drops the plan, and with it any approval. A new diagnosis says what is true now. */
@@ -26,7 +38,7 @@ export async function diagnoseAgain(context: RepairContext, reason: string): Pro
 }
 
 /** True, false, or the outage that keeps it from telling. */
-async function stillHolds(context: RepairContext): Promise<boolean | string> {
+async function stillHolds(context: PlaybookRun): Promise<boolean | string> {
   const { services, work, cluster, playbook, policy, scene, finding, incident, plan } = context;
   const gatherer = gathererFor(services, work, cluster);
   if (playbook.stillHolds) {
@@ -34,22 +46,29 @@ async function stillHolds(context: RepairContext): Promise<boolean | string> {
     return gatherer.answer(orElse(check, ({ transient, reason }) => (transient ? reason : false)));
   }
   const { rootCauses, findings } = await diagnoseInput(gatherer, [playbook], policy, scene);
-  if (
-    rootCauses.some((rootCause) => rootCause.key === incident.causeKey && rootCause.plan?.hash === plan.hash)
-  )
-    return true;
+  const again = rootCauses.find(({ key }) => key === incident.causeKey)?.plan;
+  // Half of a plan changes what a new plan would be.
+  if (again && (again.hash === plan.hash || hasWritten(incident))) return true;
   return findings.find(({ transient }) => transient)?.summary ?? false;
 }
 
-/** A plan that has waited runs only if the evidence still calls for that very plan. */
-export async function confirm(context: RepairContext): Promise<boolean> {
-  const holds = await stillHolds(context);
-  if (holds === false) await diagnoseAgain(context, "The evidence has changed since the plan was made.");
-  if (typeof holds === "string") {
-    await commit(
-      context,
-      ...deferral(context.incident, context.scene.now, `the fault cannot be confirmed. ${holds}`),
-    );
+/** A plan that has waited goes on only if the evidence still calls for it. */
+export async function confirm(context: PlaybookRun): Promise<boolean> {
+  const { incident, scene } = context;
+  if (incident.reviewOf !== null) {
+    await beginUndo(context, cutShort("it was held up."));
+    return false;
   }
+  const holds = await stillHolds(context);
+  const halfDone = hasWritten(incident);
+  if (typeof holds === "string")
+    await commit(context, ...deferral(incident, scene.now, `the fault cannot be confirmed. ${holds}`));
+  else if (holds && halfDone)
+    await commit(context, { repair: { ...progressOf(context), activeAt: scene.now } });
+  else if (halfDone)
+    await beginUndo(context, "The plan waited half-way for a long time, and its fault no longer shows.", {
+      heldUp: true,
+    });
+  else if (!holds) await diagnoseAgain(context, "The evidence has changed since the plan was made.");
   return holds === true;
 }

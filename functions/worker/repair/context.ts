@@ -1,22 +1,18 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Cluster } from "../../../shared/clients/cluster.ts";
 import type { Finding } from "../../../shared/domain/finding.ts";
-import { OPEN_STATUSES, type Repair, type StoredIncident } from "../../../shared/domain/incident.ts";
-import { incidentJob } from "../../../shared/domain/job.ts";
+import type { Repair, StoredIncident } from "../../../shared/domain/incident.ts";
 import type { NewEntry } from "../../../shared/domain/journal.ts";
-import type { Plan } from "../../../shared/domain/plan.ts";
+import type { Plan, Step } from "../../../shared/domain/plan.ts";
 import type { DiagnosisInput, Playbook } from "../../../shared/domain/playbook.ts";
 import type { Policy } from "../../../shared/domain/policy.ts";
 import { sentence } from "../../../shared/domain/text.ts";
 import { iso, SECOND } from "../../../shared/domain/time.ts";
-import type { ActionContext } from "../action.ts";
+import { type ActionContext, findAction } from "../action.ts";
 import { settingsFor } from "../diagnosis/diagnose.ts";
 import { contextFor } from "../diagnosis/examine.ts";
 import type { EngineServices } from "../engine-services.ts";
-import { tripBreaker } from "../guards/breaker.ts";
-import { noteRepair, repairHistory } from "../guards/history.ts";
-import { type Change, closing, entry, type Patch, transact } from "../incidents/change.ts";
-import { afterReview } from "../incidents/review.ts";
+import { type Change, entry, type Patch, transact, type Update } from "../incidents/change.ts";
 import type { Work } from "../jobs/work.ts";
 
 /** An incident with a plan, and all that its next stage needs. It is read afresh for each stage. */
@@ -25,12 +21,20 @@ export interface RepairContext {
   work: Work;
   cluster: Cluster;
   policy: Policy;
-  playbook: Playbook;
   incident: StoredIncident;
   finding: Finding;
   plan: Plan;
   /** As diagnosed, with `now` moved on. */
   scene: DiagnosisInput;
+}
+
+/** Going on needs the playbook. Turning back does not. */
+export type PlaybookRun = RepairContext & { playbook: Playbook };
+
+/** A step of the plan, and its place in it. */
+export interface PlacedStep {
+  index: number;
+  step: Step;
 }
 
 /** A person or a diagnosis changed the incident while a stage ran. The stage starts over. */
@@ -40,6 +44,7 @@ const DEFAULT_RETRY_MS = 15 * SECOND;
 
 const stateOf = ({ status, plan, approval, repair }: StoredIncident) =>
   JSON.parse(JSON.stringify([status, plan?.hash, approval, repair])) as unknown;
+const isSame = (a: StoredIncident, b: StoredIncident) => a === b || isDeepStrictEqual(stateOf(a), stateOf(b));
 
 export function updateIncident<T>(
   context: RepairContext,
@@ -47,7 +52,7 @@ export function updateIncident<T>(
 ): Promise<T> {
   return transact(context.services, context.work, async (change) => {
     const incident = await change.tx.incident(context.incident.id);
-    if (!incident || !isDeepStrictEqual(stateOf(incident), stateOf(context.incident))) throw new Superseded();
+    if (!incident || !isSame(incident, context.incident)) throw new Superseded();
     const result = await write(change, incident);
     context.incident = change.saved.findLast(({ after }) => after.id === incident.id)?.after ?? incident;
     return result;
@@ -67,7 +72,7 @@ export function deferral(
   now: number,
   waitsFor: string,
   retryInMs = DEFAULT_RETRY_MS,
-) {
+): Update {
   const summary = `Waiting: ${sentence(waitsFor)}`;
   const patch: Patch = {
     status: "deferred",
@@ -76,7 +81,11 @@ export function deferral(
     confirmedAt: null,
   };
   const entries = summary === incident.summary ? [] : [entry("deferred", summary)];
-  return [patch, entries] as const;
+  return [patch, entries];
+}
+
+export function isOverdue({ deadline }: StoredIncident, now: number): boolean {
+  return now >= Date.parse(deadline ?? "");
 }
 
 export function progressOf({ incident, plan, scene }: RepairContext): Repair {
@@ -93,7 +102,7 @@ export function withStep(repair: Repair, index: number, step: Repair["steps"][nu
   return { ...repair, steps: repair.steps.with(index, step) };
 }
 
-export function playbookContext({ playbook, scene, policy }: RepairContext) {
+export function playbookContext({ playbook, scene, policy }: PlaybookRun) {
   return contextFor(playbook, scene, settingsFor([playbook], policy));
 }
 
@@ -103,38 +112,7 @@ export function actionContext({ incident, cluster, work }: RepairContext, index:
 }
 
 export function actionNamed({ plugins }: EngineServices, name: string) {
-  const action = plugins.actions.find((candidate) => candidate.name === name);
+  const action = findAction(plugins.actions, { action: name });
   if (!action) throw new Error(`This version has no action named ${name}`);
   return action;
-}
-
-/** Ends the incident, and lets go of what it held. */
-export async function finish(
-  context: RepairContext,
-  status: "repaired" | "mitigated" | "escalated" | "undone",
-  summary: string,
-  { failed = false, entries = [], ...more }: Patch & { failed?: boolean; entries?: NewEntry[] } = {},
-): Promise<void> {
-  // No pod outlives its incident.
-  await context.work.sessions.close();
-  const { cluster, policy } = context;
-  await updateIncident(context, async (change, incident) => {
-    const standing = status !== "repaired" && incident.reviewOf === null;
-    const [patch, closed] = closing(status, summary, { standing, ...more });
-    const after = await change.save(incident, patch, [...entries, ...closed]);
-    await afterReview(change, after);
-
-    const open = await change.tx.findIncidents({ statuses: OPEN_STATUSES });
-    if (failed) {
-      await noteRepair(change, after, policy, true);
-      await tripBreaker(change, cluster.name, policy, await repairHistory(change.tx), open);
-    }
-    if (after.repair) await wakeDeferred(change, open);
-  });
-}
-
-/** Gives plans that were held back another try now. */
-export async function wakeDeferred(change: Change, open: readonly StoredIncident[]): Promise<void> {
-  for (const { id, status, plan } of open)
-    if (status === "deferred" && plan) await change.wake(incidentJob(id));
 }

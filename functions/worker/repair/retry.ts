@@ -1,9 +1,8 @@
 import { Failure, messageOf } from "../../../shared/domain/failure.ts";
-import type { Repair } from "../../../shared/domain/incident.ts";
 import { sentence } from "../../../shared/domain/text.ts";
 import { iso } from "../../../shared/domain/time.ts";
 import { backOffMs } from "../jobs/back-off.ts";
-import { commit, type RepairContext } from "./context.ts";
+import { commit, isOverdue, progressOf, type RepairContext } from "./context.ts";
 
 /** With back-off, about two minutes. */
 const MAX_RETRIES = 7;
@@ -13,15 +12,17 @@ export function explain(error: unknown): string {
 }
 
 /** Schedules another try if the error may pass. False if it cannot, or has had its time. */
-export async function retryLater(context: RepairContext, repair: Repair, error: unknown): Promise<boolean> {
+export async function retryLater(context: RepairContext, error: unknown): Promise<boolean> {
+  const repair = progressOf(context);
+  const now = await context.services.store.now();
   const passing = error instanceof Failure && (error.kind === "unavailable" || error.kind === "conflict");
-  if (!passing || repair.setbacks >= MAX_RETRIES) return false;
+  if (!passing || repair.setbacks >= MAX_RETRIES || isOverdue(context.incident, now)) return false;
   if (error.kind === "unavailable") await context.work.sessions.close();
   const waitMs = error.kind === "conflict" ? 50 * 2 ** repair.setbacks : backOffMs(repair.setbacks);
   await commit(context, {
     repair: { ...repair, setbacks: repair.setbacks + 1 },
     summary: `Trying again. ${explain(error)}`,
-    wakeAt: iso((await context.services.store.now()) + waitMs),
+    wakeAt: iso(now + waitMs),
   });
   return true;
 }

@@ -1,79 +1,154 @@
-import { mayBeInPlace, type Repair } from "../../../shared/domain/incident.ts";
+import { type StepProgress, stepsInPlace } from "../../../shared/domain/incident.ts";
 import { sentence } from "../../../shared/domain/text.ts";
-import { pauseGuard } from "../guards/pause.ts";
-import { entry } from "../incidents/change.ts";
+import { formatDuration } from "../../../shared/domain/time.ts";
+import { NotYet } from "../action.ts";
+import { undoOf } from "../guards/write.ts";
+import { entry, type Update } from "../incidents/change.ts";
+import { endingOf, type Rollback, rollback, UNDO_TIMEOUT_MS } from "../incidents/rollback.ts";
+import { clear } from "./clearance.ts";
 import {
   actionContext,
   actionNamed,
   commit,
   deferral,
-  finish,
+  isOverdue,
+  type PlacedStep,
   progressOf,
   type RepairContext,
-  updateIncident,
   withStep,
 } from "./context.ts";
+import { abandon } from "./finish.ts";
 import { observeStep } from "./observe.ts";
+import { recordOutcome } from "./outcome.ts";
 import { explain, retryLater } from "./retry.ts";
 
-/** Turns a repair back. It escalates afterwards, unless it was a review, whose workaround then holds again. */
-export async function beginUndo(context: RepairContext, reason: string): Promise<void> {
-  const ends = context.incident.reviewOf === null ? "escalated" : "undone";
-  const repair = { ...progressOf(context), setbacks: 0, undo: { reason, ends } } as const;
-  await commit(context, { status: "repairing", summary: `Undoing. ${reason}`, repair, wakeAt: null }, [
-    entry("undo-requested", reason),
+type InPlace = PlacedStep & { progress: StepProgress };
+
+export async function beginUndo(
+  context: RepairContext,
+  reason: string,
+  more?: Pick<Rollback, "heldUp">,
+): Promise<void> {
+  const undo = { reason, ends: endingOf(context.incident), ...more };
+  await commit(context, ...rollback(progressOf(context), await context.services.store.now(), undo));
+}
+
+function marking(context: RepairContext, { index, progress }: InPlace, change: Partial<StepProgress>) {
+  const repair = { ...withStep(progressOf(context), index, { ...progress, ...change }), setbacks: 0 };
+  return { status: "repairing", repair, wakeAt: null } as const;
+}
+
+function givingUp(context: RepairContext, placed: InPlace, problem: string): Update {
+  const { index, step } = placed;
+  return [
+    marking(context, placed, { problem }),
+    [entry("undo-failed", `"${step.summary}" was not undone. ${problem}`, { index, step })],
+  ];
+}
+
+function waiting(
+  context: RepairContext,
+  placed: InPlace,
+  now: number,
+  waitsFor: string,
+  retryInMs?: number,
+): Update {
+  if (!isOverdue(context.incident, now)) return deferral(context.incident, now, waitsFor, retryInMs);
+  return givingUp(
+    context,
+    placed,
+    `After ${formatDuration(UNDO_TIMEOUT_MS)} it was still waiting: ${sentence(waitsFor)}`,
+  );
+}
+
+async function onError(context: RepairContext, placed: InPlace, error: unknown): Promise<undefined> {
+  if (error instanceof NotYet)
+    await commit(
+      context,
+      ...waiting(context, placed, await context.services.store.now(), error.message, error.retryInMs),
+    );
+  else if (!(await retryLater(context, error)))
+    await commit(context, ...givingUp(context, placed, explain(error)));
+}
+
+async function stopStep(context: RepairContext, placed: InPlace): Promise<void> {
+  const { index, step } = placed;
+  try {
+    await actionNamed(context.services, step.action).stop?.(step.input, actionContext(context, index));
+  } catch (error) {
+    return onError(context, placed, error);
+  }
+  await commit(context, marking(context, placed, { stopped: true }), [
+    entry("step-stopped", step.summary, { index, step }),
   ]);
 }
 
-function aftermath({ plan }: RepairContext, { steps }: Repair): string {
-  const stays = plan.steps.filter((_, index) => mayBeInPlace(steps[index]));
-  const undone = steps.some(({ state }) => state === "undone") ? "The earlier state is back." : "";
-  if (stays.length === 0) return undone || "Nothing was changed.";
-  return `${undone} This cannot be undone: ${stays.map(({ summary }) => summary).join("; ")}.`.trim();
+async function undoStep(context: RepairContext, placed: InPlace): Promise<void> {
+  const { services, work } = context;
+  const { index, step, progress } = placed;
+  const done = [entry("undo-done", step.summary, { index, step })];
+  const seen = await observeStep(context, index, step).catch((error: unknown) =>
+    onError(context, placed, error),
+  );
+  if (!seen) return;
+  if (seen.state === "drifted") return commit(context, ...givingUp(context, placed, sentence(seen.reason)));
+  if (seen.state === "pending") {
+    // An intent that never became a write has nothing to take back.
+    if (progress.state === "started") return commit(context, marking(context, placed, { state: "pending" }));
+    return commit(context, marking(context, placed, { state: "undone" }), done);
+  }
+
+  const write = undoOf(context.incident, step);
+  const cleared = await clear(context, {
+    write,
+    steps: [step],
+    onHold: (_incident, ...hold) => waiting(context, placed, ...hold),
+    intend(change, incident) {
+      const repair = withStep(progressOf(context), index, { ...progress, state: "undoing" });
+      const intent = entry("undo-intent", step.summary, { index, step });
+      return change.save(incident, { status: "repairing", repair, wakeAt: null }, [intent]);
+    },
+  });
+  if (!cleared) return;
+  work.signal.throwIfAborted();
+  try {
+    await actionNamed(services, step.action).undo?.(step.input, {
+      ...actionContext(context, index),
+      version: seen.version,
+    });
+  } catch (error) {
+    return onError(context, { ...placed, progress: { ...progress, state: "undoing" } }, error);
+  }
+  services.metrics.steps.inc({ action: step.action, result: "undone" });
+  await recordOutcome(context, {
+    index,
+    write,
+    progress: { ...progress, state: "undone" },
+    advanced: true,
+    entries: done,
+  });
 }
 
-/** Takes back the latest step that is still in place, or ends the incident when there is none. */
-export async function undoNext(context: RepairContext, undo: NonNullable<Repair["undo"]>): Promise<void> {
-  const { services, work, plan } = context;
-  const repair = progressOf(context);
-  const failed = undo.ends === "escalated";
-  const index = repair.steps.findLastIndex(
-    (progress, at) => mayBeInPlace(progress) && plan.steps[at]?.undoable,
+/** Takes a rollback one step further: first what still runs, then the steps from the last to the first, then the end. */
+export async function undoNext(context: RepairContext, undo: Rollback): Promise<void> {
+  const { services, incident } = context;
+  const inPlace = stepsInPlace(incident);
+  const stuck = inPlace.some(({ progress }) => progress.problem);
+  const running = inPlace.find(
+    ({ step, progress }) =>
+      progress.state === "started" && !progress.stopped && actionNamed(services, step.action).stop,
   );
-  const step = plan.steps[index];
-  if (!step) return finish(context, undo.ends, `${undo.reason} ${aftermath(context, repair)}`, { failed });
+  if (running && !stuck) return stopStep(context, running);
 
-  const stop = (why: string) =>
-    finish(context, "escalated", `${undo.reason} "${step.summary}" was not undone. ${why}`, { failed });
-  const mark = (state: "undoing" | "undone") => withStep(repair, index, { ...repair.steps[index], state });
-  const retryOrStop = async (error: unknown) => {
-    if (!(await retryLater(context, progressOf(context), error))) await stop(explain(error));
-  };
-  const action = actionNamed(services, step.action);
-  const seen = await observeStep(context, index, step).catch(retryOrStop);
-  if (!seen) return;
-  if (seen.state === "drifted") return stop(sentence(seen.reason));
+  // A step that stays may rest on the earlier ones, so they stay too. A node is still given back, unless work runs on it.
+  const next = inPlace.findLast(
+    ({ step, progress }) =>
+      step.undoable && !progress.problem && (!stuck || undoOf(incident, step).class === "restores-service"),
+  );
+  if (next && !running) return undoStep(context, next);
 
-  if (seen.state === "applied") {
-    // A pause stops what kubemend undoes by itself, but not what a person asks for, nor the return of a workaround.
-    const paused = await updateIncident(context, async (change, incident) => {
-      const hold = failed ? await pauseGuard({ change, incident }) : undefined;
-      if (hold) await change.save(incident, ...deferral(incident, change.now, hold.waitsFor, hold.retryInMs));
-      else {
-        const patch = { status: "repairing", repair: mark("undoing"), wakeAt: null } as const;
-        await change.save(incident, patch, [entry("undo-intent", step.summary, { index, step })]);
-      }
-      return hold;
-    });
-    if (paused) return;
-    work.signal.throwIfAborted();
-    try {
-      await action.undo?.(step.input, { ...actionContext(context, index), version: seen.version });
-    } catch (error) {
-      return retryOrStop(error);
-    }
-    services.metrics.steps.inc({ action: step.action, result: "undone" });
-  }
-  const patch = { repair: { ...mark("undone"), setbacks: 0 }, wakeAt: null };
-  return commit(context, patch, [entry("undo-done", step.summary, { index, step })]);
+  const halfDone = incident.reviewOf !== null || incident.repair?.appliedAt === undefined;
+  const staysHalfDone = halfDone && inPlace.some(({ step }) => step.undo === "impossible");
+  const failed = undo.ends === "escalated" && !undo.heldUp;
+  return abandon(context, stuck || staysHalfDone ? "escalated" : undo.ends, undo.reason, failed);
 }

@@ -6,16 +6,18 @@ import { proofOf } from "../diagnosis/proof.ts";
 import { faultOf } from "../diagnosis/root-causes.ts";
 import { diagnoseJob, entry } from "../incidents/change.ts";
 import { scheduleDiagnosis } from "../incidents/patrol.ts";
+import { cutShort } from "../incidents/rollback.ts";
 import { gathererFor } from "../jobs/work.ts";
 import { pauseOn } from "../pauses.ts";
 import {
   commit,
-  finish,
+  type PlaybookRun,
   playbookContext,
   progressOf,
   type RepairContext,
   updateIncident,
 } from "./context.ts";
+import { abandon, finish } from "./finish.ts";
 import { beginUndo } from "./undo.ts";
 
 const DEFAULT_PROOF_MS = 2 * MINUTE;
@@ -29,7 +31,7 @@ async function interruption({ services, incident, scene }: RepairContext): Promi
   return scene.now - dueAt > INTERRUPTED_MS ? "kubemend was not running" : undefined;
 }
 
-async function succeed(context: RepairContext, proofSummary: string): Promise<void> {
+async function succeed(context: PlaybookRun, proofSummary: string): Promise<void> {
   const { work, incident, finding, plan, playbook, scene } = context;
   // What this fault explained may have a cause of its own as well.
   if (
@@ -65,13 +67,12 @@ async function record(
 }
 
 /** One attempt at the proof. A failure undoes and escalates. Not knowing never undoes a repair. */
-export async function verifyOnce(context: RepairContext): Promise<void> {
+export async function verifyOnce(context: PlaybookRun): Promise<void> {
   const { services, work, cluster, incident, playbook, finding, policy } = context;
   if (incident.proof?.result === "passed") return succeed(context, incident.proof.summary);
   const review = incident.reviewOf !== null;
   const interrupted = review && (await interruption(context));
-  if (interrupted)
-    return beginUndo(context, `The test without the workaround was cut short, because ${interrupted}.`);
+  if (interrupted) return beginUndo(context, cutShort(`${interrupted}.`));
 
   const remedy = (review && playbook.retire) || playbook;
   const { memo, failingSince: earlierFailure, appliedAt = context.scene.now } = progressOf(context);
@@ -105,5 +106,5 @@ export async function verifyOnce(context: RepairContext): Promise<void> {
   if (review) return beginUndo(context, `The workaround may still be needed. ${why}`);
   if (failedForGood) return beginUndo(context, `The repair did not work. ${why}`);
   const summary = `The repair was made, and could not be proved within ${formatDuration(tookMs)}. It is still in place. ${why}`;
-  return finish(context, "escalated", summary);
+  return abandon(context, "escalated", summary);
 }

@@ -1,8 +1,17 @@
-import { isOpen, leadFinding, OPEN_STATUSES, type StoredIncident } from "../../../shared/domain/incident.ts";
+import type { Finding } from "../../../shared/domain/finding.ts";
+import {
+  hasWritten,
+  isOpen,
+  leadFinding,
+  OPEN_STATUSES,
+  type StoredIncident,
+} from "../../../shared/domain/incident.ts";
 import { clusterTarget, describeSubject, reachOf, type Target } from "../../../shared/domain/target.ts";
 import { sentence } from "../../../shared/domain/text.ts";
+import { raisePlan } from "../action.ts";
 import { concerns } from "../diagnosis/explain.ts";
 import type { RootCause } from "../diagnosis/root-causes.ts";
+import { playbookNamed } from "../engine-services.ts";
 import { awaitsDiagnosis, closing, entry } from "../incidents/change.ts";
 import { gate, propose } from "../incidents/gate.ts";
 import { scheduleDiagnosis } from "../incidents/patrol.ts";
@@ -10,10 +19,28 @@ import { concludeWithoutCause, lookAgainLater } from "./no-cause.ts";
 import { closeGoneFaults, incidentForCause, repairUnderWay } from "./standing.ts";
 import { diagnosed, mergeInto, type Triage } from "./triage.ts";
 
+/** A signal that a runbook asks for goes to another fault only once that runbook has been asked, and has found none. */
+function mayTake(
+  { batch, diagnosis, services }: Triage,
+  { playbook, about }: Finding,
+  incident: StoredIncident,
+): boolean {
+  const { id, target, requested, wantedBy = [] } = incident;
+  if (requested !== null || wantedBy.includes(playbook)) return true;
+  // A runbook's fault says nothing of the alerts that it did not ask for, unless it is about their node.
+  if (playbookNamed(services, playbook)?.wants)
+    return wantedBy.length === 0 && !!about && target.kind !== "cluster";
+  const answered = diagnosis.rootCauses.some(
+    ({ finding }) => wantedBy.includes(finding.playbook) && concerns(finding, target),
+  );
+  return wantedBy.length === 0 || (batch.has(id) && !answered);
+}
+
 /** Whether this cause is the answer that a waiting incident was opened for. */
-function answers({ batch, diagnosis }: Triage, rootCause: RootCause, incident: StoredIncident): boolean {
+function answers(triage: Triage, rootCause: RootCause, incident: StoredIncident): boolean {
+  const { batch, diagnosis } = triage;
   const { id, target, requested } = incident;
-  if (!concerns(rootCause.finding, target)) return false;
+  if (!concerns(rootCause.finding, target) || !mayTake(triage, rootCause.finding, incident)) return false;
   // One that came during the diagnosis keeps its own turn, unless the cause plainly covers it.
   if (!batch.has(id)) return requested === null && (target.kind !== "cluster" || !rootCause.finding.about);
   const { playbook } = rootCause.finding;
@@ -51,11 +78,12 @@ async function assignCause(
 ): Promise<StoredIncident> {
   const { change, policy } = triage;
   const [facts, noted] = await diagnosed(triage, incident, rootCause.finding);
-  const [next, entries] = rootCause.plan
-    ? propose({ ...incident, ...facts }, rootCause.plan, policy, change.now)
+  const plan = rootCause.plan && raisePlan(rootCause.plan, triage.services.plugins.actions);
+  const [next, entries] = plan
+    ? propose({ ...incident, ...facts }, plan, policy, change.now)
     : closing("escalated", escalation(rootCause), { plan: null, approval: null, standing: true });
   const worked =
-    rootCause.plan?.steps.flatMap(({ node }) => (node && triage.diagnosis.everyNode?.get(node)) || []) ?? [];
+    plan?.steps.flatMap(({ node }) => (node && triage.diagnosis.everyNode?.get(node)) || []) ?? [];
   const nodeUids = Object.fromEntries(worked.map(({ name, uid = "" }) => [name, uid]));
   return change.save(incident, { ...facts, causeKey: rootCause.key, nodeUids, ...next }, [
     ...noted,
@@ -70,11 +98,18 @@ async function refresh(
   rootCause: RootCause,
 ): Promise<StoredIncident> {
   const parked = primary.status === "awaiting-approval" || primary.status === "deferred";
-  if (!parked || primary.repair || !primary.plan || !rootCause.plan || primary.causeKey !== rootCause.key)
+  if (
+    !parked ||
+    hasWritten(primary) ||
+    !primary.plan ||
+    !rootCause.plan ||
+    primary.causeKey !== rootCause.key
+  )
     return primary;
   const freed =
     primary.status === "awaiting-approval" && !gate(primary, primary.plan, triage.policy, triage.change.now);
-  return freed || primary.plan.hash !== rootCause.plan.hash
+  const latest = raisePlan(rootCause.plan, triage.services.plugins.actions);
+  return freed || primary.plan.hash !== latest.hash || primary.plan.risk !== latest.risk
     ? assignCause(triage, primary, rootCause)
     : primary;
 }
@@ -120,7 +155,8 @@ export async function merge(triage: Triage): Promise<void> {
     const asked = concerned.some(({ requested }) => requested !== null);
     const existing = own.length > 0 ? undefined : await incidentForCause(triage, rootCause, asked, repairs);
     // A symptom often shows on another node than its cause. Only a new fault is taken for that cause.
-    if (!existing) concerned.push(...take((incident) => isSound(triage, incident)));
+    if (!existing)
+      concerned.push(...take((one) => isSound(triage, one) && mayTake(triage, rootCause.finding, one)));
     const first = existing ?? own[0] ?? concerned.find(({ requested }) => requested !== null) ?? concerned[0];
     const others = concerned.filter((incident) => incident !== first);
     const primary = await mergeInto(change, first ?? (await openFor(triage, rootCause, onlyAsking)), others);
@@ -135,7 +171,12 @@ export async function merge(triage: Triage): Promise<void> {
   for (const repair of repairs) {
     const lead = leadFinding(repair);
     const sideEffects = take(
-      ({ id, requested, target }) => batch.has(id) && requested === null && !!lead && concerns(lead, target),
+      (one) =>
+        batch.has(one.id) &&
+        one.requested === null &&
+        !!lead &&
+        concerns(lead, one.target) &&
+        mayTake(triage, lead, one),
     );
     const latest = sideEffects.length > 0 && (await change.tx.incident(repair.id));
     if (latest) await mergeInto(change, latest, sideEffects);

@@ -36,7 +36,7 @@ function endingOf(
   const behind = relevant.filter(({ playbook }) => asked.some(({ explainedBy }) => explainedBy === playbook));
   const considered = incident.requested ? [...asked, ...behind] : relevant;
   const findings = considered.filter(({ explainedBy }) => !explainedBy);
-  const doubts = findings.filter(({ verdict }) => verdict === "unsure");
+  const doubts = findings.filter(({ verdict, mistake }) => verdict === "unsure" && !mistake);
 
   const defer = (finding: Finding, inMs: number): [Finding, Patch, NewEntry[]] => {
     const summary = `Waiting: ${sentence(finding.summary)}`;
@@ -56,6 +56,10 @@ function endingOf(
   const retryInMs = doubts.every(({ transient }) => transient) ? RETRIES_MS[incident.looks] : undefined;
   if (doubt && retryInMs !== undefined) return defer(doubt, retryInMs);
   if (doubt) return [doubt, ...closing("escalated", `Unsure, so nothing was changed. ${withRemedy(doubt)}`)];
+
+  const wanted = [incident.requested, ...(incident.wantedBy ?? [])];
+  const broken = findings.find(({ mistake, playbook }) => mistake && wanted.includes(playbook));
+  if (broken) return [broken, ...closing("no-action", withRemedy(broken), { outcome: "not-covered" })];
 
   const byDesign = findings.find(({ verdict }) => verdict === "expected");
   if (!byDesign)

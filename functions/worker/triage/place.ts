@@ -17,6 +17,18 @@ const SATURATED = 0.9;
 /** After this long, a locator's outage becomes the signal's reason, so that it holds up no others. */
 const PATIENCE_MS = 5 * MINUTE;
 
+/** One runbook whose `wants` throws must not keep every signal from being placed. */
+function playbooksWanting({ plugins, log }: EngineServices, signal: Signal): string[] {
+  return plugins.playbooks.flatMap((playbook) => {
+    try {
+      return playbook.wants?.(signal) ? playbook.name : [];
+    } catch (error) {
+      log.warn({ playbook: playbook.name, error: messageOf(error) }, "its wants() threw");
+      return [];
+    }
+  });
+}
+
 async function locateWith(
   services: EngineServices,
   locator: Locator | undefined,
@@ -24,7 +36,7 @@ async function locateWith(
 ): Promise<Placement[]> {
   if (!locator)
     return signals.map(({ source }) => ({ reason: `Nothing is set up to place signals from ${source}.` }));
-  const wanted = (signal: Signal) => services.plugins.playbooks.some((playbook) => playbook.wants?.(signal));
+  const wanted = (signal: Signal) => playbooksWanting(services, signal).length > 0;
   try {
     return await locator.locate(signals, wanted);
   } catch (error) {
@@ -51,7 +63,7 @@ async function locate(
   await Promise.all(asking.map((asked) => asked.catch((error: unknown) => errors.push(error))));
   const located = signals.flatMap((signal) => {
     const placement = placements.get(signal);
-    return placement ? { signal, placement } : [];
+    return placement ? { signal, placement, wantedBy: playbooksWanting(services, signal) } : [];
   });
   return { located, errors };
 }

@@ -18,6 +18,8 @@ import { scheduleDiagnosis } from "../incidents/patrol.ts";
 export interface Located {
   signal: Signal;
   placement: Placement;
+  /** The playbooks that ask for this signal by name. */
+  wantedBy: string[];
 }
 
 /** While signals keep joining an incident that has its cause, the cluster is looked at again this often at most. */
@@ -28,6 +30,14 @@ function accountsForTarget(incident: StoredIncident, target: Target): boolean {
   if (!lead || incident.reviewOf !== null) return false;
   if (!lead.about) return reachOf(incident.target) === reachOf(target);
   return target.kind !== "cluster" && concerns(lead, target);
+}
+
+/** A signal that a runbook asks for stays with that runbook, and a runbook's incident takes in no other. */
+function suits(incident: StoredIncident, wantedBy: readonly string[]): boolean {
+  const { wantedBy: own = [] } = incident;
+  const playbook = leadFinding(incident)?.playbook;
+  if (playbook === undefined) return own.join() === wantedBy.join();
+  return wantedBy.length > 0 ? wantedBy.includes(playbook) : !own.includes(playbook);
 }
 
 /** Chooses the incident for each signal of one batch. */
@@ -65,7 +75,7 @@ class SignalRouter {
   }
 
   /** The incident, or the reason why there is none. */
-  async home({ signal, placement }: Located): Promise<StoredIncident | string> {
+  async home({ signal, placement, wantedBy }: Located): Promise<StoredIncident | string> {
     const earlier = await this.byId(signal.incidentId);
     if (earlier && (isOpen(earlier) || this.quietUntil(earlier) > this.#change.now)) return earlier;
     if (signal.status === "resolved") {
@@ -77,11 +87,12 @@ class SignalRouter {
     const { target } = placement;
     const open = await this.#open(target.cluster);
     const key = targetKey(target);
-    const existing =
-      open.find((incident) => incident.reviewOf === null && targetKey(incident.target) === key) ??
-      open.find((incident) => accountsForTarget(incident, target));
     const opens = placement.opens && signal.status !== "resolved";
-    const home = existing ?? (opens ? this.#start(target, open) : await this.#justClosed(key));
+    const suitable = opens ? open.filter((incident) => suits(incident, wantedBy)) : open;
+    const existing =
+      suitable.find((incident) => incident.reviewOf === null && targetKey(incident.target) === key) ??
+      suitable.find((incident) => accountsForTarget(incident, target));
+    const home = existing ?? (opens ? this.#start(target, open, wantedBy) : await this.#justClosed(key));
     if (!home) {
       const kind = signal.status === "resolved" ? "A resolved alert" : "This event";
       return `${kind} starts no diagnosis, and no incident is open for ${describeTarget(target)}.`;
@@ -112,8 +123,8 @@ class SignalRouter {
   }
 
   /** More nodes than one diagnosis can look at are a storm, and share one incident until the cause is known. */
-  #start(target: Target, open: StoredIncident[]): StoredIncident {
-    const waiting = open.filter(({ status }) => status === "diagnosing");
+  #start(target: Target, open: StoredIncident[], wantedBy: string[]): StoredIncident {
+    const waiting = open.filter((incident) => incident.status === "diagnosing" && suits(incident, wantedBy));
     const waitingNodes = waiting.filter((incident) => incident.target.kind === "node").length;
     const storm = target.kind === "node" && (this.#nodesInBatch > SAMPLE_SIZE || waitingNodes >= SAMPLE_SIZE);
     const shared = storm ? waiting.find((incident) => incident.target.kind === "cluster") : undefined;
@@ -121,7 +132,7 @@ class SignalRouter {
 
     const about = storm ? clusterTarget(target.cluster) : target;
     // It is saved with its first signals.
-    const incident = this.#change.draft(about);
+    const incident = this.#change.draft(about, wantedBy);
     open.push(incident);
     return incident;
   }

@@ -1,4 +1,10 @@
-import { isOpen, leadFinding, OPEN_STATUSES, type StoredIncident } from "../../../shared/domain/incident.ts";
+import {
+  hasWritten,
+  isOpen,
+  leadFinding,
+  OPEN_STATUSES,
+  type StoredIncident,
+} from "../../../shared/domain/incident.ts";
 import { rulesOut } from "../../../shared/domain/ruled-out.ts";
 import { DAY } from "../../../shared/domain/time.ts";
 import { canExplain, overlap } from "../diagnosis/explain.ts";
@@ -30,11 +36,19 @@ function isGone(
 export async function closeGoneFaults(triage: Triage, open: readonly StoredIncident[]): Promise<void> {
   const { change, diagnosis } = triage;
   const parked = open.filter(({ status, plan, repair, reviewOf }) => {
-    return (status === "awaiting-approval" || status === "deferred") && plan && !repair && reviewOf === null;
+    return (
+      (status === "awaiting-approval" || status === "deferred") &&
+      plan &&
+      !hasWritten({ repair }) &&
+      reviewOf === null
+    );
   });
   for (const incident of parked.filter((one) => isGone(triage, one))) {
     const summary = "The fault has gone, so nothing was changed.";
-    await change.save(incident, ...closing("no-action", summary, { outcome: "healthy", plan: null }));
+    await change.save(
+      incident,
+      ...closing("no-action", summary, { outcome: "healthy", plan: null, repair: null }),
+    );
   }
   // A workaround makes its own fault look gone.
   const standing = await change.tx.findIncidents({ clusters: [diagnosis.scene.cluster], standing: true });
@@ -72,7 +86,9 @@ function mayFollowFrom({ services }: Triage, { finding }: RootCause, repair: Sto
     playbookNamed(services, finding.playbook),
   ];
   if (!lead || !cause || !effect || !overlap(lead, finding)) return false;
-  return cause.layer === effect.layer || canExplain(cause, effect);
+  // Runbooks share the top layer, and have nothing else in common.
+  const related = cause === effect || (cause.layer === effect.layer && cause.layer !== "workload");
+  return related || canExplain(cause, effect);
 }
 
 /** Whether a closed incident is still the answer to this fault. */
@@ -102,10 +118,11 @@ export async function incidentForCause(
 
   const repair = repairs.find((one) => mayFollowFrom(triage, rootCause, one));
   if (repair) {
-    const { cluster, thorough } = diagnosis.scene;
+    const { cluster, thorough, signals } = diagnosis.scene;
     await scheduleDiagnosis(change, cluster, {
       at: change.now + (isOpen(repair) ? 30_000 : 0),
       thorough,
+      signals,
       nodes: rootCause.finding.about,
     });
     return change.tx.incident(repair.id);

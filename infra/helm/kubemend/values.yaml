@@ -66,6 +66,8 @@ rbac:
   workloads: [calico-node, canal, coredns, kube-proxy, nodelocaldns, node-local-dns]
   # Lets repairs cordon nodes and evict pods in any namespace.
   drain: true
+  # Where runbooks may start and stop Jobs. A Job can use any service account of its namespace.
+  jobNamespaces: []
   # For runbooks of your own. Not allowed in observe mode unless they only read.
   extraRules: []
 serviceAccount:

@@ -17,6 +17,8 @@ const JSON_TYPE = "application/json";
 const Created = z.object({ metadata: z.object({ uid: z.string().default("") }).prefault({}) });
 const Patch = z.looseObject({ metadata: z.looseObject({}).optional() });
 
+const queryFor = (dryRun: boolean | undefined) => (dryRun ? { dryRun: "All" } : undefined);
+
 /** The version goes in as a new value, which the server compares itself and refuses with 409. */
 function conditional(patch: { merge: object } | { json: object[] }, resourceVersion: string) {
   if ("json" in patch) {
@@ -51,7 +53,8 @@ export function kubeClient(api: Api): KubeWriter {
       if (!notFound) return body;
       const status = statusOf(body);
       // A kind is served only a moment after its CRD was created.
-      const mayComeYet = request.method === "POST" && !status.details?.name && attempt < 5;
+      const mayComeYet =
+        request.method === "POST" && !status.details?.name && !request.query?.dryRun && attempt < 5;
       if (!mayComeYet)
         throw refusal(404, status, request.intent, api.cluster, (await api.endpoint()).headers);
       await sleep(attempt * 250);
@@ -94,14 +97,14 @@ export function kubeClient(api: Api): KubeWriter {
         list: () => listing(resource, schema, options),
       }),
 
-    async create(ref, body, { subresource } = {}) {
+    async create(ref, body, { subresource, dryRun } = {}) {
       const { path, intent } = requestFor("create", { ...ref, name: subresource && ref.name, subresource });
       const request = { path, intent: { ...intent, name: ref.name }, body: { type: JSON_TYPE, data: body } };
-      const answer = await write({ ...request, method: "POST" });
+      const answer = await write({ ...request, method: "POST", query: queryFor(dryRun) });
       return decodeJson(Created, answer, () => `the new ${ref.kind}`).metadata.uid;
     },
 
-    async patch(ref, resourceVersion, patch, { subresource } = {}) {
+    async patch(ref, resourceVersion, patch, { subresource, dryRun } = {}) {
       const request = requestFor("patch", { ...ref, subresource });
       // The server takes an empty version as leave to overwrite anything.
       if (!resourceVersion) {
@@ -112,17 +115,30 @@ export function kubeClient(api: Api): KubeWriter {
           "Have the action's observe() give the object's resourceVersion.",
         );
       }
-      await write({ ...request, method: "PATCH", body: conditional(patch, resourceVersion) });
+      await write({
+        ...request,
+        method: "PATCH",
+        query: queryFor(dryRun),
+        body: conditional(patch, resourceVersion),
+      });
     },
 
-    async delete(ref, { gracePeriodSeconds } = {}) {
-      const preconditions = ref.uid ? { uid: ref.uid } : undefined;
-      const data = { preconditions, gracePeriodSeconds, propagationPolicy: "Background" };
+    async delete(ref, { gracePeriodSeconds, resourceVersion, foreground, dryRun } = {}) {
+      const preconditions = ref.uid || resourceVersion ? { uid: ref.uid, resourceVersion } : undefined;
+      const propagationPolicy = foreground ? "Foreground" : "Background";
+      // The server ignores the query of a DELETE that has a body, so `dryRun` must go in the body.
+      const data = {
+        preconditions,
+        gracePeriodSeconds,
+        propagationPolicy,
+        dryRun: dryRun ? ["All"] : undefined,
+      };
       try {
         await api.send({ ...requestFor("delete", ref), method: "DELETE", body: { type: JSON_TYPE, data } });
       } catch (error) {
         // Another object has taken the name, so the one with this UID is gone.
-        if (!(preconditions && error instanceof ApiFailure && error.status === 409)) throw error;
+        if (!(ref.uid && !resourceVersion && error instanceof ApiFailure && error.status === 409))
+          throw error;
       }
     },
   };

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { defineFact } from "../evidence.ts";
 import type { ObjectRef } from "../target.ts";
-import { Metadata } from "./metadata.ts";
+import { Metadata, MetadataWithOwners } from "./metadata.ts";
 import type { Node } from "./nodes.ts";
 import type { Container, DaemonSet } from "./workloads.ts";
 
@@ -30,6 +30,7 @@ export const IpPool = CalicoObject.extend({
 export type IpPool = z.infer<typeof IpPool>;
 
 export const FelixConfiguration = CalicoObject.extend({
+  metadata: MetadataWithOwners,
   spec: z
     .looseObject({ vxlanEnabled: z.boolean().optional(), nodeSelector: z.string().optional() })
     .default({}),

@@ -16,6 +16,12 @@ export function keeping(wanted: (key: string) => boolean) {
   );
 }
 
+const Manager = z.object({
+  manager: z.string().optional(),
+  time: z.string().optional(),
+  subresource: z.string().optional(),
+});
+
 export const Metadata = z.object({
   name: z.string(),
   namespace: z.string().optional(),
@@ -36,17 +42,22 @@ export const Metadata = z.object({
       }),
     )
     .default([]),
-  managedFields: z
-    .array(
-      z.object({
-        manager: z.string().optional(),
-        time: z.string().optional(),
-        subresource: z.string().optional(),
-      }),
-    )
-    .default([]),
+  managedFields: z.array(Manager).default([]),
 });
 export type Metadata = z.infer<typeof Metadata>;
+
+/** For an object whose settings are diagnosed. The sets of fields are large, and kept only where they tell writers apart. */
+export const MetadataWithOwners = Metadata.extend({
+  managedFields: z
+    .array(Manager.extend({ fieldsV1: z.unknown().optional() }))
+    .default([])
+    .overwrite((entries) => {
+      const several = entries.filter(({ subresource }) => !subresource).length > 1;
+      return entries.map(({ fieldsV1, ...entry }) =>
+        several && !entry.subresource ? { ...entry, fieldsV1 } : entry,
+      );
+    }),
+});
 
 export const Condition = z.object({
   type: z.string(),
@@ -57,11 +68,28 @@ export const Condition = z.object({
 });
 export type Condition = z.infer<typeof Condition>;
 
-export function lastChange({ managedFields }: Metadata): { by: string; at: string } | undefined {
-  return managedFields
-    .flatMap(({ manager, time, subresource }) =>
-      manager && time && !subresource ? { by: manager, at: time } : [],
-    )
-    .sort((a, b) => a.at.localeCompare(b.at))
+type Path = readonly (string | { name: string })[];
+const FieldSet = z.record(z.string(), z.unknown());
+
+function owns(fieldsV1: unknown, path: Path): boolean {
+  const keys = path.map((part) => (typeof part === "string" ? `f:${part}` : `k:${JSON.stringify(part)}`));
+  return keys.reduce((set, key) => FieldSet.safeParse(set).data?.[key], fieldsV1) !== undefined;
+}
+
+/** The manager of the field at `path`, or else the object's last writer. Times are in seconds, so there may be several. */
+export function lastChange(
+  { managedFields }: z.infer<typeof MetadataWithOwners>,
+  path?: Path,
+): { by: string; at: string } | undefined {
+  const writers = managedFields.flatMap(({ manager, time, subresource, fieldsV1 }) =>
+    manager && time && !subresource ? { manager, time, fieldsV1 } : [],
+  );
+  const owners = writers.filter(({ fieldsV1 }) => path && owns(fieldsV1, path));
+  const candidates = owners.length > 0 ? owners : writers;
+  const at = candidates
+    .map(({ time }) => time)
+    .sort()
     .at(-1);
+  const names = new Set(candidates.filter(({ time }) => time === at).map(({ manager }) => manager));
+  return at === undefined ? undefined : { by: [...names].join(" or "), at };
 }

@@ -17,7 +17,8 @@ export const setSysctl = defineStep({
     to: z.number().int(),
     module: z.literal("br_netfilter").optional(),
   }),
-  undoable: true,
+  risk: "safe",
+  undo: "plain",
   describe: ({ node, key, from, to, module }) => ({
     summary: `${module ? `Load ${module} and set` : "Set"} ${sysctlName(key)} to ${to} on ${node}`,
     node,
@@ -30,7 +31,8 @@ const onOff = (on: boolean) => (on ? "on" : "off");
 export const setChecksumOffload = defineStep({
   name: "set-checksum-offload",
   input: z.strictObject({ node, device: DeviceName, on: z.boolean() }),
-  undoable: true,
+  risk: "safe",
+  undo: "plain",
   describe: ({ node, device, on }) => ({
     summary: `Turn checksum offload ${onOff(on)} for ${device} on ${node}`,
     node,
@@ -49,7 +51,8 @@ export const setFilesAside = defineStep({
     folder: HostPath,
     files: z.array(z.strictObject({ name: FileName, sha256: z.hash("sha256") })).min(1),
   }),
-  undoable: true,
+  risk: "safe",
+  undo: "plain",
   describe: ({ node, folder, files }) => ({
     summary: `Move ${listOf(files.map(({ name }) => name))} from ${folder} to ${ASIDE}${folder} on ${node}`,
     node,
@@ -69,7 +72,8 @@ export const unmanageDevices = defineStep({
     manager: z.enum(["NetworkManager", "systemd-networkd"]),
     patterns: z.array(z.string().regex(/^\w[\w.-]*\*?$/)).min(1),
   }),
-  undoable: true,
+  risk: "approve",
+  undo: "plain",
   describe: ({ node, manager, patterns }) => ({
     summary: `Tell ${manager} on ${node} to leave ${listOf(patterns)} alone, in ${DROP_INS[manager]}`,
     node,

@@ -8,7 +8,8 @@ import { describeSubject, ObjectRef } from "../target.ts";
 export const announceAddress = defineStep({
   name: "announce-address",
   input: z.strictObject({ guest: GuestAddress, uid: z.string(), nic: DeviceName, mac: z.string() }),
-  undoable: false,
+  risk: "harmless",
+  undo: "needless",
   describe: ({ guest, nic, mac }) => ({
     summary: `Announce ${guest.address} at ${mac} by gratuitous ARP, from ${nic} in the guest of ${guest.machine.name}`,
   }),
@@ -18,7 +19,8 @@ export const announceAddress = defineStep({
 export const replaceMachine = defineStep({
   name: "replace-machine",
   input: z.strictObject({ machine: ObjectRef }),
-  undoable: false,
+  risk: "approve",
+  undo: "impossible",
   describe: ({ machine }) => ({
     summary: `Delete ${describeSubject(machine)} and its VM, so that its owner creates another`,
     object: machine,
@@ -29,6 +31,7 @@ export const replaceMachine = defineStep({
 export const powerOnVm = defineStep({
   name: "power-on-vm",
   input: z.strictObject({ vm: VmRef, node: z.string(), address: z.string().optional() }),
-  undoable: true,
+  risk: "approve",
+  undo: "disruptive",
   describe: ({ vm, node }) => ({ summary: `Power on VM ${vm.name} (${vm.id}) in ${vm.vcenter}`, node }),
 });

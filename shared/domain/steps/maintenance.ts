@@ -2,6 +2,7 @@ import { z } from "zod";
 import { defineStep } from "../plan.ts";
 import { ObjectRef } from "../target.ts";
 import { clip, shellWord } from "../text.ts";
+import { SECOND } from "../time.ts";
 
 /** On a node that kubemend cordoned, with the id of the incident. No other cordon is ever lifted. */
 export const CORDONED_FOR = "kubemend.io/cordoned-for";
@@ -11,7 +12,8 @@ const OnNode = z.strictObject({ node: ObjectRef });
 export const cordon = defineStep({
   name: "cordon",
   input: OnNode,
-  undoable: true,
+  risk: "safe",
+  undo: "restores-service",
   describe: ({ node }) => ({
     summary: `Cordon ${node.name}`,
     node: node.name,
@@ -24,15 +26,22 @@ export const cordon = defineStep({
 export const uncordon = defineStep({
   name: "uncordon",
   input: OnNode,
-  undoable: false,
-  describe: ({ node }) => ({ summary: `Uncordon ${node.name}`, node: node.name, object: node }),
+  risk: "safe",
+  undo: "needless",
+  describe: ({ node }) => ({
+    summary: `Uncordon ${node.name}`,
+    node: node.name,
+    object: node,
+    returnsNode: true,
+  }),
 });
 
 /** Evicts within PodDisruptionBudgets. It follows `cordon`, and leaves DaemonSets' pods and static pods. */
 export const drain = defineStep({
   name: "drain",
   input: OnNode.extend({ deleteEmptyDirData: z.boolean().optional() }),
-  undoable: false,
+  risk: "safe",
+  undo: "needless",
   describe: ({ node, deleteEmptyDirData }) => ({
     summary: `Evict the pods on ${node.name}${deleteEmptyDirData ? ", losing their emptyDir data" : ""}`,
     node: node.name,
@@ -52,9 +61,11 @@ export const runJob = defineStep({
     hostNetwork: z.boolean().optional(),
     timeoutSeconds: z.number().int().min(1),
   }),
-  undoable: false,
-  describe: ({ node, image, command }) => ({
+  risk: "safe",
+  undo: "needless",
+  describe: ({ node, image, command, timeoutSeconds }) => ({
     summary: `Run a Job from ${image} on ${node}: ${clip(command.map(shellWord).join(" "), 200)}`,
     node,
+    timeoutMs: timeoutSeconds * SECOND,
   }),
 });

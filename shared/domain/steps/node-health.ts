@@ -9,7 +9,8 @@ export const JOURNAL_KEPT = "200M";
 export const reclaimDisk = defineStep({
   name: "reclaim-disk",
   input: z.strictObject({ node: z.string(), what: Reclaimable }),
-  undoable: false,
+  risk: "approve",
+  undo: "impossible",
   describe: ({ node, what }) => ({
     summary:
       what === "images"
@@ -23,7 +24,8 @@ export const reclaimDisk = defineStep({
 export const approveCertificate = defineStep({
   name: "approve-certificate",
   input: z.strictObject({ request: ObjectRef.required({ uid: true }), node: z.string() }),
-  undoable: false,
+  risk: "approve",
+  undo: "impossible",
   describe: ({ request, node }) => ({
     summary: `Approve the serving certificate that ${node} asks for in ${request.name}`,
     object: request,

@@ -26,11 +26,16 @@ function shown(value: z.infer<typeof Value>): string | null {
   return value === null ? null : clip(typeof value === "string" ? value : JSON.stringify(value), 2000);
 }
 
+/** The API server lets a volume grow, and never shrink below what it has. */
+const isVolumeSize = ({ plural }: ObjectRef, path: FieldPath) =>
+  plural === "persistentvolumeclaims" && describePath(path).startsWith("spec.resources");
+
 /** Changes one field. `null` is unset. Undo puts back the old value, or removes what was not there. */
 export const setField = defineStep({
   name: "set-field",
   input: z.strictObject({ object: ExistingRef, path: FieldPath, from: Value, to: Value }),
-  undoable: true,
+  risk: "safe",
+  undo: ({ object, path }) => (isVolumeSize(object, path) ? "impossible" : "plain"),
   describe({ object, path, from, to }) {
     const change = { path: describePath(path), from: shown(from), to: shown(to) };
     const what =
@@ -43,7 +48,8 @@ export const setField = defineStep({
 export const createObject = defineStep({
   name: "create-object",
   input: z.strictObject({ object: ObjectRef, body: Body, purpose: z.string().optional() }),
-  undoable: true,
+  risk: "safe",
+  undo: "plain",
   describe: ({ object, purpose }) => ({
     summary: `Create ${describeSubject(object)}${purpose ? `, ${purpose}` : ""}`,
     object,
@@ -54,7 +60,8 @@ export const createObject = defineStep({
 export const withdrawObject = defineStep({
   name: "withdraw-object",
   input: z.strictObject({ object: ObjectRef, body: Body }),
-  undoable: true,
+  risk: "safe",
+  undo: "plain",
   describe: ({ object }) => ({
     summary: `Delete ${describeSubject(object)}, which kubemend created`,
     object,
@@ -67,7 +74,8 @@ const OnNode = { node: z.string().optional(), disruptive: z.boolean().optional()
 export const deleteObject = defineStep({
   name: "delete-object",
   input: z.strictObject({ object: ExistingRef, ...OnNode }),
-  undoable: false,
+  risk: "approve",
+  undo: "impossible",
   describe: ({ object, ...impact }) => ({ summary: `Delete ${describeSubject(object)}`, object, ...impact }),
 });
 
@@ -75,7 +83,8 @@ export const deleteObject = defineStep({
 export const restartPod = defineStep({
   name: "restart-pod",
   input: z.strictObject({ pod: ExistingRef, ...OnNode, node: z.string() }),
-  undoable: false,
+  risk: "safe",
+  undo: "needless",
   describe: ({ pod, ...impact }) => ({
     summary: `Restart ${describeSubject(pod)} on ${impact.node} by deleting it`,
     object: pod,

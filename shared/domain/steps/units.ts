@@ -8,7 +8,8 @@ const OnNode = { node: z.string(), unit: UnitName };
 export const startUnit = defineStep({
   name: "start-unit",
   input: z.strictObject(OnNode),
-  undoable: false,
+  risk: "safe",
+  undo: "impossible",
   describe: ({ node, unit }) => ({ summary: `Start ${unit} on ${node}`, node }),
 });
 
@@ -16,6 +17,7 @@ export const startUnit = defineStep({
 export const restartUnit = defineStep({
   name: "restart-unit",
   input: z.strictObject({ ...OnNode, invocation: z.string().optional() }),
-  undoable: false,
+  risk: "safe",
+  undo: "needless",
   describe: ({ node, unit }) => ({ summary: `Restart ${unit} on ${node}`, node, disruptive: true }),
 });

@@ -6,7 +6,7 @@ import { absent, defineFact } from "../../../shared/domain/evidence.ts";
 import { nodes } from "../../../shared/domain/facts/nodes.ts";
 import { Failure } from "../../../shared/domain/failure.ts";
 import { fault, healthy } from "../../../shared/domain/finding.ts";
-import { read } from "../../../shared/domain/inquiry.ts";
+import { all, read } from "../../../shared/domain/inquiry.ts";
 import { defineStep } from "../../../shared/domain/plan.ts";
 import { definePlaybook, forEach } from "../../../shared/domain/playbook.ts";
 import { disproved, proved } from "../../../shared/domain/proof.ts";
@@ -34,7 +34,8 @@ const flip = defineStep({
     node: z.string().optional(),
     disruptive: z.boolean().optional(),
   }),
-  undoable: true,
+  risk: "harmless",
+  undo: "plain",
   describe: ({ name, to, node, disruptive }) => ({
     summary: `Turn ${name} ${to}`,
     node,
@@ -45,7 +46,8 @@ const flip = defineStep({
 const reboot = defineStep({
   name: "reboot",
   input: z.object({ node: z.string() }),
-  undoable: false,
+  risk: "safe",
+  undo: "needless",
   describe: ({ node }) => ({ summary: `Reboot ${node}`, node, disruptive: true }),
 });
 
@@ -74,6 +76,11 @@ function* trafficFlows({ detail }) {
   return (yield* read(flows(detail.name)))
     ? proved("Traffic flows")
     : disproved("No traffic", { retryInMs: 30_000 });
+}
+
+export function* alwaysHolds() {
+  yield* all([]);
+  return true;
 }
 
 const common = {

@@ -127,14 +127,14 @@ test("a pause stops the next step, on another worker too, until its time is up",
   self.world.set("n1", "off");
   self.world.after = async (call) => {
     if (call === "write")
-      await self.newEngine().api.pause({ cluster: "prod", forMs: HOUR, reason: "audit" }, operator);
+      await self.newEngine().api.pause({ cluster: "prod", forMs: 5 * MINUTE, reason: "audit" }, operator);
   };
   await self.alert("n1");
   expect(await waiting(self)).toEqual([
     expect.stringMatching(/oncall paused repairs in prod until .* \(audit\)/),
   ]);
   expect(self.world.reboots).toEqual([]);
-  await self.pass(HOUR + MINUTE, 31 * MINUTE);
+  await self.pass(6 * MINUTE, 3 * MINUTE);
   expect(self.world.reboots).toEqual(["prod/n1"]);
 });
 

@@ -4,7 +4,7 @@ import { Config } from "../../../shared/config/schema.ts";
 import { isOpen } from "../../../shared/domain/incident.ts";
 import { openStore } from "../../../shared/store/setup/open.ts";
 import { bareEngine } from "../../support/engine/bare-engine.ts";
-import { alertAbout } from "../../support/engine/switches.ts";
+import { alertAbout, alwaysHolds, nodeSwitch } from "../../support/engine/switches.ts";
 import { createWorld } from "../../support/engine/world.ts";
 
 const clusters = ["east", "west"];
@@ -20,6 +20,7 @@ const config = Config.parse({
     mode: "auto",
     budget: { nodes: budgets.cluster },
     proofPatience: "100d",
+    planTimeout: "100d",
     playbooks: { "node-switch": { reboot: true } },
   },
   fleetBudget: { nodes: budgets.fleet },
@@ -32,6 +33,9 @@ const move = fc.oneof(
   { weight: 1, arbitrary: fc.record({ skipMs: fc.constantFrom(20_000, 20_000, 11 * 60_000) }) },
 );
 
+// The first step hides the fault, and a plan that has stalled must still go on to its second.
+const playbooks = [{ ...nodeSwitch, stillHolds: alwaysHolds }];
+
 const turn = () => new Promise(setImmediate);
 
 /** Three workers whose every call to the world waits until the schedule serves it. */
@@ -39,7 +43,7 @@ async function play(moves) {
   const world = createWorld({ clusters });
   let aheadMs = 0;
   const store = await openStore("sqlite::memory:", { clock: () => Date.now() + aheadMs });
-  const workers = [0, 1, 2].map(() => bareEngine({ config, store, world }));
+  const workers = [0, 1, 2].map(() => bareEngine({ config, store, world, playbooks }));
   const [calls, running, everSent] = [[], new Set(), []];
   world.before = () => new Promise((serve) => calls.push(serve));
 
@@ -86,7 +90,8 @@ async function play(moves) {
   await Promise.all(running);
   const writesInSchedule = world.writes.length;
   for (let idle = 0; idle < 3; aheadMs += 11 * 60_000) {
-    const jobs = await due();
+    // What an escalated plan has left is looked in on for ever.
+    const jobs = (await due()).filter(({ kind }) => kind !== "follow-up");
     idle = jobs.length > 0 ? 0 : idle + 1;
     for (const job of jobs) await workers[0].run(job);
   }

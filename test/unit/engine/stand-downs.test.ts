@@ -115,6 +115,9 @@ test.each([
     nodes: ["n1"],
     policy: resolvePolicy(PolicyConfig.parse(policy)),
   };
-  const { result } = tryInquiry(surveyCluster(guardsModule.standDowns, context), [...calm, ...change]);
+  const { result } = tryInquiry(
+    surveyCluster(guardsModule.standDowns, { class: "repair", node: "n1" }, context),
+    [...calm, ...change],
+  );
   expect(result.waitsFor).toEqual(waitsFor && expect.stringContaining(waitsFor));
 });

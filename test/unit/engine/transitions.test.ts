@@ -11,7 +11,9 @@ test("a change of status that the table does not list is refused, and nothing is
   const incident = await latest();
 
   const saving = store.transact((tx) =>
-    new Change({ plugins: { observers: [] } }, tx, 0, undefined).save(incident, { status: "verifying" }),
+    new Change({ plugins: { observers: [], actions: [] } }, tx, 0, undefined).save(incident, {
+      status: "verifying",
+    }),
   );
   await expect(saving).rejects.toThrow("cannot go from repaired to verifying");
   expect(await latest()).toEqual(incident);

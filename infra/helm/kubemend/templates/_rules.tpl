@@ -129,6 +129,16 @@
   verbs: [patch]
 {{- end }}
 
+{{- define "kubemend.rules.jobs" -}}
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [create, delete]
+# For the dry run of a Job's pod. It allows nothing that a Job does not.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [create]
+{{- end }}
+
 {{/* A GET through nodes/proxy can run a command in any pod, so it comes only with root on the nodes. */}}
 {{- define "kubemend.rules.kubelet" -}}
 - apiGroups: [""]

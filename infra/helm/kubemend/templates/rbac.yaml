@@ -36,6 +36,11 @@ metadata:
 {{- $grants = append $grants (dict "name" "repair" "in" . "rules" (include "kubemend.rules.repairSystem" $)) }}
 {{- end }}
 {{- end }}
+{{- if $repairs }}
+{{- range .Values.rbac.jobNamespaces }}
+{{- $grants = append $grants (dict "name" "jobs" "in" . "rules" (include "kubemend.rules.jobs" $)) }}
+{{- end }}
+{{- end }}
 {{- if include "kubemend.hasProbes" . }}
 {{- $grants = append $grants (dict "name" "probes" "in" (include "kubemend.probeNamespace" .) "rules" (include "kubemend.rules.probes" .)) }}
 {{- if eq .Values.probes.admissionPolicy.maxAccess "host-root" }}

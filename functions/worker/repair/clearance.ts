@@ -1,0 +1,80 @@
+import { mayBeInPlace, type StoredIncident } from "../../../shared/domain/incident.ts";
+import type { Step } from "../../../shared/domain/plan.ts";
+import { formatDuration, SECOND } from "../../../shared/domain/time.ts";
+import type { Hold } from "../guards/guard.ts";
+import { checkGuards } from "../guards/guards.ts";
+import { type Survey, surveyCluster } from "../guards/stand-downs.ts";
+import { noteWrite } from "../guards/taken-nodes.ts";
+import type { Write } from "../guards/write.ts";
+import type { Change, Update } from "../incidents/change.ts";
+import { gathererFor } from "../jobs/work.ts";
+import { type RepairContext, updateIncident } from "./context.ts";
+import { abandon } from "./finish.ts";
+
+/** No write rests on an older reading of the nodes and the stand-downs. */
+const MAX_READING_AGE_MS = 30 * SECOND;
+
+export interface Clearance {
+  write: Write;
+  /** The steps that the stand-downs are asked about. */
+  steps: Step[];
+  onHold(incident: StoredIncident, now: number, waitsFor: string, retryInMs?: number): Update;
+  /** Records the intent, in the transaction in which the guards agree. Without it, nothing is reserved. */
+  intend?(change: Change, incident: StoredIncident): Promise<unknown>;
+}
+
+function survey(context: RepairContext, { write, steps }: Clearance, now: number): Promise<Survey> {
+  const { services, work, cluster, incident, finding, plan, policy, scene } = context;
+  return gathererFor(services, work, cluster).answer(
+    surveyCluster(services.plugins.standDowns, write, {
+      incidentId: incident.id,
+      scene: { ...scene, now },
+      target: incident.target,
+      finding,
+      plan,
+      remaining: steps,
+      done: plan.steps.filter((_, index) => mayBeInPlace(incident.repair?.steps[index])),
+      nodes: [...new Set(steps.flatMap(({ node }) => node ?? []))],
+      policy,
+    }),
+  );
+}
+
+/**
+ * The one way to a write, forward or back. It reads the cluster last, and then asks the guards and records the
+ * intent in one transaction. False if the write is held back, in which case the incident says why.
+ */
+export async function clear(context: RepairContext, clearance: Clearance): Promise<boolean> {
+  const { services, cluster, plan, policy } = context;
+  const { write, onHold, intend } = clearance;
+
+  async function passes(reading?: Survey & { at: number }): Promise<boolean> {
+    const hold = await updateIncident(context, async (change, incident) => {
+      const given = { change, incident, plan, write, policy, availability: reading?.availability };
+      const found =
+        (reading && holdIn(reading, write, change.now)) ?? (await checkGuards(services.config, given));
+      if (found && "waitsFor" in found)
+        await change.save(incident, ...onHold(incident, change.now, found.waitsFor, found.retryInMs));
+      if (!found && reading && intend) {
+        await noteWrite(change, cluster.name, write, policy);
+        await intend(change, incident);
+      }
+      return found;
+    });
+    if (hold && "escalate" in hold) await abandon(context, "escalated", hold.escalate);
+    return hold === undefined;
+  }
+
+  // The store's guards come first, so that a write that has to wait costs the cluster nothing.
+  if (!(await passes())) return false;
+  const at = await services.store.now();
+  return passes({ ...(await survey(context, clearance, at)), at });
+}
+
+function holdIn({ waitsFor, at }: Survey & { at: number }, write: Write, now: number): Hold | undefined {
+  if (waitsFor) return { waitsFor };
+  if (now - at <= MAX_READING_AGE_MS || write.class === "restores-service") return undefined;
+  return {
+    waitsFor: `the cluster took over ${formatDuration(MAX_READING_AGE_MS)} to read, so the reading is too old to act on`,
+  };
+}

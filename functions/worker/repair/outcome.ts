@@ -1,0 +1,35 @@
+import type { StepProgress } from "../../../shared/domain/incident.ts";
+import type { NewEntry } from "../../../shared/domain/journal.ts";
+import { noteWrite } from "../guards/taken-nodes.ts";
+import type { Write } from "../guards/write.ts";
+import { transact } from "../incidents/change.ts";
+import { type RepairContext, Superseded, withStep } from "./context.ts";
+
+interface Outcome {
+  index: number;
+  write: Write;
+  progress: StepProgress;
+  /** The step got further, so the count of failures and the time without progress start again. */
+  advanced: boolean;
+  entries?: NewEntry[];
+}
+
+/**
+ * Records what came of a write. A person may have cancelled the plan meanwhile. The outcome is kept all the same,
+ * since the undo needs its receipt, and the stage then starts over.
+ */
+export async function recordOutcome(context: RepairContext, outcome: Outcome): Promise<void> {
+  const { services, work, cluster, policy, incident: expected } = context;
+  const { index, write, progress, advanced, entries } = outcome;
+  context.incident = await transact(services, work, async (change) => {
+    const latest = await change.tx.incident(expected.id);
+    if (!latest?.repair) throw new Superseded();
+    await noteWrite(change, cluster.name, write, policy);
+    const repair = {
+      ...withStep(latest.repair, index, progress),
+      ...(advanced && { setbacks: 0, activeAt: change.now }),
+    };
+    return change.save(latest, { repair }, entries);
+  });
+  if (context.incident.repair?.undo?.reason !== expected.repair?.undo?.reason) throw new Superseded();
+}
