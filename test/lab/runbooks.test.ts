@@ -85,7 +85,7 @@ test("a Job runs once on the node, between a cordon and its lifting", async () =
 test("a Job that fails escalates, and its cordon is lifted", async () => {
   const { id } = await trigger("botch");
   expect((await server.waitFor("escalated", id)).summary).toMatch(
-    /Job default\/kubemend-\w+ failed.*earlier state is back/,
+    /Job default\/kubemend-\w+ failed.*All that can be undone has been/,
   );
   expect(await isCordoned()).toBe(false);
 });
