@@ -9,8 +9,10 @@ import { createWorld } from "./world.ts";
 export const operator = { name: "oncall", via: "test" };
 
 /** An engine that runs only when told to, on a clock that the test moves. */
-export async function rig({ world: shape, parts = {}, failingJobs = false, ...settings } = {}) {
-  const world = createWorld(shape);
+export async function rig(
+  { world: shape, parts = {}, failingJobs = false, ...settings } = {},
+  world = createWorld(shape),
+) {
   const config = Config.parse({
     patrol: false,
     clusters: Object.keys(world.state).map((name) => ({ name })),

@@ -12,7 +12,7 @@ import { definePlaybook, forEach } from "../../../shared/domain/playbook.ts";
 import { disproved, proved } from "../../../shared/domain/proof.ts";
 import { clusterTarget } from "../../../shared/domain/target.ts";
 
-const position = defineFact({
+export const position = defineFact({
   name: "position",
   args: z.string(),
   value: z.string(),
@@ -25,7 +25,7 @@ const flows = defineFact({
   describe: (name) => `traffic of ${name}`,
 });
 
-const flip = defineStep({
+export const flip = defineStep({
   name: "flip",
   input: z.object({
     name: z.string(),
@@ -43,7 +43,7 @@ const flip = defineStep({
     object: { apiVersion: "v1", kind: "Switch", plural: "switches", name },
   }),
 });
-const reboot = defineStep({
+export const reboot = defineStep({
   name: "reboot",
   input: z.object({ node: z.string() }),
   risk: "safe",
@@ -125,8 +125,13 @@ export const nodeSwitch = definePlaybook({
   diagnose: (scene) => forEach(scene.nodes, (node) => examineSwitch(node, node)),
 });
 
-const asNode = ({ name, uid, ready, cordoned, controlPlane }) => ({
-  metadata: { name, uid, labels: controlPlane ? { "node-role.kubernetes.io/control-plane": "" } : {} },
+const asNode = ({ name, uid, ready, cordoned, controlPlane, annotations }) => ({
+  metadata: {
+    name,
+    uid,
+    annotations,
+    labels: controlPlane ? { "node-role.kubernetes.io/control-plane": "" } : {},
+  },
   spec: { unschedulable: cordoned },
   status: { conditions: [{ type: "Ready", status: ready ? "True" : "False" }] },
 });
@@ -142,6 +147,7 @@ export function switchesOver(world, configs) {
     name: config.name,
     config,
     kube: {
+      ...world.kube,
       async get(_resource, { name }) {
         const node = (await call("nodes", config.name)).find((candidate) => candidate.name === name);
         return node ? asNode(node) : absent;
