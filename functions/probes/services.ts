@@ -18,6 +18,7 @@ import {
   type ServiceRoute,
   serviceRoutes,
 } from "../../shared/domain/facts/services.ts";
+import { familyOf } from "../../shared/domain/ipv4.ts";
 import { defineProbe } from "../worker/probe.ts";
 import { commandProbe } from "./command-probe.ts";
 
@@ -32,23 +33,30 @@ function routeOf(
   slices: z.infer<typeof EndpointSlice>[],
 ): ServiceRoute {
   const port = spec.ports.find(({ protocol }) => protocol === "TCP");
-  const sameFamily = (address: string) => address.includes(":") === spec.clusterIP.includes(":");
-  const endpoints = slices
-    .filter(({ metadata }) => metadata.namespace === namespace && metadata.labels[SERVICE_NAME] === name)
-    .flatMap((slice) =>
-      slice.endpoints.flatMap(({ addresses: [address = ""], nodeName, conditions }) =>
-        conditions.ready && isAddress(address) && sameFamily(address)
-          ? { address, node: nodeName, port: slice.ports.find((other) => other.name === port?.name)?.port }
-          : [],
-      ),
-    );
+  const own = slices.filter(
+    ({ metadata }) => metadata.namespace === namespace && metadata.labels[SERVICE_NAME] === name,
+  );
+  const endpoints = own.flatMap((slice) =>
+    slice.endpoints.flatMap(({ addresses: [address = ""], nodeName, conditions }) =>
+      conditions.ready && isAddress(address)
+        ? { address, node: nodeName, port: slice.ports.find((other) => other.name === port?.name)?.port }
+        : [],
+    ),
+  );
+  const frontend = (address: string) => ({
+    address,
+    endpoints: endpoints
+      .filter((one) => familyOf(one.address) === familyOf(address))
+      .slice(0, MOST_ENDPOINTS),
+  });
+  const [, second] = spec.clusterIPs;
   return {
     namespace,
     name,
     createdAt: creationTimestamp,
-    address: spec.clusterIP,
     port: port?.port,
-    endpoints: endpoints.slice(0, MOST_ENDPOINTS),
+    ...frontend(spec.clusterIP),
+    ...(second && { secondary: frontend(second) }),
   };
 }
 
@@ -86,6 +94,14 @@ const POLICY_KINDS = [
     groups: ["cilium.io"],
     plural: "ciliumclusterwidenetworkpolicies",
   },
+  { kind: "Antrea NetworkPolicy", groups: ["crd.antrea.io"], plural: "networkpolicies", namespaced: true },
+  { kind: "Antrea ClusterNetworkPolicy", groups: ["crd.antrea.io"], plural: "clusternetworkpolicies" },
+  ...["AdminNetworkPolicy", "BaselineAdminNetworkPolicy"].map((kind) => ({
+    kind,
+    groups: ["policy.networking.k8s.io"],
+    plural: kind.toLowerCase().replace(/y$/, "ies"),
+    namespaced: false,
+  })),
 ];
 
 export const serviceProbes = [

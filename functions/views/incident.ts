@@ -1,6 +1,6 @@
 import type { Finding } from "../../shared/domain/finding.ts";
 import { type Incident, leadFinding } from "../../shared/domain/incident.ts";
-import { type CheckResult, playbooksWith } from "../../shared/domain/ruled-out.ts";
+import { blindSpot, type CheckResult, playbooksWith } from "../../shared/domain/ruled-out.ts";
 import { describeSubject, describeTarget } from "../../shared/domain/target.ts";
 import { count, listOf, sentence } from "../../shared/domain/text.ts";
 import { adviceView } from "./advice.ts";
@@ -83,6 +83,8 @@ function reportHeadline({ target }: Source, findings: Finding[]): string {
   if (total("fault") > 0) return `Found ${count(total("fault"), "fault")} on ${where}.`;
   if (total("unsure") > 0) return `Unsure about ${where}: evidence is missing.`;
   if (total("healthy", "expected") > 0) return `Found nothing wrong with ${where}.`;
+  const blind = blindSpot(findings);
+  if (blind) return `Nothing was examined on ${where}. ${sentence(blind.summary)} ${blind.remedy}`;
   return `No check that was run applies to ${where}.`;
 }
 

@@ -23,6 +23,8 @@ export interface NodeCommand<T> {
   /** `hostRoot` goes before a path on the host: `/host` in a pod, and empty over SSH or as `host-root`. */
   argv(hostRoot: string): string[];
   timeoutMs?: number;
+  /** If the probe image lacks a program, it runs again as `host-root`, with the host's own. */
+  orOnHost?: boolean;
   /** Throws `Failure` on an answer that it does not understand. */
   parse(result: CommandResult): T;
 }
@@ -63,6 +65,8 @@ export interface NodeSession {
   shell(place: Place): NodeShell;
   /** The address of this session's `pod-network` pod on that node, once it answers. */
   podAddress(node: string): Promise<string>;
+  /** All its addresses. With `second`, those of another such pod on the node. */
+  podAddresses(node: string, second?: boolean): Promise<string[]>;
   /** Throws if something may be left behind. */
   close(): Promise<void>;
 }

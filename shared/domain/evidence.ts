@@ -5,7 +5,14 @@ import { canonicalJson } from "./json.ts";
 export const absent: unique symbol = Symbol.for("kubemend.absent");
 export type Absent = typeof absent;
 
-export type FailedEvidence = { state: "failed"; reason: string; remedy: string; transient?: boolean };
+export type FailedEvidence = {
+  state: "failed";
+  reason: string;
+  remedy: string;
+  transient?: boolean;
+  /** No probe ran: this is a replay, and the record lacks the fact. */
+  unrecorded?: boolean;
+};
 export type Evidence<T> = { state: "present"; value: T } | { state: "absent" } | FailedEvidence;
 
 export const StoredEvidence = z.discriminatedUnion("state", [

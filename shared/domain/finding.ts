@@ -30,7 +30,7 @@ export const Finding = Notes.extend({
   subject: Subject.optional(),
   /** The playbook's own input to its plan and its proof. */
   detail: Data.optional(),
-  /** On `unsure`, how to get the evidence that is missing. */
+  /** On `unsure`, or a check that was skipped because it could not look: how to get the evidence that is missing. */
   remedy: z.string().optional(),
   /** Nothing called for this check, so it did not run. */
   skipped: z.boolean().optional(),

@@ -5,6 +5,11 @@ export function rulesOut({ verdict, skipped, provisional }: Finding): boolean {
   return verdict !== "fault" && verdict !== "unsure" && !skipped && !provisional;
 }
 
+/** Where these findings rule nothing out, one that could not look. Its remedy says what it needs. */
+export function blindSpot(findings: readonly Finding[]): Finding | undefined {
+  return findings.every(({ skipped }) => skipped) ? findings.find(({ remedy }) => remedy) : undefined;
+}
+
 /** What all the findings of one playbook come to. Undefined if one is a fault, a doubt or by design. */
 function resultOf(own: readonly Finding[]) {
   if (!own.every(({ verdict }) => verdict === "healthy" || verdict === "not-applicable")) return undefined;

@@ -3,7 +3,7 @@ import { printedJson } from "../../functions/demo/simulation/commands.ts";
 import { daemonSet } from "../../functions/demo/simulation/daemon-sets.ts";
 import { failed, missing, present } from "../../shared/domain/evidence.ts";
 import { networkSysctls } from "../../shared/domain/facts/kernel.ts";
-import { probePod, traffic } from "../../shared/domain/facts/traffic.ts";
+import { podPing, probePod, traffic } from "../../shared/domain/facts/traffic.ts";
 import type { Fixture } from "./fixture.ts";
 
 export type Piece = Partial<Fixture>;
@@ -124,6 +124,17 @@ export function service(
     },
   );
 }
+
+export const policyOf = (apiVersion: string, kind: string, namespace?: string) =>
+  has({ apiVersion, kind, metadata: { name: "deny", namespace } });
+
+/** Whatever a probe pod sends is dropped, or only what `rule` picks. Hosts' own traffic passes. */
+export const denied = (rule = (_check) => true) =>
+  mix(
+    policyOf("networking.k8s.io/v1", "NetworkPolicy", "kube-system"),
+    drops((check) => check.side === "pod" && rule(check)),
+    reads(podPing, { answered: !rule({ kind: "icmp" }) }),
+  );
 
 export const [API, DNS, CACHE] = ["10.96.0.1", "10.96.0.10", "169.254.25.10"];
 export const DNS_PODS = { n1: "10.128.1.53", n2: "10.128.2.53" };

@@ -7,7 +7,7 @@ import { mix, type Piece } from "./network-scenes.ts";
 import { workbench } from "./simulated-diagnosis.ts";
 
 /** Every playbook, with the real probes and actions, over a simulated cluster. */
-async function benchWithAll(fixture: Partial<Fixture>) {
+export async function benchWithAll(fixture: Partial<Fixture>) {
   const cluster = simulateCluster(fixture.cluster);
   fixture.arrange?.(cluster);
   const parts = await allParts(cluster);

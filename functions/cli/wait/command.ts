@@ -3,10 +3,11 @@ import { ClusterConfig } from "../../../shared/config/cluster.ts";
 import type { Config } from "../../../shared/config/schema.ts";
 import { DAY, formatDuration, PositiveDuration, SECOND } from "../../../shared/domain/time.ts";
 import { type OneShot, openOneShot } from "../../hosts/one-shot.ts";
+import { ADMIT_PROBES } from "../../playbooks/lib/control.ts";
 import type { Goal } from "../../playbooks/wait.ts";
 import { EXIT, exitCodeFor, UsageError } from "../../terminal/exit.ts";
 import { exitCodeAfter, interrupted } from "../../terminal/interrupt.ts";
-import { note, paint, paragraph, print, printJson } from "../../terminal/output.ts";
+import { note, paint, paragraph, print, printJson, verbatim } from "../../terminal/output.ts";
 import { printReport } from "../../terminal/views/report.ts";
 import type { Report } from "../../worker/diagnosis/report.ts";
 import { type ConfigOptions, readConfig } from "../handlers/settings.ts";
@@ -88,6 +89,10 @@ function printFailure(
     paragraph("  Next: ", end.remedy);
     if (end.transient) paragraph("        ", SHARED_ADDRESS_HINT);
   }
+  if (end.state === "stopped") {
+    paragraph("  Next: ", ADMIT_PROBES);
+    verbatim(end.stopped.policy, "    ");
+  }
   // "Found nothing wrong" would contradict the lines above.
   if (!report || exitCodeFor(report.findings) === EXIT.ok) return;
   print();
@@ -135,11 +140,12 @@ export async function wait(options: WaitOptions): Promise<number> {
       report = await diagnoseInTime(oneShot, cluster, interrupt.signal);
     }
     if (interrupt.signal.aborted) return exitCodeAfter(await signalled);
-    const remedy = end.state === "blind" ? end.remedy : undefined;
+    const remedy =
+      end.state === "blind" ? end.remedy : end.state === "stopped" ? end.stopped.remedy : undefined;
     if (json)
       printJson({ ...outcome, waitingFor: end.waitingFor, remedy, findings: [], plan: null, ...report });
     else printFailure(end, report, waited);
-    return end.state === "blind" ? EXIT.unsure : EXIT.failed;
+    return remedy ? EXIT.unsure : EXIT.failed;
   } finally {
     // A probe pod that cannot be deleted now ends at its own deadline.
     await Promise.race([oneShot.close(), new Promise((resolve) => setTimeout(resolve, CLEAN_UP_MS))]);

@@ -3,6 +3,7 @@ import { orElse } from "../../../shared/domain/inquiry.ts";
 import { count, listOf, sentence } from "../../../shared/domain/text.ts";
 import { SECOND } from "../../../shared/domain/time.ts";
 import type { OneShot } from "../../hosts/one-shot.ts";
+import { isStopped, type Stopped } from "../../playbooks/lib/control.ts";
 import { describeDead, podPaths } from "../../playbooks/lib/pod-traffic.ts";
 import {
   type ClusterState,
@@ -19,6 +20,8 @@ export type Progress =
   | { state: "waiting"; waitingFor: string[] }
   /** The cluster could not be read. `transient` is an outage, and not a wrong kubeconfig or a missing right. */
   | { state: "blind"; waitingFor: string[]; remedy: string; transient?: boolean }
+  /** A policy may be stopping the probe pods, so their silence says nothing. */
+  | { state: "stopped"; waitingFor: string[]; stopped: Stopped }
   /** More waiting would only hide this fault. */
   | { state: "hopeless"; waitingFor: string[]; report: Report };
 
@@ -47,8 +50,10 @@ function looker(oneShot: OneShot, cluster: string | undefined, wanted: WaitGoal)
     const tried = nodesToTry(seen.nodes);
     const paths = await oneShot.ask(
       cluster,
-      orElse(podPaths(tried), (lack) => lack),
+      orElse(podPaths(tried, { dualStack: true }), (lack) => lack),
     );
+    if (!Array.isArray(paths) && isStopped(paths))
+      return { state: "stopped", waitingFor: [`pod traffic (${paths.reason})`], stopped: paths };
     if (!Array.isArray(paths))
       return {
         state: "waiting",

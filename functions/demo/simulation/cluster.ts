@@ -90,6 +90,10 @@ export class SimulatedCluster implements Cluster {
         run: async (command) => this.#run(place, await hostOf(place, command.access), command),
       }),
       podAddress: async (node) => (await startPod(node, "pod-network")).podAddress,
+      async podAddresses(node, second) {
+        const { podAddress } = await startPod(node, "pod-network");
+        return [second ? podAddress.replace(/\d+$/, "11") : podAddress];
+      },
       close: () => this.cleanUp(id),
     };
   }

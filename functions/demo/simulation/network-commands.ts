@@ -49,7 +49,8 @@ const SCRIPTS: Record<string, (network: Network, host: Host, args: string[]) => 
   sysctls: () => Object.entries(SYSCTLS).map(([key, value]) => `${key}:${value}`),
   "who-has": (network, host, [, , address = ""]) => {
     const owner = network.hostAt(address);
-    return owner && owner !== host ? [`Unicast reply from ${address} [${owner.mac}]  0.6ms`] : [];
+    const replies = owner && owner !== host ? [`Unicast reply from ${address} [${owner.mac}]  0.6ms`] : [];
+    return [...replies, "Sent 1 probes (1 broadcast(s))"];
   },
   "proxy-health": () => ["socat[7] E connect(): Connection refused"],
   "drop-rules": () => [],

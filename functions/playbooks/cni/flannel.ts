@@ -1,10 +1,12 @@
 import { z } from "zod";
 import { absent } from "../../../shared/domain/evidence.ts";
-import { type Node, nodes } from "../../../shared/domain/facts/nodes.ts";
+import { IpAddress } from "../../../shared/domain/facts/network.ts";
+import { type Node, nodes, podCidrsOf } from "../../../shared/domain/facts/nodes.ts";
 import { configMapKey } from "../../../shared/domain/facts/settings.ts";
 import type { DaemonSet } from "../../../shared/domain/facts/workloads.ts";
 import type { Inquiry } from "../../../shared/domain/inquiry.ts";
 import { given, orElse, read, readList } from "../../../shared/domain/inquiry.ts";
+import { type Family, inFamily } from "../../../shared/domain/ipv4.ts";
 import { parseJson } from "../../../shared/domain/json.ts";
 import type { Cni, RunningCni, TunnelRecord } from "../lib/adapters.ts";
 import { serversOf } from "../lib/servers.ts";
@@ -37,22 +39,37 @@ function* flannelPort({ set }: RunningCni): Inquiry<number | undefined> {
   return undefined;
 }
 
-function* tunnels(cni: RunningCni): Inquiry<[string, TunnelRecord][]> {
-  const port = yield* flannelPort(cni);
+/** IPv6 has a device and annotations of its own. */
+const NAMES = {
+  IPv4: { device: "flannel", data: "backend-data", published: "public-ip" },
+  IPv6: { device: "flannel-v6", data: "backend-v6-data", published: "public-ipv6" },
+};
+
+function* tunnels(cni: RunningCni, family: Family): Inquiry<[string, TunnelRecord][]> {
+  const [port, names] = [yield* flannelPort(cni), NAMES[family]];
   return (yield* readList(nodes())).flatMap((node): [string, TunnelRecord][] => {
     const { name, annotations } = node.metadata;
-    const data = parseJson(BackendData, annotations[`${FLANNEL}/backend-data`]);
-    const [published, tunnelAddress] = [publishedAddress(node), node.spec.podCIDR?.split("/")[0]];
+    const data = parseJson(BackendData, annotations[`${FLANNEL}/${names.data}`]);
+    const published = IpAddress.safeParse(annotations[`${FLANNEL}/${names.published}`]).data;
+    const tunnelAddress = inFamily(podCidrsOf(node), family)?.split("/")[0];
     if (annotations[`${FLANNEL}/backend-type`] !== "vxlan" || !data || !published || !tunnelAddress)
       return [];
     const holdsPublished =
-      !annotations[`${FLANNEL}/public-ip-overwrite`] &&
+      !annotations[`${FLANNEL}/${names.published}-overwrite`] &&
       !node.status.addresses.some(({ type, address }) => type === "ExternalIP" && address === published);
     const mac = data.VtepMAC.toLowerCase();
     return [
       [
         name,
-        { device: `flannel.${data.VNI}`, vni: data.VNI, port, mac, tunnelAddress, published, holdsPublished },
+        {
+          device: `${names.device}.${data.VNI}`,
+          vni: data.VNI,
+          port,
+          mac,
+          tunnelAddress,
+          published,
+          holdsPublished,
+        },
       ],
     ];
   });
@@ -94,7 +111,7 @@ export const flannel: Cni = {
   bridged: true,
   needsPodCidr: true,
   devices: ["cni0", "flannel*"],
-  podRanges: ({ spec }) => given(spec.podCIDR ? [spec.podCIDR] : []),
+  podRanges: (node) => given(podCidrsOf(node)),
   publishedAddress,
   publishNodeAddress: (cni, wrong) => given(interfaceChange(cni, wrong)),
   lowerMtu: (cni, mtu, overhead) =>

@@ -2,6 +2,7 @@ import type { Advice } from "../../../shared/domain/advice.ts";
 import type { Node } from "../../../shared/domain/facts/nodes.ts";
 import type { DaemonSet } from "../../../shared/domain/facts/workloads.ts";
 import type { Inquiry } from "../../../shared/domain/inquiry.ts";
+import type { Family } from "../../../shared/domain/ipv4.ts";
 import type { ObjectRef } from "../../../shared/domain/target.ts";
 import type { Reading } from "./readings.ts";
 import type { SettingChange } from "./setting-change.ts";
@@ -127,8 +128,8 @@ export interface Cni {
   publishNodeAddress?(cni: RunningCni, nodes: Node[]): Inquiry<SettingChange>;
   /** `mtu` is for the pods. The tunnel adds `overhead` to each of their packets. */
   lowerMtu?(cni: RunningCni, mtu: number, overhead: number): Inquiry<SettingChange>;
-  /** By node, for those that should have a VXLAN device. */
-  tunnels?(cni: RunningCni): Inquiry<[string, TunnelRecord][]>;
+  /** By node, for those that should have a VXLAN device for this family. */
+  tunnels?(cni: RunningCni, family: Family): Inquiry<[string, TunnelRecord][]>;
   /** The file in the CNI's config folder with the token that its plugin shows to the API server. */
   tokenFile?: string;
   bgp?: {

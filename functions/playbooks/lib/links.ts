@@ -1,12 +1,15 @@
-import { addresses, isUp, type Link, links, routes } from "../../../shared/domain/facts/network.ts";
+import { isUp, type Link, links, TABLES } from "../../../shared/domain/facts/network.ts";
 import { all, type Inquiry, need } from "../../../shared/domain/inquiry.ts";
-import { routeFinder } from "../../../shared/domain/ipv4.ts";
+import { familyOf, routeFinder } from "../../../shared/domain/ipv4.ts";
 import { firstReading } from "./readings.ts";
 
 /** The device by which a node sends to an address. */
 export function* deviceTowards(node: string, address = ""): Inquiry<Link | undefined> {
-  const [table, devices] = yield* all([need(routes({ node })), need(links({ node }))]);
-  const route = routeFinder(table)(address);
+  const [table, devices] = yield* all([
+    need(TABLES[familyOf(address)].routes({ node })),
+    need(links({ node })),
+  ]);
+  const route = routeFinder(table, familyOf(address))(address);
   return devices.find(({ ifname }) => ifname === route?.dev);
 }
 
@@ -26,6 +29,7 @@ export function* nicHolding(
   address?: string,
   reading = firstReading,
 ): Inquiry<Nic | undefined> {
+  const { addresses } = TABLES[familyOf(address ?? "")];
   const [devices, held] = yield* all([need(reading(links({ node }))), need(reading(addresses({ node })))]);
   for (const { ifname, addr_info } of held) {
     const [found, link] = [

@@ -7,6 +7,7 @@ import {
   traffic,
 } from "../../../shared/domain/facts/traffic.ts";
 import { type Inquiry, MissingEvidence, need } from "../../../shared/domain/inquiry.ts";
+import { type Family, familyOf } from "../../../shared/domain/ipv4.ts";
 import { firstReading } from "./readings.ts";
 
 export const NEEDS_TOOLS = "Name an image with socat and iputils in --image or nodeAccess.image.";
@@ -17,6 +18,7 @@ export const NODE_PATHS = ["node ICMP", "node ICMP, full size", "node TCP", "nod
 
 export type Path =
   | (typeof SMALL_PATHS | typeof FULL_PATHS | typeof NODE_PATHS)[number]
+  | "tunnel ICMP"
   | "Service TCP"
   | "Service endpoint TCP"
   | "DNS Service UDP"
@@ -60,9 +62,18 @@ export function* send(
   );
 }
 
+/** The name of a path. That of IPv4 has no suffix. */
+export const pathIn = (path: string, family: Family): string => (family === "IPv6" ? `${path}, IPv6` : path);
+
+export const labelOf = ({ path, check }: Attempt): string => pathIn(path, familyOf(check.address));
+
 /** In the shape of a finding's `paths`. */
 export const asPaths = (results: readonly TrafficResult[]) =>
-  results.map(({ from, to, path, works }) => ({ from, to, path, works }));
+  results.map((result) => ({ from: result.from, to: result.to, path: labelOf(result), works: result.works }));
+
+/** An error from a DNS server is an answer. */
+export const isUnanswered = (result: TrafficResult | undefined): boolean =>
+  result?.outcome === "silent" || result?.outcome === "refused";
 
 export const isBetweenPods = ({ path }: TrafficResult): boolean => path.startsWith("pod ");
 

@@ -23,7 +23,7 @@ export function answerOffline<T>(
     asked.set(fact.key, fact);
     return given
       ? fitted(fact, given)
-      : failed(`There is no record of ${fact.label}`, "Diagnose the live cluster.");
+      : { ...failed(`There is no record of ${fact.label}`, "Diagnose the live cluster."), unrecorded: true };
   };
   for (let state = inquiry.next(); ; state = inquiry.next(known)) {
     if (state.done) return { result: state.value, asked: [...asked.values()] };

@@ -1,7 +1,7 @@
 import type { Finding } from "../../../shared/domain/finding.ts";
 import type { StoredIncident } from "../../../shared/domain/incident.ts";
 import type { NewEntry } from "../../../shared/domain/journal.ts";
-import { playbooksWith } from "../../../shared/domain/ruled-out.ts";
+import { blindSpot, playbooksWith } from "../../../shared/domain/ruled-out.ts";
 import { listOf, sentence } from "../../../shared/domain/text.ts";
 import { formatDuration, HOUR, iso, SECOND } from "../../../shared/domain/time.ts";
 import { concerns } from "../diagnosis/explain.ts";
@@ -52,8 +52,9 @@ function endingOf(
     ];
   }
 
-  const [doubt] = doubts;
-  const retryInMs = doubts.every(({ transient }) => transient) ? RETRIES_MS[incident.looks] : undefined;
+  const [doubt = blindSpot(considered)] = doubts;
+  const retryInMs =
+    doubts.length > 0 && doubts.every(({ transient }) => transient) ? RETRIES_MS[incident.looks] : undefined;
   if (doubt && retryInMs !== undefined) return defer(doubt, retryInMs);
   if (doubt) return [doubt, ...closing("escalated", `Unsure, so nothing was changed. ${withRemedy(doubt)}`)];
 

@@ -39,6 +39,9 @@ export const listLinks = listing(["ip", "-j", "-d", "-s", "link", "show"], Link)
 export const listAddresses = listing(["ip", "-j", "-4", "addr", "show"], DeviceAddresses);
 export const listRoutes = listing(["ip", "-j", "-4", "route", "show"], Route);
 export const listNeighbours = listing(["ip", "-j", "-4", "neigh", "show"], Neighbour);
+export const listAddresses6 = listing(["ip", "-j", "-6", "addr", "show"], DeviceAddresses);
+export const listRoutes6 = listing(["ip", "-j", "-6", "route", "show"], Route);
+export const listNeighbours6 = listing(["ip", "-j", "-6", "neigh", "show"], Neighbour);
 export const listFdb = listing(["bridge", "-j", "fdb", "show"], FdbEntry, ({ dst }) => dst !== undefined);
 
 // The kernel's answers for no route at all, and for unreachable, blackhole and prohibit routes.

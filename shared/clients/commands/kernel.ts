@@ -6,10 +6,12 @@ import {
   CONNTRACK_COUNT,
   CONNTRACK_MAX,
   IP_FORWARD,
+  IPV6_FORWARD,
   sysctlName,
 } from "../../domain/facts/kernel.ts";
 import { plainLine } from "../../domain/text.ts";
 import type { NodeCommand } from "../node-shell.ts";
+import { assertAllRead, IS_LOADED, READ_RULES } from "./netfilter.ts";
 import { script, wordsOf } from "./script.ts";
 
 const Count = z.coerce.number();
@@ -19,7 +21,11 @@ export const readNetworkSysctls = script({
   name: "sysctls",
   access: "host-network",
   // grep fails for a key that is missing, and only the first of them has to exist.
-  text: `cd /proc/sys && grep -H . "$1" && { grep -sH . "$@" net/ipv4/conf/*/forwarding || true; }`,
+  text: `
+cd /proc/sys && grep -H . "$1" || exit
+grep -sH . "$@" net/ipv4/conf/*/forwarding
+grep -qs '^[^ ]* [^ ]* [^ ]* 00 ' /proc/net/if_inet6 && grep -sH . ${IPV6_FORWARD}
+true`,
   args: [IP_FORWARD, BRIDGE_NF, CONNTRACK_COUNT, CONNTRACK_MAX],
   parse: (lines): Record<string, number> =>
     Object.fromEntries(
@@ -48,7 +54,7 @@ export function findSysctlSource(key: string): NodeCommand<{ file: string; value
 root=$1; shift
 for file in $(for folder; do echo "$root$folder"/*.conf; done) "$root/etc/sysctl.conf"; do
   [ -e "$file" ] || continue
-  echo "file \${file#"$root"}"; grep -E '^[[:space:]]*-?net[./]' "$file"
+  echo "file \${file#"$root"}"; grep -E '^[[:space:]]*-?net[./]' "$file"; [ $? -le 1 ] || exit 2
 done; true`,
     args: (hostRoot) => [hostRoot, ...SYSCTL_FOLDERS],
     parse(lines) {
@@ -70,15 +76,27 @@ done; true`,
   });
 }
 
+const NO_NETLINK = "echo 'nf_conntrack_netlink is not loaded, and asking would load it' >&2; exit 1";
+const WITH_CONNTRACK = `${IS_LOADED}
+loaded ctnetlink_ || { ${NO_NETLINK}; }
+command -v conntrack >/dev/null || { echo "sh: 1: conntrack: not found" >&2; exit 127; }`;
+
 export const readConntrackPressure = script({
   name: "conntrack-pressure",
   access: "host-network",
-  needs: ["conntrack"],
-  text: "conntrack -S && grep MemAvailable /proc/meminfo",
-  parse(lines) {
-    const text = lines.join("\n");
-    const drops = [...text.matchAll(/\b(?:early_)?drop=(\d+)/g)].map(([, count]) => Number(count));
-    const availableBytes = Count.parse(/MemAvailable:\s*(\d+)/.exec(text)?.[1]) * 1024;
+  orOnHost: true,
+  // Ubuntu's kernels do not have the file.
+  text: `
+grep MemAvailable /proc/meminfo || exit
+cat /proc/net/stat/nf_conntrack 2>/dev/null && exit
+${WITH_CONNTRACK}
+conntrack -S`,
+  parse([memory = "", ...lines]) {
+    const [names = [], ...cpus] = lines.map(wordsOf);
+    const drops = names.includes("early_drop")
+      ? cpus.flatMap((cpu) => ["drop", "early_drop"].map((name) => Number(`0x${cpu[names.indexOf(name)]}`)))
+      : [...lines.join(" ").matchAll(/\b(?:early_)?drop=(\d+)/g)].map(([, count]) => Number(count));
+    const availableBytes = Count.parse(wordsOf(memory)[1]) * 1024;
     return { drops: drops.reduce((sum, count) => sum + count, 0), availableBytes };
   },
 });
@@ -87,8 +105,8 @@ export const readConntrackPressure = script({
 export const listConntrackSources = script({
   name: "conntrack-sources",
   access: "host-network",
-  needs: ["conntrack"],
-  text: `conntrack -L 2>/dev/null | head -n 10000 | sed 's/ dst=.*//; s/.*src=//' | sort | uniq -c | sort -rn | head -n 3`,
+  text: `${WITH_CONNTRACK}
+conntrack -L 2>/dev/null | head -n 10000 | sed 's/ dst=.*//; s/.*src=//' | sort | uniq -c | sort -rn | head -n 3`,
   parse: (lines) =>
     lines.map(wordsOf).map(([entries, address = ""]) => ({ address, entries: Count.parse(entries) })),
 });
@@ -98,6 +116,7 @@ export function readChecksumOffload(device: string): NodeCommand<boolean> {
     name: "offload",
     access: "host-network",
     needs: ["ethtool"],
+    orOnHost: true,
     text: `ethtool -k "$1"`,
     args: [device],
     parse: (lines) => lines.some((line) => /tx-checksum-ip-generic: on/.test(line)),
@@ -109,6 +128,7 @@ export function readDriver(device: string): NodeCommand<string> {
     name: "driver",
     access: "host-network",
     needs: ["ethtool"],
+    orOnHost: true,
     text: `ethtool -i "$1"`,
     args: [device],
     parse: (lines) => lines.map(wordsOf).find(([label]) => label === "driver:")?.[1] ?? "",
@@ -120,6 +140,7 @@ export function writeChecksumOffload(device: string, on: boolean): NodeCommand<v
     name: "set-offload",
     access: "host-network",
     needs: ["ethtool"],
+    orOnHost: true,
     text: `ethtool -K "$1" tx-checksum-ip-generic "$2"`,
     args: [device, on ? "on" : "off"],
     parse: nothing,
@@ -130,10 +151,16 @@ export function findTunnelDropRules(port: number | undefined): NodeCommand<strin
   return script({
     name: "drop-rules",
     access: "host-network",
-    text: `{ nft list ruleset; iptables-legacy-save -c; } 2>/dev/null | grep -Ew "$1" | grep -Eiw 'drop|reject' | head -n 20`,
+    orOnHost: true,
+    text: `${READ_RULES}
+can_read
+rules 2>/dev/null | grep -Ew "unreadable|$1" | grep -Eiw 'unreadable|drop|reject' | head -n 20`,
     args: [port === undefined ? "(protocol|l4proto|-p) (4|ipencap|ipv4|ipip)" : `dports? [^a-z]*${port}`],
-    parse: (lines) =>
-      lines.filter((line) => !/packets 0 |^\[0:0]/.test(line)).map((line) => plainLine(line, 200)),
+    parse(lines) {
+      const rules = lines.filter((line) => !/packets 0 |^\[0:0]|^unreadable$/.test(line));
+      if (rules.length === 0) assertAllRead(lines);
+      return rules.map((line) => plainLine(line, 200));
+    },
   });
 }
 

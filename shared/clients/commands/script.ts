@@ -12,6 +12,7 @@ interface Script<T> {
   text: string;
   args?: readonly (string | number)[] | ((hostRoot: string) => (string | number)[]);
   timeoutMs?: number;
+  orOnHost?: boolean;
   /** Given the lines of its output, once it has exited with 0. */
   parse(lines: string[]): T;
 }
@@ -24,6 +25,7 @@ export function script<T>({
   text,
   args = [],
   timeoutMs,
+  orOnHost,
   parse,
 }: Script<T>): NodeCommand<T> {
   const guards = needs.map(
@@ -32,6 +34,7 @@ export function script<T>({
   return {
     access,
     timeoutMs,
+    orOnHost,
     argv: (hostRoot) => {
       const words = typeof args === "function" ? args(hostRoot) : args;
       return ["sh", "-c", `${guards.join("")}${text.trim()}`, `kubemend-${name}`, ...words.map(String)];

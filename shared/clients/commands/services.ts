@@ -1,5 +1,7 @@
-import { isIPv4 } from "node:net";
+import ipaddr from "ipaddr.js";
+import { withPort } from "../../domain/ipv4.ts";
 import type { NodeCommand } from "../node-shell.ts";
+import { assertAllRead, READ_RULES } from "./netfilter.ts";
 import { script, wordsOf } from "./script.ts";
 
 export function checkProxyHealth(address: string, port: number) {
@@ -8,7 +10,7 @@ export function checkProxyHealth(address: string, port: number) {
     access: "host-network",
     needs: ["socat"],
     text: String.raw`printf 'GET /healthz HTTP/1.0\r\n\r\n' | socat -t 2 - "TCP:$1,connect-timeout=2,shut-none" 2>&1 | head -n 1`,
-    args: [`${isIPv4(address) ? address : `[${address}]`}:${port}`],
+    args: [withPort(address, port)],
     parse([first = ""]) {
       if (first.startsWith("HTTP/")) return wordsOf(first)[1] === "200" ? "healthy" : "unhealthy";
       return first.includes("refused") ? "refused" : "silent";
@@ -16,29 +18,40 @@ export function checkProxyHealth(address: string, port: number) {
   });
 }
 
-/** IPVS lists an IPv4 address in hexadecimal, and is the only one of the three to do so. */
-function ipvsSpelling(address: string): string {
-  return isIPv4(address)
-    ? Buffer.from(address.split(".").map(Number)).toString("hex").toUpperCase()
-    : address;
+/** IPVS lists an IPv4 address in hexadecimal, and an IPv6 address with all its zeros. */
+function ipvsSpelling(text: string): string {
+  const address = ipaddr.parse(text);
+  return address instanceof ipaddr.IPv6
+    ? address.parts.map((part) => part.toString(16).padStart(4, "0")).join(":")
+    : Buffer.from(address.toByteArray()).toString("hex").toUpperCase();
 }
 
 // The mode need not be known: kube-proxy clears the rules of the other modes when it starts.
-// nft shows the rules of iptables-nft too, but not always their DNAT targets.
-const LIST_RULES = `
-{ iptables-nft-save -t nat; iptables-legacy-save -t nat; nft list table ip kube-proxy; nft list table ip6 kube-proxy
-  ip6tables-nft-save -t nat; ip6tables-legacy-save -t nat; cat /proc/net/ip_vs; } 2>/dev/null | grep -owF "$1" | sort -u`;
+const LIST_RULES = `${READ_RULES}
+can_read nat
+{ printf '%s\\n' unreadable "$@" ""; rules nat; cat /proc/net/ip_vs; } 2>/dev/null | awk -F '[][ \\t/,{}]+' '
+  !listed { if ($0 == "") listed = 1; else wanted[$0] = 1; next }
+  { for (i = 1; i <= NF; i++) {
+      word = $i
+      if (word ~ /^[^:]*:[^:]*$/) sub(/:.*/, "", word)
+      if (word in wanted) { print word; delete wanted[word] }
+  } }'`;
 
 export function findAddressesWithoutRules(addresses: string[]): NodeCommand<string[]> {
   return script({
     name: "service-rules",
     access: "host-network",
-    needs: ["nft", "iptables-nft-save", "iptables-legacy-save"],
+    orOnHost: true,
+    needs: ["awk"],
     text: LIST_RULES,
-    args: [addresses.flatMap((address) => [address, ipvsSpelling(address)]).join("\n")],
+    args: addresses.flatMap((address) => [address, ipvsSpelling(address)]),
     timeoutMs: 45_000,
-    parse: (found) =>
-      addresses.filter((address) => !found.includes(address) && !found.includes(ipvsSpelling(address))),
+    parse(found) {
+      assertAllRead(found);
+      return addresses.filter(
+        (address) => !found.includes(address) && !found.includes(ipvsSpelling(address)),
+      );
+    },
   });
 }
 

@@ -6,9 +6,11 @@ import {
   DnsName,
   Outcome,
   PING_BYTES,
+  type PodAddresses,
   type ProbePod,
   type Side,
 } from "../../domain/facts/traffic.ts";
+import { headerBytes, withPort } from "../../domain/ipv4.ts";
 import { ECHO_PORT, type NodeCommand } from "../node-shell.ts";
 import { sendPing } from "./ping.ts";
 import { script, wordsOf } from "./script.ts";
@@ -25,10 +27,9 @@ function dnsQuery(name: string, overTcp: boolean): string {
 
 function checkWords(check: Check): (string | number)[] {
   if (check.kind === "icmp") return [check.kind, check.address, check.bytes];
-  const host = check.address.includes(":") ? `[${check.address}]` : check.address;
-  if ("bytes" in check) return [check.kind, `${host}:${ECHO_PORT}`, check.bytes];
+  if ("bytes" in check) return [check.kind, withPort(check.address, ECHO_PORT), check.bytes];
   const payload = "name" in check ? dnsQuery(check.name, check.kind === "dns-tcp") : "-";
-  return [check.kind, `${host}:${check.port}`, payload];
+  return [check.kind, withPort(check.address, check.port), payload];
 }
 
 // `readbytes` ends socat as soon as the reply is in, so a path that works costs no waiting.
@@ -63,7 +64,8 @@ check() {
     *no-such-name) outcome=no-such-name ;;
     *server-error) outcome=server-error ;;
     *refused*) outcome=refused; sleep 0.2 ;;
-    *socket*"not permitted"*|*"are you root"*) echo "$1 untried"; return ;;
+    *socket*"not permitted"*|*"are you root"*|*"unknown host"*|*"bad address"*|*"unknown option"*|*"invalid option"*)
+      echo "$1 untried"; return ;;
     *) outcome=silent ;;
     esac
     passed=retried
@@ -93,21 +95,24 @@ export function sendChecks(side: Side, checks: readonly Check[]): NodeCommand<Ou
   });
 }
 
-export function describePod(address: string): NodeCommand<ProbePod> {
+export function describePod(own: PodAddresses): NodeCommand<ProbePod> {
   return script({
     name: "pod",
     access: "pod-network",
     needs: ["ip"],
-    text: `ip -o addr show to "$1" && ip -o link show && { cat /etc/resolv.conf || true; }`,
-    args: [address],
+    text: `ip -o addr show to "$1" && ip -o link show && { ip -o route; ip -o -6 route; cat /etc/resolv.conf; true; }`,
+    args: [own.address],
     parse(lines) {
       const index = lines[0]?.split(":")[0];
-      const mtu = lines.find((line) => line.startsWith(`${index}:`) && line.includes(" mtu "));
+      // Cilium leaves the device at the NIC's MTU, and puts the tunnel's on the default route.
+      const mtus = lines
+        .filter((line) => line.startsWith(`${index}: `) || line.startsWith("default "))
+        .flatMap((line) => / mtu (?:lock )?(\d+)/.exec(line)?.[1] ?? []);
       const setting = (key: string) => lines.map(wordsOf).find(([first]) => first === key) ?? [];
       const domain = setting("search").find((name) => name.startsWith("svc."));
       return {
-        address,
-        mtu: z.coerce.number().parse(/ mtu (\d+)/.exec(mtu ?? "")?.[1]),
+        ...own,
+        mtu: z.number().parse(Math.min(...mtus.map(Number))),
         nameserver: IpAddress.safeParse(setting("nameserver")[1]).data,
         clusterDomain: DnsName.safeParse(domain?.slice("svc.".length).replace(/\.$/, "")).data,
       };
@@ -119,6 +124,9 @@ export function describePod(address: string): NodeCommand<ProbePod> {
 const SEARCH_SIZE = `
 fits() { ping -n -q -c 2 -i 0.2 -W 1 -M do -s $(($1 - headers)) "$address" >/dev/null 2>&1; }
 address=$1 high=$2 headers=$3 low=100
+case $(ping -c 1 -W 1 -M do "$address" 2>&1) in
+*"invalid option"*|*"unrecognized option"*) echo "sh: 1: iputils-ping: not found" >&2; exit 127 ;;
+esac
 fits $low || exit 0
 while [ $low -lt $high ]; do
   step=$(((high - low + 11) / 12)) size=$high
@@ -135,7 +143,7 @@ export function searchLargestPacket(side: Side, address: string, most: number): 
     access: accessOf(side),
     needs: ["ping"],
     text: SEARCH_SIZE,
-    args: [address, most, address.includes(":") ? 48 : 28],
+    args: [address, most, headerBytes(address)],
     timeoutMs: 45_000,
     parse: ([size]) => (size ? z.coerce.number().parse(size) : absent),
   });
@@ -191,13 +199,13 @@ export function sendBurst(address: string, device: string) {
   });
 }
 
-/** arping exits with 1 on an answer to -D and on silence otherwise, and with 2 when it could not send. */
+/** arping's exit codes differ by version and maker, so only its count shows that the question was sent. */
 export function askWhoHas(device: string, address: string, owner: boolean): NodeCommand<string[]> {
   return script({
     name: "who-has",
     access: "host-network",
     needs: ["arping"],
-    text: `arping "$1" -c 2 -w 1 -I "$2" "$3"; [ $? -le 1 ]`,
+    text: `said=$(arping "$1" -c 2 -w 1 -I "$2" "$3"); echo "$said"; echo "$said" | grep -q '^Sent [1-9]'`,
     args: [owner ? "-D" : "-b", device, address],
     parse: (lines) => [
       ...new Set(

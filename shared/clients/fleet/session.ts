@@ -6,7 +6,14 @@ import type { SessionOptions } from "../cluster.ts";
 import type { Api } from "../kube/api.ts";
 import { ApiFailure } from "../kube/refusal.ts";
 import type { KubeWriter } from "../kube.ts";
-import type { Access, CommandResult, NodeCommand, NodeSession, Place } from "../node-shell.ts";
+import {
+  type Access,
+  type CommandResult,
+  MissingProgram,
+  type NodeCommand,
+  type NodeSession,
+  type Place,
+} from "../node-shell.ts";
 import { unfitForHostCommands } from "../pods/fitness.ts";
 import { probePods, type RunningPod } from "../pods/probe-pods.ts";
 import { runInPod } from "../pods/run.ts";
@@ -35,8 +42,8 @@ export function openSession(
     return found;
   }
 
-  async function podOn(name: string, access: Access) {
-    if (nodeAccess.pods) return pods.get(name, access);
+  async function podOn(name: string, access: Access, second?: boolean) {
+    if (nodeAccess.pods) return pods.get(name, access, second);
     const reason = `Cannot look at ${name} from a pod: probe pods are off for cluster ${config.name}`;
     throw new Failure("refused", reason, "Set nodeAccess.pods to true.");
   }
@@ -85,14 +92,26 @@ export function openSession(
     return podOn(place.node, access).then(inPod, instead);
   }
 
+  async function run<T>(place: Place, command: NodeCommand<T>): Promise<T> {
+    const runner = await runnerFor(place, command.access);
+    try {
+      return command.parse(await runner(command));
+    } catch (error) {
+      if (!command.orOnHost || !(error instanceof MissingProgram)) throw error;
+      // What the image lacks is the thing to mend, if the host cannot help either.
+      return run(place, { ...command, access: "host-root", orOnHost: false }).catch((onHost: unknown) => {
+        throw onHost instanceof Failure && onHost.kind !== "unavailable" ? error : onHost;
+      });
+    }
+  }
+
+  const podAddresses = async (name: string, second?: boolean) =>
+    (await podOn(name, "pod-network", second)).addresses;
+
   return {
-    shell: (place) => ({
-      async run(command) {
-        const run = await runnerFor(place, command.access);
-        return command.parse(await run(command));
-      },
-    }),
-    podAddress: async (name) => (await podOn(name, "pod-network")).address,
+    shell: (place) => ({ run: (command) => run(place, command) }),
+    podAddress: async (name) => (await podAddresses(name))[0] ?? "",
+    podAddresses,
     async close() {
       ssh?.close();
       await pods.close();

@@ -20,17 +20,19 @@ const USABLE_MS = (POD_LIFE_SECONDS - 180) * SECOND;
 export interface RunningPod {
   namespace: string;
   name: string;
-  address: string;
+  /** The primary one comes first. */
+  addresses: string[];
 }
 
 export interface ProbePods {
   /** A pod on that node with at least that access. A failure to start one is given again, at once. */
-  get(node: string, access: Access): Promise<RunningPod>;
+  get(node: string, access: Access, second?: boolean): Promise<RunningPod>;
   close(): Promise<void>;
 }
 
 interface Slot {
   access: Access;
+  second: boolean;
   /** Until the pod is made, a command that needs more can still raise its access. */
   settled: boolean;
   since: number;
@@ -121,6 +123,7 @@ export function probePods(
       sessionId: session.id,
       node: name,
       access: slot.access,
+      second: slot.second,
       underPressure: isUnderPressure(node),
     };
     async function launch(sysctls: boolean): Promise<RunningPod> {
@@ -129,7 +132,7 @@ export function probePods(
       return {
         namespace,
         name: started.name,
-        address: await untilRunning(kube, config, started, closing.signal),
+        addresses: await untilRunning(kube, config, started, closing.signal),
       };
     }
     if (slot.access !== "pod-network") return launch(false);
@@ -141,10 +144,11 @@ export function probePods(
   }
 
   return {
-    async get(node, access) {
+    async get(node, access, second = false) {
       closing.signal.throwIfAborted();
-      const own = slots.get(node) ?? [];
-      slots.set(node, own);
+      const key = `${node}/${second}`;
+      const own = slots.get(key) ?? [];
+      slots.set(key, own);
       const fitting = own.find((slot) => covers(slot.access, access) && Date.now() - slot.since < USABLE_MS);
       if (fitting) return fitting.pod;
 
@@ -153,7 +157,7 @@ export function probePods(
         open.access = access;
         return open.pod;
       }
-      const wanted = { access, settled: false, since: Date.now() };
+      const wanted = { access, second, settled: false, since: Date.now() };
       const slot = Object.assign(wanted, { pod: start(node, wanted) });
       own.push(slot);
       return slot.pod;

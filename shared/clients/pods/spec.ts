@@ -1,4 +1,5 @@
 import type { NodeAccessConfig } from "../../config/cluster.ts";
+import { PROBE_LABELS } from "../../domain/facts/traffic.ts";
 import { digest } from "../../domain/json.ts";
 import type { ObjectRef } from "../../domain/target.ts";
 import { type Access, ECHO_PORT } from "../node-shell.ts";
@@ -73,6 +74,8 @@ export interface PodWish {
   sessionId: string;
   node: string;
   access: Access;
+  /** Another pod of the same kind on that node. */
+  second?: boolean;
   underPressure: boolean;
   /** Lets the unprivileged user ping. Only a pod with a network of its own may have it. */
   sysctls: boolean;
@@ -80,17 +83,17 @@ export interface PodWish {
 
 export function probePod(
   config: NodeAccessConfig,
-  { sessionId, node, access, underPressure, sysctls }: PodWish,
+  { sessionId, node, access, second, underPressure, sysctls }: PodWish,
 ) {
   const shortNode = node.replace(/\..*/, "").slice(0, 28).replace(/-+$/, "");
   return {
     apiVersion: "v1",
     kind: "Pod",
     metadata: {
-      name: `kubemend-${shortNode}-${access}-${digest([sessionId, node]).slice(0, 10)}`,
+      name: `kubemend-${shortNode}-${access}-${digest([sessionId, node, ...(second ? [2] : [])]).slice(0, 10)}`,
       namespace: config.namespace,
       labels: {
-        "app.kubernetes.io/name": "kubemend-probe",
+        ...PROBE_LABELS,
         "app.kubernetes.io/managed-by": "kubemend",
         "kubemend.io/access": access,
         "sidecar.istio.io/inject": "false",

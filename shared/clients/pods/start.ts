@@ -21,6 +21,7 @@ const Pod = z.object({
   status: Said.extend({
     phase: z.string().optional(),
     podIP: z.string().optional(),
+    podIPs: z.array(z.object({ ip: z.string() })).optional(),
     containerStatuses: z
       .array(
         z.object({
@@ -95,7 +96,7 @@ export async function untilRunning(
   config: NodeAccessConfig,
   pod: Started,
   closing: AbortSignal,
-): Promise<string> {
+): Promise<string[]> {
   const { namespace, startTimeout } = config;
   const end = new AbortController();
   const { signal } = end;
@@ -144,7 +145,8 @@ export async function untilRunning(
       if (failure) throw failure;
       const [container] = live.status.containerStatuses;
       if (container) clearTimeout(ignored);
-      if (container?.state.running && live.status.podIP) return live.status.podIP;
+      const { podIP, podIPs } = live.status;
+      if (container?.state.running && podIP) return podIPs?.map(({ ip }) => ip) ?? [podIP];
     }
     throw signal.reason;
   } finally {

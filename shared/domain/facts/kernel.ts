@@ -9,6 +9,7 @@ const OnDevice = OnNode.extend({ device: DeviceName });
 export const SysctlKey = z.string().regex(/^net(\/\w[\w.@-]*)+$/);
 
 export const IP_FORWARD = "net/ipv4/ip_forward";
+export const IPV6_FORWARD = "net/ipv6/conf/all/forwarding";
 export const BRIDGE_NF = "net/bridge/bridge-nf-call-iptables";
 export const CONNTRACK_COUNT = "net/netfilter/nf_conntrack_count";
 export const CONNTRACK_MAX = "net/netfilter/nf_conntrack_max";
@@ -17,7 +18,10 @@ export const forwardingOf = (device: string): string => `net/ipv4/conf/${device}
 /** As sysctl(8) and its files spell a key. */
 export const sysctlName = (key: string): string => key.replace(/[./]/g, (mark) => (mark === "/" ? "." : "/"));
 
-/** The keys above, and each device's forwarding switch. A key of a module that is not loaded is left out. */
+/**
+ * The keys above, and each device's forwarding switch. A key of a module that is not loaded is left out,
+ * as is IPv6's on a node with no global IPv6 address.
+ */
 export const networkSysctls = defineFact({
   name: "network-sysctls",
   args: OnNode,

@@ -33,7 +33,10 @@ export const Link = z.object({
           id: z.union([z.number(), z.string()]),
           port: z.number(),
           local: z.string(),
+          local6: z.string(),
           link: z.string(),
+          /** Flow-based: an eBPF program gives each packet its VNI and its two ends. */
+          external: z.boolean(),
         })
         .partial()
         .optional(),
@@ -45,6 +48,9 @@ export type Link = z.infer<typeof Link>;
 
 /** A working VXLAN device has the `operstate` UNKNOWN, so only the flag tells. */
 export const isUp = ({ flags }: Link): boolean => flags.includes("UP");
+
+/** As in Calico's eBPF mode. One such device serves both families, and needs no address, route or entry. */
+export const isFlowBased = (link: Link | undefined): boolean => link?.linkinfo?.info_data?.external === true;
 
 export const DeviceAddresses = z.object({
   ifname: z.string(),
@@ -92,6 +98,15 @@ export const links = listAt("links", "network devices", Link);
 export const addresses = listAt("addresses", "addresses", DeviceAddresses);
 export const routes = listAt("routes", "routes", Route);
 export const neighbours = listAt("neighbours", "neighbour entries", Neighbour);
+export const addresses6 = listAt("addresses6", "IPv6 addresses", DeviceAddresses);
+export const routes6 = listAt("routes6", "IPv6 routes", Route);
+export const neighbours6 = listAt("neighbours6", "IPv6 neighbour entries", Neighbour);
+
+export const TABLES = {
+  IPv4: { addresses, routes, neighbours },
+  IPv6: { addresses: addresses6, routes: routes6, neighbours: neighbours6 },
+};
+
 /** Only entries that name a remote tunnel end. */
 export const fdb = listAt("fdb", "tunnel forwarding entries", FdbEntry);
 

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { defineFact } from "../evidence.ts";
+import { type Family, familyOf } from "../ipv4.ts";
 import type { ObjectRef, Target } from "../target.ts";
 import { Condition, Metadata } from "./metadata.ts";
 
@@ -8,6 +9,7 @@ export const Node = z.object({
   spec: z
     .object({
       podCIDR: z.string().optional(),
+      podCIDRs: z.array(z.string()).optional(),
       providerID: z.string().optional(),
       unschedulable: z.boolean().optional(),
       taints: z
@@ -65,10 +67,17 @@ export const isWindows = ({ status }: Node): boolean => status.nodeInfo.operatin
 
 export const isTalos = ({ status }: Node): boolean => /^Talos\b/.test(status.nodeInfo.osImage ?? "");
 
-export function addressOf({ status: { addresses } }: Node): string | undefined {
-  const ofType = (wanted: string) => addresses.find(({ type }) => type === wanted)?.address;
+/** Without a family, the node's primary address. */
+export function addressOf({ status: { addresses } }: Node, family?: Family): string | undefined {
+  const ofType = (wanted: string) =>
+    addresses.find(({ type, address }) => type === wanted && (!family || familyOf(address) === family))
+      ?.address;
   return ofType("InternalIP") ?? ofType("ExternalIP");
 }
+
+/** One for each family, the cluster's primary one first. */
+export const podCidrsOf = ({ spec: { podCIDR, podCIDRs } }: Node): string[] =>
+  podCIDRs ?? (podCIDR ? [podCIDR] : []);
 
 export function nodeRef({ metadata: { name, uid } }: Node): ObjectRef {
   return { apiVersion: "v1", kind: "Node", plural: "nodes", name, uid };

@@ -27,7 +27,11 @@ const listOrNull = <T>(item: z.ZodType<T>) =>
 
 export const Service = z.object({
   metadata: Named,
-  spec: z.object({ clusterIP: z.string().default("None"), ports: listOrNull(Port) }),
+  spec: z.object({
+    clusterIP: z.string().default("None"),
+    clusterIPs: listOrNull(z.string()),
+    ports: listOrNull(Port),
+  }),
 });
 
 export const EndpointSlice = z.object({
@@ -42,20 +46,28 @@ export const EndpointSlice = z.object({
   ),
 });
 
-/** A Service with an address that the cluster's own proxy serves. */
-export const ServiceRoute = z.object({
-  namespace: z.string(),
-  name: z.string(),
-  createdAt: z.string(),
+const Frontend = z.object({
   address: IpAddress,
-  /** Its first TCP port. */
-  port: z.number().optional(),
-  /** The ready ones, each with the port that `port` leads to. */
+  /** The ready ones of that family, each with the port that `port` leads to. */
   endpoints: z.array(
     z.object({ address: IpAddress, port: z.number().optional(), node: z.string().optional() }),
   ),
 });
+
+/** A Service with an address that the cluster's own proxy serves. */
+export const ServiceRoute = Frontend.extend({
+  namespace: z.string(),
+  name: z.string(),
+  createdAt: z.string(),
+  /** Its first TCP port. */
+  port: z.number().optional(),
+  /** The other family of a dual-stack Service. */
+  secondary: Frontend.optional(),
+});
 export type ServiceRoute = z.infer<typeof ServiceRoute>;
+
+export const inEachFamily = ({ secondary, ...service }: ServiceRoute): ServiceRoute[] =>
+  secondary ? [service, { ...service, ...secondary }] : [service];
 
 /** The newest 50 that match, newest first, with at most 20 endpoints each. */
 export const serviceRoutes = defineFact({

@@ -1,6 +1,9 @@
 import { z } from "zod";
 import { defineFact } from "../evidence.ts";
+import { Family, familyOf } from "../ipv4.ts";
 import { IpAddress, Place, placeName } from "./network.ts";
+
+export const PROBE_LABELS = { "app.kubernetes.io/name": "kubemend-probe" };
 
 export const DnsName = z
   .string()
@@ -48,8 +51,19 @@ export type Side = z.infer<typeof Side>;
 
 const sender = (side: Side, node: string) => (side === "pod" ? `a pod on ${node}` : node);
 
-export const ProbePod = z.object({
+const PodAddresses = z.object({
+  /** IPv4, unless the pod has none. */
   address: IpAddress,
+  /** The other address of a dual-stack pod. */
+  ipv6: z.ipv6().optional(),
+});
+export type PodAddresses = z.infer<typeof PodAddresses>;
+
+export const addressIn = ({ address, ipv6 }: PodAddresses, family: Family): string | undefined =>
+  familyOf(address) === family ? address : ipv6;
+
+export const ProbePod = PodAddresses.extend({
+  /** The lesser of its device's and its default route's. */
   mtu: z.number(),
   /** What the kubelet gives every pod of this node. */
   nameserver: IpAddress.optional(),
@@ -63,6 +77,14 @@ export const probePod = defineFact({
   args: z.object({ node: z.string() }),
   value: ProbePod,
   describe: ({ node }) => `a new pod on ${node}`,
+});
+
+/** A second pod beside the probe pod, with the same labels. Traffic between the two crosses no tunnel. */
+export const controlPod = defineFact({
+  name: "control-pod",
+  args: z.object({ node: z.string() }),
+  value: PodAddresses,
+  describe: ({ node }) => `a second pod on ${node}`,
 });
 
 /** Sends all checks at once, in one command. The outcomes are in the order of the checks. */
@@ -96,7 +118,8 @@ export const ping = defineFact({
 export const podPing = defineFact({
   name: "pod-ping",
   args: z.object({ from: z.string(), to: z.string() }),
-  value: Echo,
+  /** `answered` is for IPv4, unless `family` says that the pods have none. */
+  value: Echo.extend({ family: Family.optional(), answeredIpv6: z.boolean().optional() }),
   describe: ({ from, to }) => `a ping from a pod on ${from} to a pod on ${to}`,
 });
 

@@ -40,7 +40,7 @@ test("the most specific route wins, and a range is within another only as a whol
     "10.0.1.0/26",
     "10.0.1.0/26",
     "default",
-    undefined,
+    "fd00::/64",
   ]);
   expect(["10.0.1.0/26", "10.0.0.0/8", ""].map((inner) => isWithin(inner, "10.0.0.0/16"))).toEqual([
     true,

@@ -1,9 +1,11 @@
 import { expect, test } from "vitest";
 import { waitForCluster } from "../../../functions/cli/wait/waiter.ts";
 import { fleetOf } from "../../../functions/demo/simulation/cluster.ts";
+import { pingResult } from "../../../functions/demo/simulation/commands.ts";
 import { startedWith, withoutNetwork } from "../../../functions/demo/simulation/install.ts";
 import { simulateCluster } from "../../../functions/demo/simulation/simulate.ts";
 import { calicoModule } from "../../../functions/hosts/modules/calico.ts";
+import { networkModule } from "../../../functions/hosts/modules/network.ts";
 import { readinessModule } from "../../../functions/hosts/modules/readiness.ts";
 import { openOneShot } from "../../../functions/hosts/one-shot.ts";
 import { Config } from "../../../shared/config/schema.ts";
@@ -26,7 +28,7 @@ async function wait(
   for (const change of changes) change(cluster);
   const oneShot = await openOneShot(Config.parse({}), {
     fleet: fleetOf(cluster),
-    modules: [calicoModule, readinessModule],
+    modules: [calicoModule, readinessModule, networkModule],
   });
   const said = [];
   const onProgress = ({ waitingFor }) => {
@@ -159,4 +161,17 @@ test.concurrent("network does not pass on IPIP tunnels that its own pings would 
     Object.assign(network, { filter: { guards: ["n1", "n2", "n3"], holdsMs: HOUR } });
   const end = await wait("network", { cni: "ipip" }, [filtered]);
   expect(end).toMatchObject({ state: "hopeless", report: { findings: [{ cause: "tunnel-needs-traffic" }] } });
+});
+
+test("network: under a default-deny policy it cannot tell, and gives the policy that admits the probes", async () => {
+  const denyAll = ({ objects, commands }) => {
+    const metadata = { name: "deny", namespace: "kube-system" };
+    objects.put({ apiVersion: "networking.k8s.io/v1", kind: "NetworkPolicy", metadata });
+    commands.push(({ access }) => (access === "pod-network" ? pingResult(false) : undefined));
+  };
+  expect(await wait("network", {}, [denyAll])).toMatchObject({
+    state: "stopped",
+    waitingFor: [expect.stringContaining("NetworkPolicy kube-system/deny")],
+    stopped: { policy: expect.stringContaining("kubemend-probe") },
+  });
 });

@@ -88,7 +88,7 @@ test("no field can reach the terminal raw, as text or as JSON", () => {
 });
 
 test.each([
-  [[], 0],
+  [[], 3],
   [[{ verdict: "expected" }, { verdict: "unsure", explainedBy: "cni-absent" }], 0],
   [[{ verdict: "healthy" }, { verdict: "unsure" }], 3],
   [[{ verdict: "unsure" }, { verdict: "fault" }], 1],

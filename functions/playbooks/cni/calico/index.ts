@@ -1,4 +1,5 @@
 import { calicoNodeSet, ipPools, isIpv4Pool, usesVxlan } from "../../../../shared/domain/facts/calico.ts";
+import { podCidrsOf } from "../../../../shared/domain/facts/nodes.ts";
 import { given, readList } from "../../../../shared/domain/inquiry.ts";
 import type { Cni } from "../../lib/adapters.ts";
 import { leftToPerson } from "../../lib/setting-change.ts";
@@ -21,8 +22,8 @@ export const calico: Cni = {
   },
   bridged: false,
   devices: ["cali*", "tunl*", "vxlan.calico", "vxlan-v6.calico"],
-  *podRanges({ spec: { podCIDR } }) {
-    return [...(yield* readList(ipPools())).map(({ spec }) => spec.cidr), ...(podCIDR ? [podCIDR] : [])];
+  *podRanges(node) {
+    return [...(yield* readList(ipPools())).map(({ spec }) => spec.cidr), ...podCidrsOf(node)];
   },
   publishedAddress: calicoPublishedAddress,
   publishNodeAddress: ({ set }, wrong) => (set ? detectNodeAddress(set, wrong) : given(leftToPerson())),

@@ -61,7 +61,7 @@ export function* detectNodeAddress(set: DaemonSet, wrong: Node[]): Inquiry<Setti
   const versions = (yield* felixSetting("VXLANEnabled")).map(({ version }) => version?.minor ?? 0);
   if (versions.some((minor) => minor < FIRST_MINOR_WITH_IT)) {
     return leftToPerson(
-      `Set IP_AUTODETECTION_METHOD on ${set.metadata.name} to cidr=, followed by the subnet of ${listOf(wrong.flatMap((node) => addressOf(node) ?? []))}.`,
+      `Set IP_AUTODETECTION_METHOD on ${set.metadata.name} to cidr=, followed by the subnet of ${listOf(wrong.flatMap((node) => addressOf(node, "IPv4") ?? []))}.`,
     );
   }
   if (runByOperator(set)) {

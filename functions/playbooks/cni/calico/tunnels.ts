@@ -1,19 +1,23 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
-import { calicoAddresses, ipPools, usesVxlan } from "../../../../shared/domain/facts/calico.ts";
+import { calicoAddresses, ipPools } from "../../../../shared/domain/facts/calico.ts";
+import { IpAddress } from "../../../../shared/domain/facts/network.ts";
 import type { Node } from "../../../../shared/domain/facts/nodes.ts";
 import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
 import { all, readList } from "../../../../shared/domain/inquiry.ts";
-import type { TunnelRecord } from "../../lib/adapters.ts";
+import { type Family, familyOf } from "../../../../shared/domain/ipv4.ts";
+import type { RunningCni, TunnelRecord } from "../../lib/adapters.ts";
 import { felixSetting } from "./felix-setting.ts";
 import { DEVICE, vxlanSwitches } from "./vxlan-switch.ts";
 
 export const calicoPublishedAddress = (node: Node) => z.ipv4().safeParse(calicoAddresses(node).address).data;
 
-function calicoMac({ metadata: { name, annotations } }: Node): string {
-  const digest = createHash("sha1").update(name).digest("hex");
+function calicoMac({ metadata: { name, annotations } }: Node, family: Family): string {
+  const [seed, key] =
+    family === "IPv6" ? [`${name}-v6`, "VXLANTunnelMACAddrV6"] : [name, "VXLANTunnelMACAddr"];
+  const digest = createHash("sha1").update(seed).digest("hex");
   const derived = `66${digest.slice(0, 10).replace(/../g, ":$&")}`;
-  return annotations["projectcalico.org/VXLANTunnelMACAddr"]?.toLowerCase() ?? derived;
+  return annotations[`projectcalico.org/${key}`]?.toLowerCase() ?? derived;
 }
 
 function* felixNumbers(setting: string, byDefault: number): Inquiry<Map<string, number | undefined>> {
@@ -26,18 +30,22 @@ function* felixNumbers(setting: string, byDefault: number): Inquiry<Map<string, 
   );
 }
 
-export function* calicoTunnels(): Inquiry<[string, TunnelRecord][]> {
-  if (!(yield* readList(ipPools())).some(usesVxlan)) return [];
+export function* calicoTunnels(_cni: RunningCni, family: Family): Inquiry<[string, TunnelRecord][]> {
+  const pools = (yield* readList(ipPools())).filter(({ spec }) => familyOf(spec.cidr) === family);
+  if (pools.every(({ spec }) => spec.vxlanMode === "Never")) return [];
   const [switches, vnis, ports] = yield* all([
     vxlanSwitches(),
     felixNumbers("VXLANVNI", 4096),
     felixNumbers("VXLANPort", 4789),
   ]);
-  // Where Felix has VXLAN off, or may have, no device is due.
+  // Where Felix has VXLAN off, or may have, no device is due. That switch is only IPv4's.
   return switches.flatMap(({ name, node, enabled }): [string, TunnelRecord][] => {
-    const [published, tunnelAddress] = [calicoPublishedAddress(node), calicoAddresses(node).vxlanTunnel];
-    if (!enabled || !published || !tunnelAddress) return [];
-    const record = { device: DEVICE, vni: vnis.get(name), port: ports.get(name), mac: calicoMac(node) };
+    const annotated = (key: string) =>
+      IpAddress.safeParse(node.metadata.annotations[`projectcalico.org/${family}${key}`]?.split("/")[0]).data;
+    const [published, tunnelAddress] = [annotated("Address"), annotated("VXLANTunnelAddr")];
+    if ((family === "IPv4" && !enabled) || !published || !tunnelAddress) return [];
+    const device = family === "IPv6" ? "vxlan-v6.calico" : DEVICE;
+    const record = { device, vni: vnis.get(name), port: ports.get(name), mac: calicoMac(node, family) };
     return [[name, { ...record, tunnelAddress, published, holdsPublished: true }]];
   });
 }

@@ -1,20 +1,24 @@
 import { code } from "../../../../shared/domain/advice.ts";
 import {
   folderEntries,
+  hostFiles,
   WRAPPER,
   WRAPPER_FOLDERS,
   wrapperAnswer,
 } from "../../../../shared/domain/facts/install.ts";
 import type { Place } from "../../../../shared/domain/facts/network.ts";
 import { fault, healthy, notApplicable, type Verdict } from "../../../../shared/domain/finding.ts";
-import { attempt, type Inquiry, readList } from "../../../../shared/domain/inquiry.ts";
+import { attempt, type Inquiry, need, readList } from "../../../../shared/domain/inquiry.ts";
 import type { Context } from "../../../../shared/domain/playbook.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { formatDuration } from "../../../../shared/domain/time.ts";
+import { cannotLook, unlessReplayed } from "../../lib/gaps.ts";
 import { fileParts, filesOf, lookAt, pathOf } from "../../lib/install/calico-files.ts";
 import { isMissing, latestOf, type Part, tableOf } from "../../lib/install/calico-parts.ts";
 import { Detail, type Settings } from "./detail.ts";
 import { describeInstall, stillInstalling } from "./standstill.ts";
+
+const KUBELET_FOLDERS = ["/var/lib/kubelet"];
 
 /** With no API to ask, the wrapper's own answer stands for ClusterInformation. */
 function* askWrapper(
@@ -44,7 +48,21 @@ export function* diagnoseHost(
   const [place, files] = [{ address }, filesOf()];
   const look = yield* lookAt(place, files);
   const onDisk = fileParts([look], files, now);
+  const otherCni = function* () {
+    const entries = yield* readList(folderEntries({ place, path: "/etc/cni/net.d" }));
+    return entries.find((name) => /\.(conf|conflist|json)$/.test(name) && !name.includes("multus"));
+  };
   if (look.found.length === 0) {
+    // On a clean host the absence is the answer. On a node of another CNI it says nothing about the node.
+    const other = yield* unlessReplayed(otherCni());
+    if (other && (yield* need(hostFiles({ place, paths: KUBELET_FOLDERS }))).length > 0) {
+      const remedy =
+        "--host checks only for a partial Calico install. Diagnose its cluster, with --node and nodeAccess.ssh.";
+      return {
+        ...cannotLook(`Calico is absent from ${address}, a node that uses the CNI config ${other}`, remedy),
+        detail: { state: "absent" },
+      };
+    }
     const summary = `Calico is absent from ${address}: it has none of Calico's files`;
     return { ...notApplicable(summary, { table: tableOf(onDisk) }), detail: { state: "absent" } };
   }
@@ -63,8 +81,7 @@ export function* diagnoseHost(
   }
 
   if (!pathOf(look, files.config) && !fails) {
-    const entries = yield* readList(folderEntries({ place, path: "/etc/cni/net.d" }));
-    const other = entries.find((name) => /\.(conf|conflist|json)$/.test(name) && !name.includes("multus"));
+    const other = yield* otherCni();
     if (other)
       return notApplicable(`${address} has leftovers of Calico, and uses the CNI config ${other}`, { table });
   }

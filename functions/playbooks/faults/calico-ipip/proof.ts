@@ -1,12 +1,13 @@
 import { z } from "zod";
 import { ipipExperiment, type TunnelPair } from "../../../../shared/domain/facts/ipip.ts";
 import type { Fault } from "../../../../shared/domain/finding.ts";
-import { attempt, type Inquiry } from "../../../../shared/domain/inquiry.ts";
+import { attempt, type Inquiry, orElse } from "../../../../shared/domain/inquiry.ts";
 import type { ProofContext } from "../../../../shared/domain/playbook.ts";
 import { disproved, type Proof, proved, unproved } from "../../../../shared/domain/proof.ts";
 import { listOf, sentence } from "../../../../shared/domain/text.ts";
 import { formatDuration, SECOND } from "../../../../shared/domain/time.ts";
-import { describeDead, podTraffic } from "../../lib/pod-traffic.ts";
+import { isStopped } from "../../lib/control.ts";
+import { describeDead, podPaths } from "../../lib/pod-traffic.ts";
 import type { Detail, Settings } from "./detail.ts";
 import { findKeepalive, silentNodes } from "./keepalive.ts";
 import { pathsOf, woke } from "./reading.ts";
@@ -63,16 +64,21 @@ export function* proveKeepalive(
   if (failed.length > 0)
     return unproved(`${listOf(failed.map(arrow))} gets no answer now, for some other reason`, { paths });
 
-  const pods = yield* podTraffic(nodesOf(pairs).slice(0, 3));
+  const works = `After ${idle} of quiet the first ping works for ${listOf(pairs.map(arrow))}`;
+  const pods = yield* orElse(podPaths(nodesOf(pairs).slice(0, 3)), (lack) => lack);
+  if ("reason" in pods) {
+    const why = `${sentence(pods.reason)} ${pods.remedy}`;
+    // Those first pings are the repair's own measure, and no policy for pods applies to them.
+    return isStopped(pods)
+      ? proved(works, { paths, evidence: [`Traffic between pods could not be tried. ${why}`] })
+      : unproved(why, { paths });
+  }
   const dead = describeDead(pods);
   if (dead)
     return unproved(`The tunnel stays awake, but pods get no answer: ${dead}`, {
       paths: [...paths, ...pods],
     });
-  return proved(
-    `After ${idle} of quiet the first ping works for ${listOf(pairs.map(arrow))}, and pods reach each other`,
-    {
-      paths: [...paths, ...pods],
-    },
-  );
+  return proved(`${works}, and pods reach each other`, {
+    paths: [...paths, ...pods],
+  });
 }

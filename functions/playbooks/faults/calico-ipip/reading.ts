@@ -1,7 +1,7 @@
 import type { PairResult } from "../../../../shared/domain/facts/ipip.ts";
 import { addresses } from "../../../../shared/domain/facts/network.ts";
 import { ping, podPing } from "../../../../shared/domain/facts/traffic.ts";
-import { all, type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
+import { all, type Inquiry, MissingEvidence, need, orElse } from "../../../../shared/domain/inquiry.ts";
 import type { TriedPath } from "../../lib/pod-traffic.ts";
 import { DEVICE, type Mesh, reversed, routedPairs } from "./tunnels.ts";
 
@@ -40,7 +40,10 @@ export function* otherCauseOf(pair: PairResult, { peers }: Mesh): Inquiry<string
   if (flaw) return flaw;
 
   const [from, to] = [pair.from.node, pair.to.node];
-  const pods = yield* orElse(need(podPing({ from, to })), () => undefined);
+  // Where no pod can start, the hosts' pings are all that there is. A probe that broke down may yet answer.
+  const pods = yield* orElse(need(podPing({ from, to })), (lack) => {
+    if (lack.transient) throw new MissingEvidence(lack);
+  });
   return pods?.answered
     ? `pods on ${from} and ${to} reach each other, so only the hosts ignore such pings`
     : undefined;

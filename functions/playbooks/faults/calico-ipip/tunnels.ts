@@ -1,9 +1,9 @@
 import { calicoAddresses, type IpPool, ipPools, usesIpip } from "../../../../shared/domain/facts/calico.ts";
 import { TunnelEnd, type TunnelPair } from "../../../../shared/domain/facts/ipip.ts";
 import { routes } from "../../../../shared/domain/facts/network.ts";
-import { isReady, type Node, nodes } from "../../../../shared/domain/facts/nodes.ts";
+import { isReady, type Node, nodes, podCidrsOf } from "../../../../shared/domain/facts/nodes.ts";
 import { all, type Inquiry, need, readList } from "../../../../shared/domain/inquiry.ts";
-import { isWithin, routeFinder } from "../../../../shared/domain/ipv4.ts";
+import { inFamily, isWithin, routeFinder } from "../../../../shared/domain/ipv4.ts";
 import { pickNodes } from "../../../../shared/domain/pick-nodes.ts";
 
 export const DEVICE = "tunl0";
@@ -25,8 +25,10 @@ export interface Mesh {
 }
 
 /** Under host-local IPAM, Calico takes the pod CIDR's first address, and writes no annotation. */
-function staticTunnelAddress({ spec: { podCIDR = "" } }: Node): string {
-  return podCIDR.replace(/(\d+)\/\d+$/, (_, last: string) => String(Number(last) + 1));
+function staticTunnelAddress(node: Node): string {
+  return (inFamily(podCidrsOf(node), "IPv4") ?? "").replace(/(\d+)\/\d+$/, (_, last: string) =>
+    String(Number(last) + 1),
+  );
 }
 
 export function* ipipMesh(): Inquiry<Mesh> {
@@ -91,7 +93,9 @@ export function sendersAmong({ peers }: Mesh, preferred: readonly string[]): Pee
 /** The pairs whose sender really routes the other's tunnel address into the tunnel. */
 export function* routedPairs(pairs: TunnelPair[]): Inquiry<TunnelPair[]> {
   const senders = [...new Set(pairs.map(({ from }) => from.node))];
-  const tables = (yield* all(senders.map((node) => need(routes({ node }))))).map(routeFinder);
+  const tables = (yield* all(senders.map((node) => need(routes({ node }))))).map((table) =>
+    routeFinder(table),
+  );
   return pairs.filter(
     ({ from, to }) => tables[senders.indexOf(from.node)]?.(to.tunnelAddress)?.dev === DEVICE,
   );

@@ -1,7 +1,7 @@
 import { blockAffinities, calicoAddresses, type IpPool } from "../../../../shared/domain/facts/calico.ts";
-import type { Node } from "../../../../shared/domain/facts/nodes.ts";
+import { type Node, podCidrsOf } from "../../../../shared/domain/facts/nodes.ts";
 import { type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
-import { isWithin } from "../../../../shared/domain/ipv4.ts";
+import { inFamily, isWithin } from "../../../../shared/domain/ipv4.ts";
 
 /** A range of a VXLAN pool that lives on one node. */
 export interface Block {
@@ -18,7 +18,7 @@ export function* blocksIn(pools: IpPool[], nodes: Node[]): Inquiry<{ blocks: Blo
   const affinities = yield* orElse(readList(blockAffinities()), () => []);
   const tunnels = nodes.map((node) => ({
     node: node.metadata.name,
-    cidr: calicoAddresses(node).vxlanTunnel ?? node.spec.podCIDR ?? "",
+    cidr: calicoAddresses(node).vxlanTunnel ?? inFamily(podCidrsOf(node), "IPv4") ?? "",
   }));
   const recorded = affinities.length > 0;
   const blocks = (recorded ? affinities : tunnels).flatMap((block) => {

@@ -12,7 +12,7 @@ import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
 import { count } from "../../../../shared/domain/text.ts";
 import { calicoPools } from "../../cni/calico/overlay.ts";
 import { describeReasons, reasonFor, vxlanSwitches } from "../../cni/calico/vxlan-switch.ts";
-import { podTraffic } from "../../lib/pod-traffic.ts";
+import { podPaths } from "../../lib/pod-traffic.ts";
 import { blocksIn } from "./blocks.ts";
 import { confirm, type Suspicion } from "./confirm.ts";
 import type { Detail } from "./detail.ts";
@@ -20,7 +20,7 @@ import type { Detail } from "./detail.ts";
 function* withPoolsInEtcd(input: DiagnosisInput): Inquiry<NoFault> {
   const blind = "Calico keeps its pools and settings in etcd, where kubemend cannot read them";
   if (!input.thorough || input.nodes.length < 2) return skipped(blind);
-  const paths = yield* podTraffic(input.nodes);
+  const paths = yield* podPaths(input.nodes);
   if (paths.every(({ works }) => works))
     return healthy(`${blind}, but pods on different nodes reach each other`, { paths });
   const remedy =

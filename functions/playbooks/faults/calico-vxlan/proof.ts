@@ -4,20 +4,37 @@ import {
   ipPools,
   usesVxlan,
 } from "../../../../shared/domain/facts/calico.ts";
-import { addresses, isUp, links, type Route, routes } from "../../../../shared/domain/facts/network.ts";
+import {
+  addresses,
+  isFlowBased,
+  isUp,
+  links,
+  type Route,
+  routes,
+} from "../../../../shared/domain/facts/network.ts";
 import { isReady } from "../../../../shared/domain/facts/nodes.ts";
+import { PING_BYTES } from "../../../../shared/domain/facts/traffic.ts";
 import { daemonSets } from "../../../../shared/domain/facts/workloads.ts";
 import type { Fault } from "../../../../shared/domain/finding.ts";
-import { all, type Inquiry, need, readList } from "../../../../shared/domain/inquiry.ts";
+import {
+  all,
+  type Inquiry,
+  MissingEvidence,
+  need,
+  orElse,
+  readList,
+} from "../../../../shared/domain/inquiry.ts";
 import { routeFinder } from "../../../../shared/domain/ipv4.ts";
 import { pickNodes } from "../../../../shared/domain/pick-nodes.ts";
 import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
 import { disproved, type Proof, proved, unproved } from "../../../../shared/domain/proof.ts";
-import { count, listOf } from "../../../../shared/domain/text.ts";
+import { count, listOf, sentence } from "../../../../shared/domain/text.ts";
 import { MINUTE, SECOND } from "../../../../shared/domain/time.ts";
 import { DEVICE, reasonFor, type Switch, vxlanSwitches } from "../../cni/calico/vxlan-switch.ts";
-import { describeDead, podTraffic } from "../../lib/pod-traffic.ts";
+import { isStopped, type Stopped } from "../../lib/control.ts";
+import { describeDead, podPaths } from "../../lib/pod-traffic.ts";
 import { unfinishedRollout } from "../../lib/rollout.ts";
+import { type Attempt, asPaths, send } from "../../lib/traffic.ts";
 import { type Block, blocksIn } from "./blocks.ts";
 import type { Detail } from "./detail.ts";
 
@@ -36,6 +53,7 @@ function* flawOn(
   const device = (yield* need(links({ node: name }))).find(({ ifname }) => ifname === DEVICE);
   if (!device) return `${name} has no ${DEVICE} yet`;
   if (!isUp(device)) return `${DEVICE} is down on ${name}`;
+  if (isFlowBased(device)) return undefined;
 
   const [held, table] = yield* all([need(addresses({ node: name })), need(routes({ node: name }))]);
   const { vxlanTunnel } = calicoAddresses(node);
@@ -54,6 +72,28 @@ function* flawOn(
     (block) => block.node !== name && peers.has(block.node) && !reaches(routeFor(block.cidr), block),
   );
   return stray && `${name} does not route ${stray.cidr} to ${stray.node}`;
+}
+
+/** The nodes' own pings between their tunnel addresses take the same tunnel, and no policy for pods applies to them. */
+function* proveWithoutPods(tested: Switch[], stopped: Stopped): Inquiry<Proof> {
+  const sent = tested.map(({ name: from }) => {
+    const attempts = tested.flatMap(({ name: to, node }): Attempt[] => {
+      const address = calicoAddresses(node).vxlanTunnel;
+      return address && to !== from
+        ? [{ to, path: "tunnel ICMP", check: { kind: "icmp", address, bytes: PING_BYTES } }]
+        : [];
+    });
+    return orElse(send(from, "host", attempts), () => []);
+  });
+  const paths = asPaths((yield* all(sent)).flat());
+  const policy = `${sentence(stopped.reason)} ${stopped.remedy}`;
+  if (paths.filter(({ works }) => works).length < tested.length * (tested.length - 1))
+    return unproved(`${DEVICE} and its routes are back. ${policy}`, { paths });
+  const there = listOf(tested.map(({ name }) => name).toSorted());
+  return proved(`${there} reach each other's tunnel addresses again, in both directions`, {
+    paths,
+    evidence: [`Traffic between pods could not be tried. ${policy}`],
+  });
 }
 
 /** The setting on every node; then the device, the routes and pod traffic on a few. */
@@ -91,7 +131,11 @@ export function* proveRepair({ detail }: Fault<Detail>, input: DiagnosisInput): 
   const failure = enough ? disproved : unproved;
   if (flaw) return failure(flaw, { retryInMs: SECOND });
 
-  const paths = yield* podTraffic(names);
+  const paths = yield* orElse(podPaths(names), (lack) => lack);
+  if ("reason" in paths) {
+    if (!isStopped(paths)) throw new MissingEvidence(paths);
+    return yield* proveWithoutPods(tested, paths);
+  }
   const dead = describeDead(paths);
   if (dead) return failure(`${DEVICE} and its routes are back, but pods get no answer: ${dead}`, { paths });
 

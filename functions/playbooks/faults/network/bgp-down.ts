@@ -4,7 +4,7 @@ import { type BgpSession, bgpSessions } from "../../../../shared/domain/facts/cn
 import { routes } from "../../../../shared/domain/facts/network.ts";
 import { isReady, type Node, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import { type Outcome, passed, traffic } from "../../../../shared/domain/facts/traffic.ts";
-import { fault, healthy, type NoFault, notApplicable } from "../../../../shared/domain/finding.ts";
+import { fault, healthy, type NoFault, notApplicable, skipped } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
 import { routeFinder } from "../../../../shared/domain/ipv4.ts";
 import { unsureFor } from "../../../../shared/domain/playbook.ts";
@@ -99,6 +99,8 @@ export const bgpDown = defineFault({
     if (dead.length === 0) return noSymptom(found, "No pair of nodes has lost all pod traffic");
     const unused = yield* withoutBgp();
     if (unused) return unused;
+    if (found.family === "IPv6")
+      return skipped("Only IPv6 fails, and kubemend reads only the BGP sessions of IPv4");
 
     const directions = dead.flatMap(directionsOf);
     const lacking = yield* all(directions.map(({ from, to }) => lacksRoute(from, to, found)));

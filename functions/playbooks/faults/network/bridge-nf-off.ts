@@ -1,12 +1,14 @@
 import { z } from "zod";
 import { BRIDGE_NF, networkSysctls, sysctlName } from "../../../../shared/domain/facts/kernel.ts";
-import { ServiceRoute, serviceRoutes } from "../../../../shared/domain/facts/services.ts";
+import { inEachFamily, ServiceRoute, serviceRoutes } from "../../../../shared/domain/facts/services.ts";
 import { fault, healthy, notApplicable, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
-import { type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { attempt, type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { familyOf } from "../../../../shared/domain/ipv4.ts";
 import { forEach } from "../../../../shared/domain/playbook.ts";
 import { disproved, proved, unproved } from "../../../../shared/domain/proof.ts";
 import { setSysctl } from "../../../../shared/domain/steps/host-network.ts";
 import { findCni } from "../../cni/index.ts";
+import { cannotLook, NEEDS_TRAFFIC, notChecked } from "../../lib/gaps.ts";
 import { deviceTowards } from "../../lib/links.ts";
 import { connectAttempts, serviceName } from "../../lib/network/service-paths.ts";
 import { type Survey, survey } from "../../lib/network/survey.ts";
@@ -35,7 +37,9 @@ function* tryService(
 /** A Service with a pod on the node's bridge: DNS if it has one, else the one with the fewest endpoints. */
 function* serviceBehind(node: string, bridge: string, { dns }: Survey): Inquiry<ServiceRoute | undefined> {
   const local = (service: ServiceRoute) => service.endpoints.find((endpoint) => endpoint.node === node);
-  const candidates = dns && local(dns) ? [dns] : yield* readList(serviceRoutes({}));
+  const listed = dns && local(dns) ? [dns] : yield* readList(serviceRoutes({}));
+  // The switch is that of IPv4.
+  const candidates = listed.flatMap(inEachFamily).filter(({ address }) => familyOf(address) === "IPv4");
   for (const service of candidates.toSorted((a, b) => a.endpoints.length - b.endpoints.length)) {
     if (service.port && (yield* deviceTowards(node, local(service)?.address))?.ifname === bridge)
       return service;
@@ -53,28 +57,33 @@ export const bridgeNfOff = defineFault({
   explains: ["symptom"],
   detail: Detail,
   *diagnose(input) {
-    if (!input.thorough) return skipped("No traffic is sent in this diagnosis");
+    if (!input.thorough) return cannotLook("No traffic is sent in this diagnosis", NEEDS_TRAFFIC);
     const cni = yield* orElse(findCni(), () => undefined);
     if (cni?.bridged === false) return notApplicable(`${cni.name} attaches pods to no bridge`);
     const found = yield* survey(input);
-    if (found.pods.size === 0) return skipped("No node has a probe pod");
+    if (found.pods.size === 0)
+      return cannotLook("No node has a probe pod", [...found.lacks.values()][0]?.remedy ?? NEEDS_TRAFFIC);
 
     function* examine(node: string): Inquiry<Verdict<Detail>> {
-      const value = (yield* need(networkSysctls({ node })))[BRIDGE_NF];
+      const values = yield* attempt(networkSysctls({ node }));
+      if (values.state === "failed") return notChecked(values);
+      const value = values.state === "present" ? values.value[BRIDGE_NF] : undefined;
       if (value === 1) return healthy(`Bridged traffic on ${node} passes through iptables`);
       const bridge = yield* deviceTowards(node, found.pods.get(node)?.address);
       if (bridge?.linkinfo?.info_kind !== "bridge")
         return notApplicable(`Pods on ${node} are attached to no bridge`);
 
       const setting = `${sysctlName(BRIDGE_NF)} is ${value ?? "missing"} on ${node}`;
+      const warnings = [`${setting}. A Service can fail for a client on the same node as its endpoint.`];
       const service = yield* serviceBehind(node, bridge.ifname, found);
-      const { results, lost, tried } = service
-        ? yield* tryService(node, service)
-        : { results: [], lost: 0, tried: 0 };
-      if (!service || lost < 2 || !allWork(results, "Service endpoint TCP")) {
-        const warnings = [`${setting}. A Service can fail for a client on the same node as its endpoint.`];
-        return healthy(`No Service was seen to fail within ${node}`, { warnings });
-      }
+      if (!service) return skipped(`No Service has an endpoint on the bridge of ${node}`, { warnings });
+      const { results, lost, tried } = yield* tryService(node, service);
+      if (!allWork(results, "Service endpoint TCP"))
+        return skipped(
+          `The probe pod on ${node} does not reach the endpoint of ${serviceName(service)} directly`,
+          { warnings },
+        );
+      if (lost < 2) return healthy(`No Service was seen to fail within ${node}`, { warnings });
       const source = yield* sourceOf(node, BRIDGE_NF);
       return fault("bridge-nf-off", {
         subject: subjectFor(input, found.nodes, [node]),
@@ -87,9 +96,7 @@ export const bridgeNfOff = defineFault({
         detail: { node, loaded: value !== undefined, service, source },
       });
     }
-    return yield* forEach([...found.pods.keys()], (node) =>
-      orElse(examine(node), ({ reason }) => skipped(reason)),
-    );
+    return yield* forEach([...found.pods.keys()], (node) => orElse(examine(node), notChecked));
   },
   plan: ({ detail: { node, loaded, source } }) => ({
     steps: [
@@ -106,9 +113,14 @@ export const bridgeNfOff = defineFault({
   }),
   *verify({ detail: { node, service } }) {
     const at = { namespace: service.namespace, fieldSelector: `metadata.name=${service.name}` };
-    const [current = service] = yield* readList(serviceRoutes(at));
+    const listed = (yield* readList(serviceRoutes(at))).flatMap(inEachFamily);
+    const current = listed.find(({ address }) => familyOf(address) === "IPv4") ?? service;
     const { results, lost, tried } = yield* tryService(node, current);
     if (tried === 0) return unproved(`${serviceName(service)} has no endpoint on ${node} any more`);
+    if (!allWork(results, "Service endpoint TCP"))
+      return unproved(
+        `The probe pod on ${node} does not reach the endpoint of ${serviceName(service)} directly either`,
+      );
     const paths = asPaths(results.slice(0, 2));
     return lost > 0
       ? disproved(`${lost} of ${tried} connections to ${serviceName(service)} from ${node} are still lost`, {

@@ -105,7 +105,7 @@ function* hiddenByHypervisor(senders: Sender[], found: Survey): Inquiry<boolean>
   const drivers = yield* all(
     senders.map(function* ({ node }) {
       const self = found.nodes.find((one) => nameOf(one) === node);
-      const nic = yield* nicHolding(node, self && addressOf(self));
+      const nic = yield* nicHolding(node, self && (addressOf(self, found.family) ?? addressOf(self)));
       return nic && (yield* need(nicDriver({ node, device: nic.ifname })));
     }),
   );

@@ -7,12 +7,13 @@ import {
   conntrackSources,
   networkSysctls,
 } from "../../../../shared/domain/facts/kernel.ts";
-import { fault, healthy, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
+import { fault, healthy, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, attempt, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
 import { forEach, layersAbove } from "../../../../shared/domain/playbook.ts";
 import { disproved, proved } from "../../../../shared/domain/proof.ts";
 import { setSysctl } from "../../../../shared/domain/steps/host-network.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
+import { cannotLook, NEEDS_TRAFFIC, notChecked } from "../../lib/gaps.ts";
 import { scopeOf } from "../../lib/network/pairs.ts";
 import { nodeConnects } from "../../lib/network/proofs.ts";
 import { survey } from "../../lib/network/survey.ts";
@@ -53,10 +54,10 @@ export const conntrackFull = defineFault({
   detail: Detail,
   *diagnose(context) {
     const nodes = yield* workingNodes(context.thorough ? context.nodes : []);
-    if (nodes.length === 0) return skipped("No node is probed in this diagnosis");
+    if (nodes.length === 0) return cannotLook("No node is probed in this diagnosis", NEEDS_TRAFFIC);
     return yield* forEach(nodes.map(nameOf), function* (node): Inquiry<Verdict<Detail>> {
       const values = yield* attempt(networkSysctls({ node }));
-      if (values.state === "failed") return skipped(values.reason);
+      if (values.state === "failed") return notChecked(values);
       const { [CONNTRACK_COUNT]: used = 0, [CONNTRACK_MAX]: max } =
         values.state === "present" ? values.value : {};
       if (!max) return healthy(`${node} sets no limit on tracked connections`);

@@ -1,13 +1,15 @@
 import { z } from "zod";
+import { failed } from "../../../../shared/domain/evidence.ts";
 import type { ServiceRoute } from "../../../../shared/domain/facts/services.ts";
 import { deploymentRef, deployments } from "../../../../shared/domain/facts/settings.ts";
 import { isPodReady, type Pod } from "../../../../shared/domain/facts/workloads.ts";
 import { fault, healthy, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
-import { all, type Inquiry, readList } from "../../../../shared/domain/inquiry.ts";
+import { all, type Inquiry, MissingEvidence, readList } from "../../../../shared/domain/inquiry.ts";
 import type { Context } from "../../../../shared/domain/playbook.ts";
 import { setField } from "../../../../shared/domain/steps/objects.ts";
 import { ObjectRef } from "../../../../shared/domain/target.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
+import { unsureOfPolicy } from "../../lib/control.ts";
 import { loopLine, namesResolve, visibleDns } from "../../lib/network/dns-pods.ts";
 import { Restart, restartOf, restartPlan } from "../../lib/network/restart.ts";
 import { apiServerName, CLUSTER_DNS, lookUp, serviceName } from "../../lib/network/service-paths.ts";
@@ -16,7 +18,7 @@ import { nameOf, workingNodes } from "../../lib/nodes.ts";
 import { ownerOf } from "../../lib/ownership.ts";
 import { crashingContainer, stuckReason } from "../../lib/pods.ts";
 import { readingAfter, settleSettings } from "../../lib/readings.ts";
-import { type Attempt, asPaths, send } from "../../lib/traffic.ts";
+import { type Attempt, asPaths, isUnanswered, NEEDS_TOOLS, send } from "../../lib/traffic.ts";
 import { defineFault } from "../define-fault.ts";
 
 const Settings = settleSettings("3s");
@@ -64,7 +66,9 @@ function* isHung(pod: Pod, dns: ServiceRoute, name: string, settleMs: number): I
   ];
   for (const reading of [undefined, readingAfter(settleMs)]) {
     const [query, echo] = yield* send(nodeOf(pod), "host", attempts, reading);
-    if (!echo?.works || (query?.outcome !== "silent" && query?.outcome !== "refused")) return false;
+    if (!query || !echo)
+      throw new MissingEvidence(failed(`The probe image cannot ping and query ${address}`, NEEDS_TOOLS));
+    if (!echo.works || !isUnanswered(query)) return false;
   }
   return true;
 }
@@ -90,7 +94,10 @@ function* diagnose(context: Context<z.infer<typeof Settings>>): Inquiry<Verdict<
   const found = yield* survey(context);
   const asked = found.results.filter(({ path }) => path === "DNS pod UDP" || path === "DNS Service UDP");
   const warnings = broken.length > 0 ? [`${namesOf(broken)} cannot run, and others serve DNS.`] : [];
-  if (asked.length === 0) return skipped("No name is looked up in this diagnosis", { warnings });
+  if (asked.length === 0) {
+    if (found.stopped.dns) return { ...unsureOfPolicy(found.stopped.dns), warnings };
+    return skipped("No name is looked up in this diagnosis", { warnings });
+  }
   if (asked.every(({ outcome }) => outcome === "ok"))
     return healthy("The DNS pods and their Service answer", { warnings });
 

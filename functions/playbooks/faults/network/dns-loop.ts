@@ -12,7 +12,7 @@ import {
   isPodReady,
   type Pod,
 } from "../../../../shared/domain/facts/workloads.ts";
-import { fault, healthy, type Verdict } from "../../../../shared/domain/finding.ts";
+import { fault, healthy, unsure, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse, read, readList } from "../../../../shared/domain/inquiry.ts";
 import { Step } from "../../../../shared/domain/plan.ts";
 import { disproved, proved } from "../../../../shared/domain/proof.ts";
@@ -21,11 +21,14 @@ import { describeSubject } from "../../../../shared/domain/target.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { kubectl } from "../../lib/kubectl.ts";
 import { cacheOn, loopLine, serverPods, visibleDns } from "../../lib/network/dns-pods.ts";
+import { cannotMeasure } from "../../lib/network/proofs.ts";
 import { CLUSTER_DNS, dnsService, lookUp } from "../../lib/network/service-paths.ts";
+import { surveyOf } from "../../lib/network/survey.ts";
 import { ownerOf } from "../../lib/ownership.ts";
+import { crashingContainer, crashLog } from "../../lib/pods.ts";
 import { rollPods } from "../../lib/rollout.ts";
 import { configMapRef } from "../../lib/setting-change.ts";
-import { type Attempt, send } from "../../lib/traffic.ts";
+import { type Attempt, isUnanswered, send } from "../../lib/traffic.ts";
 import { defineFault } from "../define-fault.ts";
 
 const Settings = z.strictObject({
@@ -151,7 +154,19 @@ export const dnsLoop = defineFault({
         return yield* examine(cache, yield* podsOf(cache, nodes), settings.upstreams);
       }),
     );
-    return found.flat().length > 0 ? found.flat() : healthy("No DNS pod has stopped because of a loop");
+    if (found.flat().length > 0) return found.flat();
+    // Only its log tells a loop from any other crash.
+    const crashing = (yield* all([podsOf(false, nodes), podsOf(true, nodes)]))
+      .flat()
+      .filter(crashingContainer);
+    const logs = yield* all(crashing.slice(0, 4).map(crashLog));
+    const mute = crashing.find((_, index) => logs[index]?.length === 0);
+    return mute
+      ? unsure(
+          `${mute.metadata.name} keeps crashing, and its last log cannot be read`,
+          `Look for "plugin/loop" in: ${kubectl("-n", mute.metadata.namespace ?? "", "logs", mute.metadata.name, "--previous")}`,
+        )
+      : healthy("No DNS pod has stopped because of a loop");
   },
   plan({ detail: { steps, instructions } }) {
     const permanentFix = [
@@ -180,6 +195,9 @@ export const dnsLoop = defineFault({
       check: lookUp(settings.outsideName, address),
     };
     const [result] = yield* send(node, "pod", [query]);
+    // The cluster's own names are the control: a policy stops those too.
+    const control = isUnanswered(result) ? yield* surveyOf([node], { pods: false }) : undefined;
+    if (control && (control.stopped.dns || control.lacks.size > 0)) return cannotMeasure(control);
     return result?.works || result?.outcome === "no-such-name"
       ? proved(`The DNS pods stay up, and an upstream answers a pod on ${node} for ${settings.outsideName}`)
       : disproved(`The DNS pods stay up, but no upstream answers for ${settings.outsideName}`);

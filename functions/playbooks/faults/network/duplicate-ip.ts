@@ -7,6 +7,7 @@ import { all, type Inquiry, need, orElse, readList } from "../../../../shared/do
 import { isWithin } from "../../../../shared/domain/ipv4.ts";
 import { type DiagnosisInput, forEach, layersAbove } from "../../../../shared/domain/playbook.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
+import { cannotLook, NEEDS_TRAFFIC, notChecked } from "../../lib/gaps.ts";
 import type { Nic } from "../../lib/links.ts";
 import { nicHolding } from "../../lib/links.ts";
 import { isBroken, pairsOf, scopeOf } from "../../lib/network/pairs.ts";
@@ -22,14 +23,18 @@ interface Witness {
   nic: Nic;
 }
 
-function* witnessesAmong(names: readonly string[]): Inquiry<Witness[]> {
+/** The nodes that can ask, and why any other cannot. */
+function* witnessesAmong(names: readonly string[]) {
   const found = yield* all(
     (yield* workingNodes(names)).map(function* (node) {
-      const nic = yield* orElse(nicHolding(nameOf(node), addressOf(node)), () => undefined);
-      return nic ? [{ node: nameOf(node), nic }] : [];
+      const nic = yield* orElse(nicHolding(nameOf(node), addressOf(node, "IPv4")), (lack) => lack);
+      return { node: nameOf(node), nic };
     }),
   );
-  return found.flat();
+  return {
+    witnesses: found.flatMap(({ node, nic }): Witness[] => (nic && "cidr" in nic ? [{ node, nic }] : [])),
+    lack: found.flatMap(({ nic }) => (nic && "reason" in nic ? nic : []))[0],
+  };
 }
 
 /** A peer's question needs nothing of the node itself, which the other claimant may have cut off. */
@@ -79,14 +84,15 @@ export const duplicateIp = defineFault({
   explains: layersAbove("address"),
   detail: Detail,
   *diagnose(input) {
-    const witnesses = yield* witnessesAmong(input.thorough ? input.nodes : []);
-    if (witnesses.length === 0) return skipped("No node is probed in this diagnosis");
+    const { witnesses, lack } = yield* witnessesAmong(input.thorough ? input.nodes : []);
+    if (witnesses.length === 0)
+      return lack ? notChecked(lack) : cannotLook("No node is probed in this diagnosis", NEEDS_TRAFFIC);
     const cluster = yield* readList(nodes());
     return yield* forEach(input.nodes, function* (name): Inquiry<Verdict<Detail>> {
       const node = cluster.find((one) => nameOf(one) === name);
-      const address = z.ipv4().safeParse(node && addressOf(node)).data;
+      const address = z.ipv4().safeParse(node && addressOf(node, "IPv4")).data;
       if (!node || !address) return skipped(`${name} has no IPv4 address`);
-      return yield* orElse(examine(input, node, address, witnesses), ({ reason }) => skipped(reason));
+      return yield* orElse(examine(input, node, address, witnesses), notChecked);
     });
   },
   plan: ({ detail: { node, address, strangers } }) => ({

@@ -3,9 +3,10 @@ import { code } from "../../../../shared/domain/advice.ts";
 import { links } from "../../../../shared/domain/facts/network.ts";
 import { addressOf, type Node } from "../../../../shared/domain/facts/nodes.ts";
 import { fault, healthy, type NoFault, type Verdict } from "../../../../shared/domain/finding.ts";
-import { all, type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
-import { layersAbove } from "../../../../shared/domain/playbook.ts";
+import { all, attempt, type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
+import { forEach, layersAbove, unsureFor } from "../../../../shared/domain/playbook.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
+import { cannotLook } from "../../lib/gaps.ts";
 import { nicHolding } from "../../lib/links.ts";
 import { endsOf, isBroken, noSymptom, pairsOf, scopeOf } from "../../lib/network/pairs.ts";
 import { findVxlan } from "../../lib/network/running-cni.ts";
@@ -21,7 +22,7 @@ const Detail = z.object({ holders: z.array(Holder) });
 function* holdersOn(nodes: Node[]): Inquiry<Holder[]> {
   const found = nodes.map(function* (self) {
     const node = nameOf(self);
-    const nic = yield* nicHolding(node, addressOf(self));
+    const nic = yield* nicHolding(node, addressOf(self, "IPv4") ?? addressOf(self));
     const tunnels = (yield* need(links({ node }))).filter(({ linkinfo }) => linkinfo?.info_kind === "vxlan");
     return [...(nic ? [nic] : []), ...tunnels].flatMap((link) =>
       link.address ? { node, device: link.ifname, mac: link.address, tunnel: link !== nic } : [],
@@ -89,7 +90,15 @@ export const duplicateMac = defineFault({
         }),
       ];
     });
-    return faults.length > 0 ? faults : healthy(OWN_MACS, { about: suspects });
+    if (faults.length > 0) return faults;
+    // The holders leave out a node that cannot be probed.
+    return yield* forEach<z.infer<typeof Detail>>(suspects, function* (node) {
+      const seen = yield* attempt(links({ node }));
+      if (seen.state !== "failed") return healthy(OWN_MACS);
+      return found.lacks.has(node) || !endsOf(pairsOf(found).filter(isBroken)).includes(node)
+        ? cannotLook(seen.reason, seen.remedy)
+        : unsureFor(seen);
+    });
   },
   plan: ({ detail: { holders } }) => {
     const [names, last] = [listOf(holders.map(({ node }) => node)), holders.at(-1)];

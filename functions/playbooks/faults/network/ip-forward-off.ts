@@ -2,6 +2,7 @@ import { z } from "zod";
 import {
   forwardingOf,
   IP_FORWARD,
+  IPV6_FORWARD,
   networkSysctls,
   sysctlName,
 } from "../../../../shared/domain/facts/kernel.ts";
@@ -27,8 +28,10 @@ const Detail = z.object({
 });
 type Detail = z.infer<typeof Detail>;
 
-/** The kernel asks the device that a packet came in by. Writing `ip_forward` sets them all. */
-function* keysAtZero(node: string, { pods }: Survey): Inquiry<string[]> {
+/** The kernel asks the device that a packet came in by. Writing `ip_forward` sets them all. IPv6 has one switch. */
+function* keysAtZero(node: string, { pods, family }: Survey): Inquiry<string[]> {
+  if (family === "IPv6")
+    return (yield* need(networkSysctls({ node })))[IPV6_FORWARD] === 0 ? [IPV6_FORWARD] : [];
   const [values, devices] = yield* all([
     need(networkSysctls({ node })),
     all([...pods.values()].map(({ address }) => deviceTowards(node, address))),
@@ -87,8 +90,17 @@ export const ipForwardOff = defineFault({
   plan: ({ detail: { node, keys, source } }) => ({
     steps: keys.map((key) => setSysctl({ node, key, from: 0, to: 1 })),
     ends: source?.value === 0 ? "mitigated" : "repaired",
-    cautions: source?.value === 0 ? [`${source.file} turns it off again at the next sysctl --system.`] : [],
+    ...(keys.includes(IPV6_FORWARD) && { risk: "approve" }),
+    cautions: [
+      ...(source?.value === 0 ? [`${source.file} turns it off again at the next sysctl --system.`] : []),
+      ...(keys.includes(IPV6_FORWARD)
+        ? [
+            "A node that forwards IPv6 ignores router advertisements unless accept_ra is 2, and may lose its default route.",
+          ]
+        : []),
+    ],
     permanentFix: [keepAtOne(node, keys[0] ?? IP_FORWARD, source)],
   }),
-  verify: ({ detail }) => nodeConnects(detail.node, detail.peers),
+  verify: ({ detail }) =>
+    nodeConnects(detail.node, detail.peers, detail.keys.includes(IPV6_FORWARD) ? "IPv6" : "IPv4"),
 });

@@ -1,30 +1,30 @@
 import { z } from "zod";
-import { addressOf, type Node, nodeRef } from "../../../../shared/domain/facts/nodes.ts";
+import { IpAddress } from "../../../../shared/domain/facts/network.ts";
+import { addressOf, type Node, nodeRef, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import {
   addressesWithoutRules,
+  inEachFamily,
   proxyHealth,
   ServiceRoute,
   serviceRoutes,
 } from "../../../../shared/domain/facts/services.ts";
-import { isPodReady, type Pod, podsOn } from "../../../../shared/domain/facts/workloads.ts";
-import {
-  fault,
-  healthy,
-  notApplicable,
-  skipped,
-  unsure,
-  type Verdict,
-} from "../../../../shared/domain/finding.ts";
-import { all, attempt, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
-import type { Context } from "../../../../shared/domain/playbook.ts";
+import { isPodReady, type Pod, pods, podsOn } from "../../../../shared/domain/facts/workloads.ts";
+import { fault, healthy, notApplicable, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
+import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { familyOf } from "../../../../shared/domain/ipv4.ts";
+import { type Context, unsureFor } from "../../../../shared/domain/playbook.ts";
 import { disproved, unproved } from "../../../../shared/domain/proof.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
+import { distributionOf } from "../../distributions/index.ts";
+import { possiblePolicies } from "../../lib/control.ts";
+import { notChecked, unlessReplayed } from "../../lib/gaps.ts";
 import { judgeTraffic } from "../../lib/network/proofs.ts";
 import { Restart, restartOf, restartPlan } from "../../lib/network/restart.ts";
 import { connectAttempts, isKubeProxy, serviceName } from "../../lib/network/service-paths.ts";
-import { nameOf, workingNodes } from "../../lib/nodes.ts";
+import { nameOf, pickSuspects, workingNodes } from "../../lib/nodes.ts";
 import { crashingContainer, stuckReason } from "../../lib/pods.ts";
 import { firstReading, readingAfter, settleSettings } from "../../lib/readings.ts";
+import { serversOf } from "../../lib/servers.ts";
 import { send } from "../../lib/traffic.ts";
 import { defineFault } from "../define-fault.ts";
 
@@ -40,6 +40,8 @@ const Detail = z.object({
 });
 type Detail = z.infer<typeof Detail>;
 
+const PROXY_LABELS = ["k8s-app=kube-proxy", "component=kube-proxy"];
+
 const HEALTH = {
   silent: "does not answer",
   refused: "is refused",
@@ -51,16 +53,41 @@ function* proxyOn(node: string): Inquiry<Pod | undefined> {
   return (yield* readList(podsOn(node))).find((pod) => isKubeProxy(pod) && !pod.metadata.deletionTimestamp);
 }
 
-function healthOf(node: Node, pod: Pod | undefined, { healthPort }: Settings) {
+/** Whether kube-proxy runs inside the distribution's own process. */
+function* isEmbedded(): Inquiry<boolean> {
+  const cluster = yield* readList(nodes());
+  const distribution = distributionOf(cluster);
+  const servers = serversOf(distribution, cluster);
+  const wanted = servers.length > 0 && !servers.some(({ kubeProxyDisabled }) => kubeProxyDisabled);
+  return wanted && distribution.embeds?.includes("kube-proxy") === true;
+}
+
+/** Its health, and the fact that gave it. k3s, RKE2 and some config files bind the port to loopback. */
+function* healthOf(node: Node, pod: Pod | undefined, embedded: boolean, { healthPort }: Settings) {
   const words = pod?.spec.containers.flatMap(({ command, args }) => [...command, ...args]) ?? [];
-  const [, host, port] = /--healthz-bind-address=(\S*?)(?::(\d+))?(?: |$)/.exec(words.join(" ")) ?? [];
-  const address = host === "127.0.0.1" ? host : (addressOf(node) ?? "127.0.0.1");
-  return proxyHealth({ node: nameOf(node), address, port: Number(port) || healthPort });
+  const bound = /--healthz-bind-address=(\S*)/.exec(words.join(" "))?.[1] ?? "";
+  const [, host = bound, port] = IpAddress.safeParse(bound).success
+    ? []
+    : (/^\[?(.*?)]?:(\d+)$/.exec(bound) ?? []);
+  const own = addressOf(node) ?? "127.0.0.1";
+  const loopback = familyOf(own) === "IPv6" ? "::1" : "127.0.0.1";
+  const at = (address: string) =>
+    proxyHealth({ node: nameOf(node), address, port: Number(port) || healthPort });
+
+  const check = at(["127.0.0.1", "::1"].includes(host) ? host : embedded ? loopback : own);
+  const health = yield* need(check);
+  if (health !== "refused" || !pod || host) return { check, health };
+  const others = [...new Set([loopback, "127.0.0.1"])].map(at);
+  const answers = yield* all(others.map((other) => unlessReplayed(need(other))));
+  const index = answers.findIndex((answer) => answer && answer !== "refused");
+  return { check: others[index] ?? check, health: answers[index] ?? health };
 }
 
 /** Services with a ready endpoint whose address, or one of whose endpoints, the node's rules lack. */
 function* staleServices(node: string, reading = firstReading): Inquiry<ServiceRoute[]> {
-  const services = (yield* readList(serviceRoutes({}))).filter(({ endpoints }) => endpoints.length > 0);
+  const services = (yield* readList(serviceRoutes({})))
+    .flatMap(inEachFamily)
+    .filter(({ endpoints }) => endpoints.length > 0);
   // Topology and a local traffic policy leave endpoints out by design, so the rules need only one of them.
   const addresses = [
     ...new Set(
@@ -74,49 +101,55 @@ function* staleServices(node: string, reading = firstReading): Inquiry<ServiceRo
   );
 }
 
+const namesOf = (services: ServiceRoute[]) => listOf([...new Set(services.map(serviceName))]);
+
+function* down(node: Node, pod: Pod | undefined, state: string, stale: ServiceRoute[], evidence: string[]) {
+  const name = nameOf(node);
+  const services = new Map(stale.map(({ namespace, name }) => [`${namespace}/${name}`, { namespace, name }]));
+  return fault<Detail>("kube-proxy-down", {
+    subject: nodeRef(node),
+    summary: `kube-proxy on ${name} is ${state}, so new and changed Services fail there`,
+    evidence,
+    detail: { node: name, restart: yield* restartOf(pod, "kube-proxy", name), stale: [...services.values()] },
+  });
+}
+
+/** The API alone shows this. The rules only say which Services it has cost so far. */
+function* cannotRun(node: Node, pod: Pod): Inquiry<Verdict<Detail>> {
+  const stale = yield* orElse(staleServices(nameOf(node)), () => []);
+  return yield* down(node, pod, "not running", stale, [
+    `${pod.metadata.name} ${crashingContainer(pod) ? "keeps crashing" : `does not start (${stuckReason(pod)})`}.`,
+    ...(stale.length > 0 ? [`The node's rules lack ${namesOf(stale)}, or all of its ready endpoints.`] : []),
+  ]);
+}
+
 function* examine(node: Node, { thorough, settings }: Context<Settings>): Inquiry<Verdict<Detail>> {
   const name = nameOf(node);
-  const pod = yield* proxyOn(name);
-  const failing = pod && (crashingContainer(pod) || stuckReason(pod));
-  if (!thorough && !failing) return skipped(`The API shows nothing wrong with kube-proxy on ${name}`);
+  const pod = yield* orElse(proxyOn(name), (lack) => lack);
+  if (pod && "reason" in pod) return notChecked(pod);
+  if (pod && (crashingContainer(pod) || stuckReason(pod))) return yield* cannotRun(node, pod);
+  if (!thorough) return skipped(`The API shows nothing wrong with kube-proxy on ${name}`);
 
-  const check = healthOf(node, pod, settings);
-  const first = yield* attempt(check);
-  if (first.state !== "present") {
-    if (!failing || first.state === "absent")
-      return skipped(`The health of kube-proxy on ${name} cannot be read`);
-    return unsure(`kube-proxy on ${name} does not run. ${first.reason}`, first.remedy, {
-      cause: "kube-proxy-down",
-      subject: nodeRef(node),
-    });
-  }
-  if (first.value === "healthy") return healthy(`kube-proxy on ${name} passes its health check`);
+  const embedded = !pod && (yield* isEmbedded());
+  const first = yield* orElse(healthOf(node, pod, embedded, settings), (lack) => lack);
+  if ("reason" in first) return notChecked(first);
+  if (first.health === "healthy") return healthy(`kube-proxy on ${name} passes its health check`);
   // Cilium and Calico's eBPF mode replace it on purpose.
-  if (!pod && first.value === "refused") return notApplicable(`${name} runs no kube-proxy`);
+  if (!pod && !embedded && first.health === "refused") return notApplicable(`${name} runs no kube-proxy`);
 
-  const warning = `The health check of kube-proxy on ${name} ${HEALTH[first.value]}.`;
+  const warning = `The health check of kube-proxy on ${name} ${HEALTH[first.health]}.`;
   const upToDate = healthy(`The rules of ${name} have every Service that was checked`, {
     warnings: [warning],
   });
   if ((yield* staleServices(name)).length === 0) return upToDate;
   const later = readingAfter(settings.settle);
-  const [health, stale] = yield* all([need(later(check)), staleServices(name, later)]);
+  const [health, stale] = yield* all([need(later(first.check)), staleServices(name, later)]);
   if (health === "healthy") return healthy(`kube-proxy on ${name} has recovered`);
   if (stale.length === 0) return upToDate;
-
-  return fault("kube-proxy-down", {
-    subject: nodeRef(node),
-    summary: `kube-proxy on ${name} is ${failing ? "not running" : "not working"}, so new and changed Services fail there`,
-    evidence: [
-      warning,
-      `At two readings, the node's rules lacked ${listOf(stale.map(serviceName))}, or all of its ready endpoints.`,
-    ],
-    detail: {
-      node: name,
-      restart: yield* restartOf(pod, "kube-proxy", name),
-      stale: stale.map(({ namespace, name }) => ({ namespace, name })),
-    },
-  });
+  return yield* down(node, pod, "not working", stale, [
+    warning,
+    `At two readings, the node's rules lacked ${namesOf(stale)}, or all of its ready endpoints.`,
+  ]);
 }
 
 export const kubeProxyDown = defineFault({
@@ -130,12 +163,21 @@ export const kubeProxyDown = defineFault({
   settings: Settings,
   detail: Detail,
   *diagnose(context) {
-    const nodes = yield* workingNodes(context.nodes);
-    if (nodes.length === 0) return skipped("No node is Ready");
+    // A pod that cannot run shows in the API, so it is found on nodes outside the sample too.
+    const proxies = yield* all(
+      PROXY_LABELS.map((labelSelector) =>
+        orElse(readList(pods({ namespace: "kube-system", labelSelector })), () => []),
+      ),
+    );
+    const suspects = proxies
+      .flat()
+      .filter((pod) => crashingContainer(pod) || stuckReason(pod))
+      .flatMap(({ spec }) => spec.nodeName ?? []);
+    const working = yield* workingNodes([...context.nodes, ...pickSuspects(context, suspects)]);
+    if (working.length === 0) return skipped("No node is Ready");
     return yield* all(
-      nodes.map(function* (node) {
-        const verdict = yield* orElse(examine(node, context), ({ reason }) => skipped(reason));
-        return { about: [nameOf(node)], ...verdict };
+      working.map(function* (node) {
+        return { about: [nameOf(node)], ...(yield* orElse(examine(node, context), unsureFor)) };
       }),
     );
   },
@@ -150,13 +192,15 @@ export const kubeProxyDown = defineFault({
     const wasStale = (service: ServiceRoute) =>
       stale.some((one) => serviceName(one) === serviceName(service));
     const still = (yield* staleServices(node)).filter(wasStale);
-    if (still.length === stale.length)
-      return disproved(`The rules of ${node} still lack ${listOf(still.map(serviceName))}`, {
+    if (stale.every((one) => still.some((service) => serviceName(service) === serviceName(one))))
+      return disproved(`The rules of ${node} still lack ${namesOf(still)}`, {
         retryInMs: 1000,
       });
 
     // A policy may keep the probe pod from an application, so a Service counts only if its endpoint answers.
-    const services = (yield* readList(serviceRoutes({}))).filter((service) => !still.includes(service));
+    const services = (yield* readList(serviceRoutes({}))).filter(
+      (service) => !still.some((one) => serviceName(one) === serviceName(service)),
+    );
     const candidates = [
       ...services.filter(wasStale).slice(0, 2),
       ...services.filter(({ name }) => name === "kubernetes"),
@@ -166,8 +210,12 @@ export const kubeProxyDown = defineFault({
       .filter(({ path, works }) => path === "Service endpoint TCP" && works)
       .map(({ to }) => to);
     const judged = results.filter(({ to }) => reachable.includes(to));
-    if (judged.length === 0)
-      return unproved(`The rules of ${node} are current, but its probe pod reaches no Service's endpoint`);
+    if (judged.length === 0) {
+      const policies = yield* possiblePolicies();
+      return unproved(
+        `The rules of ${node} are current, but its probe pod reaches no Service's endpoint${policies ? `, perhaps because of ${policies}` : ""}`,
+      );
+    }
     return judgeTraffic(
       judged,
       `The rules of ${node} are current, and a pod there reaches ${listOf([...new Set(reachable)])} by Service address`,

@@ -39,10 +39,13 @@ const onlySmallPass = ({ results }: Pair) =>
   allFail(results, "pod ICMP, full size") &&
   (allFail(results, "pod TCP, full size") || allFail(results, "pod UDP, full size"));
 
-function* measure({ ends: [from, to] }: Pair, { pods, nodes }: Survey) {
+function* measure({ ends: [from, to] }: Pair, { pods, nodes, family }: Survey) {
   const [own, peer] = [pods.get(from), pods.get(to)];
   const [ownAddress, peerAddress] = [from, to].map(
-    (name) => nodes.filter((node) => nameOf(node) === name).map(addressOf)[0],
+    (name) =>
+      nodes
+        .filter((node) => nameOf(node) === name)
+        .map((node) => addressOf(node, family) ?? addressOf(node))[0],
   );
   if (!own || !peer || !peerAddress) return [];
   const devices = (yield* findCni())?.devices;

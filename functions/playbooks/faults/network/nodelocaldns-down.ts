@@ -2,12 +2,14 @@ import { z } from "zod";
 import { fault, healthy, notApplicable, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
 import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
 import { forEach } from "../../../../shared/domain/playbook.ts";
+import { unsureOfPolicy } from "../../lib/control.ts";
+import { cannotLook, NEEDS_TRAFFIC, notChecked } from "../../lib/gaps.ts";
 import { cacheOn, loopLine, namesResolve } from "../../lib/network/dns-pods.ts";
 import { Restart, restartOf, restartPlan } from "../../lib/network/restart.ts";
 import { survey } from "../../lib/network/survey.ts";
 import { subjectFor } from "../../lib/nodes.ts";
 import { readingAfter, settleSettings } from "../../lib/readings.ts";
-import { asPaths, send, type TrafficResult } from "../../lib/traffic.ts";
+import { asPaths, isUnanswered, send } from "../../lib/traffic.ts";
 import { defineFault } from "../define-fault.ts";
 
 const Detail = z.object({
@@ -16,10 +18,6 @@ const Detail = z.object({
   path: z.enum(["DNS cache UDP", "DNS Service UDP"]),
 });
 type Detail = z.infer<typeof Detail>;
-
-// An error is an answer: the cache lives, and its upstream is at fault.
-const isUnanswered = (result: TrafficResult | undefined) =>
-  result?.outcome === "silent" || result?.outcome === "refused";
 
 export const nodelocaldnsDown = defineFault({
   name: "nodelocaldns-down",
@@ -33,6 +31,13 @@ export const nodelocaldnsDown = defineFault({
   detail: Detail,
   *diagnose(context) {
     const found = yield* survey(context);
+    if (found.stopped.dns) return unsureOfPolicy(found.stopped.dns);
+    if (found.servicesLack) return notChecked(found.servicesLack);
+    if (found.pods.size === 0)
+      return cannotLook(
+        "No name is looked up in this diagnosis",
+        [...found.lacks.values()][0]?.remedy ?? NEEDS_TRAFFIC,
+      );
     if (!found.dns) return skipped("No name is looked up in this diagnosis");
     return yield* forEach([...found.pods.keys()], function* (node): Inquiry<Verdict<Detail>> {
       const results = found.results.filter(({ from, path }) => from === node && path.startsWith("DNS"));

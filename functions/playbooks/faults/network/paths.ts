@@ -1,16 +1,27 @@
 import { z } from "zod";
 import { Advice, code } from "../../../../shared/domain/advice.ts";
+import { isWindows, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import { networkPolicies } from "../../../../shared/domain/facts/services.ts";
-import { fault, healthy, type NoFault, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
+import {
+  fault,
+  healthy,
+  type NoFault,
+  skipped,
+  unsure,
+  type Verdict,
+} from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { familyOf } from "../../../../shared/domain/ipv4.ts";
 import { type DiagnosisInput, unsureFor } from "../../../../shared/domain/playbook.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
+import { unsureOfPolicy } from "../../lib/control.ts";
+import { cannotLook, NEEDS_TRAFFIC } from "../../lib/gaps.ts";
 import { nodePaths } from "../../lib/network/node-paths.ts";
 import { blamed, describePairs, isBroken, isDead, pairsOf } from "../../lib/network/pairs.ts";
 import { type Survey, survey } from "../../lib/network/survey.ts";
-import { subjectFor } from "../../lib/nodes.ts";
+import { nameOf, subjectFor } from "../../lib/nodes.ts";
 import { readingAfter } from "../../lib/readings.ts";
-import { allFail, asPaths, isBetweenPods, send, type TrafficResult } from "../../lib/traffic.ts";
+import { allFail, asPaths, isBetweenPods, labelOf, send, type TrafficResult } from "../../lib/traffic.ts";
 import { defineFault } from "../define-fault.ts";
 
 const Detail = z.object({ hints: Advice });
@@ -57,8 +68,8 @@ const FAILED_AS: Partial<Record<TrafficResult["outcome"], string>> = {
 };
 
 function tableOf(results: TrafficResult[]) {
-  const rows = [...new Set(results.map(({ path }) => path))].map((path) => {
-    const tried = results.filter((result) => result.path === path);
+  const rows = [...new Set(results.map(labelOf))].map((path) => {
+    const tried = results.filter((result) => labelOf(result) === path);
     const failing = tried.filter(({ works }) => !works);
     const where = failing.map(({ from, to, outcome }) => `${from} → ${to}${FAILED_AS[outcome] ?? ""}`);
     return [path, `${tried.length - failing.length} of ${tried.length}`, where.join(", ")];
@@ -106,14 +117,16 @@ function* brokenTraffic(
   const senders = [...new Set(failing.map(({ from }) => from))];
   const about = pairs.length > 0 ? blamed(pairs) : senders;
   const kinds = [
-    ...new Set(
-      failing.filter((result) => isBetweenPods(result) === pairs.length > 0).map(({ path }) => path),
-    ),
+    ...new Set(failing.filter((result) => isBetweenPods(result) === pairs.length > 0).map(labelOf)),
   ];
+  const families = (some: TrafficResult[]) => [
+    ...new Set(some.filter(isBetweenPods).map(({ check }) => familyOf(check.address))),
+  ];
+  const onlyIn = families(failing).length < families(results).length ? ` over ${families(failing)}` : "";
   const summary =
     pairs.length === 0
       ? `${listOf(kinds)} from pods on ${listOf(senders)} ${kinds.length > 1 ? "fail" : "fails"}`
-      : `${pairs.every(isDead) ? "No pod traffic passes" : `Some pod traffic fails (${kinds.join("; ").replaceAll("pod ", "")})`}: ${describePairs(pairs)}`;
+      : `${pairs.every(isDead) ? `No pod traffic passes${onlyIn}` : `Some pod traffic fails (${kinds.join("; ").replaceAll("pod ", "")})`}: ${describePairs(pairs)}`;
   const tried = [...between, ...results];
   return fault("traffic-broken", {
     subject: subjectFor(input, found.nodes, about),
@@ -147,6 +160,24 @@ function workingTraffic(results: TrafficResult[], warnings: string[]): NoFault {
   });
 }
 
+/** Probe pods are Linux pods. A Windows node is a doubt only for whoever asks about it. */
+function* windowsNodes({ targets }: DiagnosisInput): Inquiry<{ doubts: NoFault[]; unchecked: string[] }> {
+  const names = (yield* readList(nodes())).filter(isWindows).map(nameOf);
+  const asked = names.filter((name) =>
+    targets.some((target) => target.kind === "node" && target.name === name),
+  );
+  return {
+    doubts: asked.map((name) =>
+      unsure(
+        `${name} runs Windows, where kubemend can check neither the host nor its traffic`,
+        "Examine it with the tools of Windows, such as Get-HnsNetwork and Test-NetConnection.",
+        { about: [name] },
+      ),
+    ),
+    unchecked: names.length > 0 ? [`Windows nodes: ${listOf(names)}.`] : [],
+  };
+}
+
 /** The catch-all. Every cause of broken traffic explains it, so it leads only when none of them is found. */
 export const paths = defineFault({
   name: "paths",
@@ -159,16 +190,26 @@ export const paths = defineFault({
   layer: "symptom",
   detail: Detail,
   *diagnose(input) {
-    const found = yield* survey(input);
-    const lacks = [...found.lacks].map(([node, lack]) => ({ ...unsureFor(lack), about: [node] }));
-    const { results: first, unchecked } = withoutInconclusive(found.results);
+    const [found, windows] = yield* all([survey(input), windowsNodes(input)]);
+    const { results: first, unchecked } = withoutInconclusive(found.everyResult);
+    const stopped = found.stopped.pods ?? found.stopped.dns;
+    const lacks = [
+      ...windows.doubts,
+      ...(stopped ? [unsureOfPolicy(stopped)] : []),
+      ...[...found.lacks].map(([node, lack]) => ({ ...unsureFor(lack), about: [node] })),
+      ...(found.servicesLack?.transient ? [unsureFor(found.servicesLack)] : []),
+    ];
     const alone = found.pods.size === 1 ? ["Pod to pod: only one node has a probe pod."] : [];
-    const warnings = [...alone, ...found.unchecked, ...unchecked].map((what) => `Not checked. ${what}`);
+    const warnings = [...alone, ...found.unchecked, ...unchecked, ...windows.unchecked].map(
+      (what) => `Not checked. ${what}`,
+    );
     if (first.length === 0) {
+      if (lacks.length > 0) return lacks;
+      if (found.nodes.length > 0) return skipped("There is no path between Ready nodes to try", { warnings });
       const why = input.thorough
-        ? "There is no path between Ready nodes to try"
+        ? "No Linux node is Ready to send traffic"
         : "No traffic is sent in this diagnosis";
-      return lacks.length > 0 ? lacks : skipped(why, { warnings });
+      return { ...cannotLook(why, NEEDS_TRAFFIC), warnings };
     }
     const results = yield* confirmed(first);
     if (results.every(({ works }) => works)) return [...lacks, workingTraffic(results, warnings)];

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { code } from "../../../../shared/domain/advice.ts";
 import { tunnelDropRules } from "../../../../shared/domain/facts/kernel.ts";
-import { links } from "../../../../shared/domain/facts/network.ts";
+import { isFlowBased, type Link, links } from "../../../../shared/domain/facts/network.ts";
 import { addressOf } from "../../../../shared/domain/facts/nodes.ts";
 import { ping, tunnelBurst } from "../../../../shared/domain/facts/traffic.ts";
 import { fault, healthy, unsure } from "../../../../shared/domain/finding.ts";
@@ -10,12 +10,24 @@ import { listOf } from "../../../../shared/domain/text.ts";
 import { ABOVE_THE_OVERLAY } from "../../lib/network/drift.ts";
 import { nodePaths } from "../../lib/network/node-paths.ts";
 import { blamed, describePairs, directionsOf, endsOf, type Pair, scopeOf } from "../../lib/network/pairs.ts";
-import { type DeadTunnels, deadTunnels, flawsOf, hasOwnMac } from "../../lib/network/tunnel-flaws.ts";
+import {
+  type DeadTunnels,
+  deadTunnels,
+  deviceOf,
+  flawsOf,
+  hasOwnMac,
+} from "../../lib/network/tunnel-flaws.ts";
 import { nameOf, subjectFor } from "../../lib/nodes.ts";
-import type { TrafficResult } from "../../lib/traffic.ts";
+import { NEEDS_TOOLS, type TrafficResult } from "../../lib/traffic.ts";
 import { defineFault } from "../define-fault.ts";
 
-const Detail = z.object({ port: z.number(), where: z.string(), filtering: z.array(z.string()) });
+const Detail = z.object({
+  port: z.number(),
+  where: z.string(),
+  filtering: z.array(z.string()),
+  /** The nodes whose rules could not be read. */
+  unread: z.array(z.string()).default([]),
+});
 
 /** Both ends match the records, and the records do not send two nodes' traffic to one MAC. */
 function* isSound(pair: Pair, tunnels: DeadTunnels): Inquiry<boolean> {
@@ -35,13 +47,23 @@ function* reachesPublished(
   between: TrafficResult[],
 ): Inquiry<boolean> {
   const published = tunnels.records.get(to)?.published ?? "";
-  const own = tunnels.survey.nodes.some((node) => nameOf(node) === to && addressOf(node) === published);
+  const own = tunnels.survey.nodes.some(
+    (node) => nameOf(node) === to && addressOf(node, tunnels.survey.family) === published,
+  );
   if (own) return between.some((result) => result.from === from && result.to === to && result.works);
   return (yield* need(ping({ from: { node: from }, to: published }))).answered;
 }
 
-function* burst(from: string, to: string, { records }: DeadTunnels) {
-  const { device = "", tunnelAddress: address = "" } = records.get(to) ?? {};
+function* deviceOn(node: string, { records }: DeadTunnels): Inquiry<Link | undefined> {
+  const record = records.get(node);
+  return record && deviceOf(record, yield* need(links({ node })));
+}
+
+function* burst(from: string, to: string, tunnels: DeadTunnels) {
+  const { device = "", tunnelAddress: address = "" } = tunnels.records.get(to) ?? {};
+  // A flow-based device may hold no address, so even a healthy one need not answer.
+  if (isFlowBased(yield* deviceOn(to, tunnels)))
+    return { from, to, device, sent: 0, left: 0, arrived: 0, unanswered: true, lost: false };
   const counted = yield* need(tunnelBurst({ from, to, address, device }));
   const unanswered = counted.sent > 0 && counted.answered === 0 && counted.left >= counted.sent;
   return { from, to, device, ...counted, unanswered, lost: unanswered && counted.arrived < counted.sent / 2 };
@@ -81,21 +103,27 @@ export const tunnelBlocked = defineFault({
       ),
     );
     const [first] = endsOf(silent);
+    if (!first && between.length === 0)
+      return unsure(
+        "The nodes could not send to each other, so a blocked port cannot be told from a dead link",
+        NEEDS_TOOLS,
+        { about },
+      );
     if (!first) return healthy("The tunnel carries packets wherever the nodes reach each other", { about });
 
     const device = tunnels.records.get(first)?.device;
-    const port = (yield* need(links({ node: first }))).find(({ ifname }) => ifname === device)?.linkinfo
-      ?.info_data?.port;
+    const port = (yield* deviceOn(first, tunnels))?.linkinfo?.info_data?.port;
     if (!port)
       return unsure(`${device} on ${first} shows no port`, "Look at: ip -d link show type vxlan", { about });
     const rules = yield* all(
       endsOf(silent).map(function* (node) {
-        return { node, found: yield* orElse(need(tunnelDropRules({ node, port })), () => []) };
+        const found = yield* orElse(need(tunnelDropRules({ node, port })), () => undefined);
+        return { node, found: found ?? [], read: found !== undefined };
       }),
     );
     const filtering = rules.filter(({ found }) => found.length > 0);
-    const counted = bursts.filter(({ from, to }) =>
-      silent.some(({ ends }) => ends.includes(from) && ends.includes(to)),
+    const counted = bursts.filter(
+      ({ from, to, sent }) => sent > 0 && silent.some(({ ends }) => ends.includes(from) && ends.includes(to)),
     );
     const lost = counted.filter((one) => one.lost).map(({ from, to }) => `${from} → ${to}`);
     const subject = subjectFor(input, tunnels.survey.nodes, blamed(silent));
@@ -111,7 +139,7 @@ export const tunnelBlocked = defineFault({
       ],
     };
     if (lost.length === 0 && filtering.length === 0) {
-      const summary = `UDP ${port} may be blocked (${describePairs(silent)}), but other tunnel traffic hides whether packets arrive`;
+      const summary = `UDP ${port} may be blocked (${describePairs(silent)}), but the counters do not show whether packets arrive`;
       const remedy = `While one node pings the other's tunnel address, run on both: tcpdump -ni any udp port ${port}`;
       return unsure(summary, remedy, { ...notes, cause: "tunnel-blocked" });
     }
@@ -120,15 +148,22 @@ export const tunnelBlocked = defineFault({
       ...notes,
       subject,
       summary: `UDP ${port}, the VXLAN port, is blocked: ${where}`,
-      detail: { port, where, filtering: filtering.map(({ node }) => node) },
+      detail: {
+        port,
+        where,
+        filtering: filtering.map(({ node }) => node),
+        unread: rules.flatMap(({ node, read }) => (read ? [] : node)),
+      },
     });
   },
-  plan: ({ detail: { port, where, filtering } }) => ({
+  plan: ({ detail: { port, where, filtering, unread } }) => ({
     instructions: [
       `Allow UDP ${port} between all nodes, in both directions. It is dropped: ${where}.`,
       filtering.length > 0
         ? `A rule on ${listOf(filtering)} matches it. With firewalld, run there:`
-        : "No rule on the nodes names the port, so look at the security groups or the NSX distributed firewall. If the nodes run firewalld:",
+        : unread.length > 0
+          ? `The rules of ${listOf(unread)} could not be read. Look there, and at the security groups. With firewalld:`
+          : "No rule on the nodes names the port, so look at the security groups or the NSX distributed firewall. If the nodes run firewalld:",
       code(`firewall-cmd --permanent --add-port=${port}/udp && firewall-cmd --reload`),
     ],
     permanentFix: [`Allow UDP ${port} in the node image and in the security group.`],

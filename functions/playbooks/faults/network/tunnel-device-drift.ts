@@ -29,7 +29,7 @@ export const tunnelDeviceDrift = defineFault({
   *verify({ detail }, input: DiagnosisInput) {
     return (
       (yield* remainingFlaws(detail)) ??
-      (yield* nodeConnects(detail.node, [...detail.peers, ...input.nodes].slice(0, 3)))
+      (yield* nodeConnects(detail.node, [...detail.peers, ...input.nodes].slice(0, 3), detail.family))
     );
   },
 });

@@ -28,7 +28,11 @@ export const tunnelPeerDrift = defineFault({
   *verify({ detail }) {
     return (
       (yield* remainingFlaws(detail)) ??
-      (yield* pairsConnect(detail.peers.map((peer) => [detail.node, peer])))
+      (yield* pairsConnect(
+        detail.peers.map((peer) => [detail.node, peer]),
+        undefined,
+        detail.family,
+      ))
     );
   },
 });

@@ -25,7 +25,7 @@ const Detail = z.object({
 });
 
 const publishesAnother = (cni: Cni, node: Node) =>
-  ![undefined, addressOf(node)].includes(cni.publishedAddress?.(node));
+  ![undefined, addressOf(node, "IPv4")].includes(cni.publishedAddress?.(node));
 
 function* publishOwnAddresses(tried: Node[]): Inquiry<NoFault | undefined> {
   const cni = yield* findCni();
@@ -35,7 +35,7 @@ function* publishOwnAddresses(tried: Node[]): Inquiry<NoFault | undefined> {
 
 /** A mere difference is legal: some clusters keep a network for pod traffic. */
 function* strandedAddress(from: string, node: Node | undefined, cni: Cni) {
-  const [published, internal] = node ? [cni.publishedAddress?.(node), addressOf(node)] : [];
+  const [published, internal] = node ? [cni.publishedAddress?.(node), addressOf(node, "IPv4")] : [];
   if (!node || !published || !internal || published === internal) return [];
   const reach = (to: string) => need(ping({ from: { node: from }, to }));
   const [toPublished, toInternal] = yield* all([reach(published), reach(internal)]);
@@ -103,7 +103,9 @@ export const wrongInterface = defineFault({
     if (rollout) return rollout;
     const stale = (yield* readList(nodes())).find(
       (node) =>
-        cni && detail.nodes.includes(nameOf(node)) && cni.publishedAddress?.(node) !== addressOf(node),
+        cni &&
+        detail.nodes.includes(nameOf(node)) &&
+        cni.publishedAddress?.(node) !== addressOf(node, "IPv4"),
     );
     return stale
       ? disproved(`${nameOf(stale)} still publishes another address than its own`)

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { fault, healthy, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry } from "../../../../shared/domain/inquiry.ts";
+import { Family } from "../../../../shared/domain/ipv4.ts";
 import { type Context, forEach } from "../../../../shared/domain/playbook.ts";
 import { disproved, type Proof, unproved } from "../../../../shared/domain/proof.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
@@ -25,7 +26,12 @@ export const ABOVE_THE_OVERLAY = ["services", "dns", "symptom"];
 export const DriftSettings = settleSettings("12s");
 type DriftContext = Context<z.infer<typeof DriftSettings>>;
 
-export const Drift = z.object({ node: z.string(), peers: z.array(z.string()), restart: Restart });
+export const Drift = z.object({
+  node: z.string(),
+  peers: z.array(z.string()),
+  restart: Restart,
+  family: Family.default("IPv4"),
+});
 type Drift = z.infer<typeof Drift>;
 
 /** The flaws of a node that matter to a dead pair, if they are still there after `settle`. */
@@ -53,15 +59,20 @@ export function* lastingFlaws(
 export function* driftOn(node: string, { cni, survey }: DeadTunnels, flaws: Flaws): Inquiry<Drift> {
   const peers =
     flaws.peers.size > 0 ? [...flaws.peers.keys()] : [...survey.pods.keys()].filter((peer) => peer !== node);
-  return { node, peers, restart: yield* restartOf(yield* agentOn(cni, node), cni.name, node) };
+  return {
+    node,
+    peers,
+    family: survey.family,
+    restart: yield* restartOf(yield* agentOn(cni, node), cni.name, node),
+  };
 }
 
 /** Fails while the node differs from the records. */
-export function* remainingFlaws({ node, peers }: Drift): Inquiry<Proof | undefined> {
-  const vxlan = yield* findVxlan();
+export function* remainingFlaws({ node, peers, family }: Drift): Inquiry<Proof | undefined> {
+  const vxlan = yield* findVxlan(family);
   const record = vxlan?.records.get(node);
   if (!vxlan || !record) return unproved(`The cluster has no record of the tunnel of ${node} yet`);
-  const survey = yield* surveyOf([node, ...peers], { services: false, pods: false });
+  const survey = yield* surveyOf([node, ...peers], { services: false, pods: false, family });
   const [flaw] = describeFlaws(node, record.device, yield* flawsOf(node, { ...vxlan, survey }));
   return flaw ? disproved(flaw) : undefined;
 }

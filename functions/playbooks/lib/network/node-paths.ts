@@ -1,5 +1,6 @@
 import { addressOf, type Node } from "../../../../shared/domain/facts/nodes.ts";
 import { all, type Inquiry, orElse } from "../../../../shared/domain/inquiry.ts";
+import { type Family, headerBytes } from "../../../../shared/domain/ipv4.ts";
 import { nicHolding } from "../links.ts";
 import { nameOf } from "../nodes.ts";
 import { type Attempt, send, type TrafficResult } from "../traffic.ts";
@@ -7,12 +8,13 @@ import type { Survey } from "./survey.ts";
 
 const KUBELET_PORT = 10_250;
 
-function* pathsFrom(node: Node, peers: readonly Node[]): Inquiry<TrafficResult[]> {
-  const nic = yield* nicHolding(nameOf(node), addressOf(node));
+function* pathsFrom(node: Node, peers: readonly Node[], family: Family): Inquiry<TrafficResult[]> {
+  const own = (one: Node) => addressOf(one, family) ?? addressOf(one);
+  const nic = yield* nicHolding(nameOf(node), own(node));
   const attempts = peers.flatMap((peer): Attempt[] => {
-    const [to, address] = [nameOf(peer), addressOf(peer)];
+    const [to, address] = [nameOf(peer), own(peer)];
     if (peer === node || !address) return [];
-    const full = Math.min(nic?.mtu ?? 1500, 65_000) - (address.includes(":") ? 48 : 28);
+    const full = Math.min(nic?.mtu ?? 1500, 65_000) - headerBytes(address);
     return [
       { to, path: "node ICMP", check: { kind: "icmp", address, bytes: 56 } },
       { to, path: "node TCP", check: { kind: "connect", address, port: KUBELET_PORT } },
@@ -27,6 +29,6 @@ function* pathsFrom(node: Node, peers: readonly Node[]): Inquiry<TrafficResult[]
  * Traffic between the nodes' own addresses. It is tried only once pod traffic has failed, and is never a
  * symptom by itself: many firewalls let little but the tunnel through. A node that cannot be probed is left out.
  */
-export function* nodePaths({ nodes }: Survey): Inquiry<TrafficResult[]> {
-  return (yield* all(nodes.map((node) => orElse(pathsFrom(node, nodes), () => [])))).flat();
+export function* nodePaths({ nodes, family }: Survey): Inquiry<TrafficResult[]> {
+  return (yield* all(nodes.map((node) => orElse(pathsFrom(node, nodes, family), () => [])))).flat();
 }

@@ -1,9 +1,12 @@
 import { healthy, type NoFault, skipped } from "../../../../shared/domain/finding.ts";
+import { familyOf } from "../../../../shared/domain/ipv4.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
+import { unsureOfPolicy } from "../control.ts";
+import { cannotLook, NEEDS_TRAFFIC } from "../gaps.ts";
 import { allFail, asPaths, isBetweenPods, SMALL_PATHS, type TrafficResult } from "../traffic.ts";
 import type { Survey } from "./survey.ts";
 
-/** Two nodes, and the pod traffic between them. Every check needs a reply, so a fault shows in both directions. */
+/** Two nodes, and one family of pod traffic between them. Every check needs a reply, so a fault shows in both directions. */
 export interface Pair {
   ends: [string, string];
   results: TrafficResult[];
@@ -13,9 +16,10 @@ export function pairsOf({ results }: Pick<Survey, "results">): Pair[] {
   const pairs = new Map<string, Pair>();
   for (const result of results.filter(isBetweenPods)) {
     const ends: Pair["ends"] = result.from < result.to ? [result.from, result.to] : [result.to, result.from];
-    const pair = pairs.get(ends.join()) ?? { ends, results: [] };
+    const key = [...ends, familyOf(result.check.address)].join();
+    const pair = pairs.get(key) ?? { ends, results: [] };
     pair.results.push(result);
-    pairs.set(ends.join(), pair);
+    pairs.set(key, pair);
   }
   return [...pairs.values()];
 }
@@ -35,7 +39,7 @@ export const directionsOf = ({ ends: [a, b] }: Pair) => [
 ];
 
 export const describePairs = (pairs: readonly Pair[]): string =>
-  listOf(pairs.map(({ ends }) => ends.join(" ↔ ")));
+  listOf([...new Set(pairs.map(({ ends }) => ends.join(" ↔ ")))]);
 
 /** The nodes that all these pairs share, or else all their ends. */
 export function blamed(pairs: readonly Pair[]): string[] {
@@ -57,6 +61,11 @@ export function scopeOf(survey: Survey, ...nodes: string[]) {
 
 /** The verdict of a playbook whose symptom did not show between any two nodes. */
 export function noSymptom(survey: Survey, summary: string): NoFault {
+  if (survey.stopped.pods) return unsureOfPolicy(survey.stopped.pods);
   const about = endsOf(pairsOf(survey));
-  return about.length > 0 ? healthy(summary, { about }) : skipped("Pod traffic between nodes was not tried");
+  if (about.length > 0) return healthy(summary, { about });
+  const [lack] = survey.lacks.values();
+  const untried = "Pod traffic between nodes was not tried";
+  if (lack) return cannotLook(untried, lack.remedy);
+  return survey.nodes.length > 0 ? skipped(untried) : cannotLook(untried, NEEDS_TRAFFIC);
 }

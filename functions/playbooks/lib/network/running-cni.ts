@@ -2,7 +2,7 @@ import { type Node, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import { belongsTo, type Pod, podsOn } from "../../../../shared/domain/facts/workloads.ts";
 import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
 import { readList } from "../../../../shared/domain/inquiry.ts";
-import { isWithin } from "../../../../shared/domain/ipv4.ts";
+import { type Family, familyOf, isWithin } from "../../../../shared/domain/ipv4.ts";
 import { findCni } from "../../cni/index.ts";
 import { distributionOf } from "../../distributions/index.ts";
 import type { RunningCni, TunnelRecord } from "../adapters.ts";
@@ -26,8 +26,9 @@ export function* configFolder(node: string): Inquiry<string> {
 /** Whether the cluster's CNI cannot have given out this address. */
 export function* isForeign(node: Node, address: string): Inquiry<boolean> {
   const cni = yield* findCni();
-  const ranges = cni?.podRanges ? yield* cni.podRanges(node) : [];
-  return !address.includes(":") && ranges.length > 0 && !ranges.some((range) => isWithin(address, range));
+  const known = cni?.podRanges ? yield* cni.podRanges(node) : [];
+  const ranges = known.filter((range) => familyOf(range) === familyOf(address));
+  return ranges.length > 0 && !ranges.some((range) => isWithin(address, range));
 }
 
 export interface Vxlan {
@@ -36,8 +37,8 @@ export interface Vxlan {
 }
 
 /** Undefined unless the cluster keeps records of a VXLAN overlay. */
-export function* findVxlan(): Inquiry<Vxlan | undefined> {
+export function* findVxlan(family: Family = "IPv4"): Inquiry<Vxlan | undefined> {
   const cni = yield* findCni();
-  const records = new Map(cni?.tunnels ? yield* cni.tunnels(cni) : []);
+  const records = new Map(cni?.tunnels ? yield* cni.tunnels(cni, family) : []);
   return cni && records.size > 0 ? { cni, records } : undefined;
 }

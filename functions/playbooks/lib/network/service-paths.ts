@@ -1,8 +1,10 @@
+import type { FailedEvidence } from "../../../../shared/domain/evidence.ts";
 import type { Node } from "../../../../shared/domain/facts/nodes.ts";
 import { type ServiceRoute, serviceRoutes } from "../../../../shared/domain/facts/services.ts";
-import type { Check, ProbePod } from "../../../../shared/domain/facts/traffic.ts";
+import { addressIn, type Check, type ProbePod } from "../../../../shared/domain/facts/traffic.ts";
 import { type DaemonSet, daemonSets, type Pod, podsOn } from "../../../../shared/domain/facts/workloads.ts";
 import { all, type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { familyOf } from "../../../../shared/domain/ipv4.ts";
 import { CNIS, isAgentOf } from "../../cni/index.ts";
 import type { Attempt } from "../traffic.ts";
 
@@ -15,6 +17,7 @@ export interface KnownServices {
   api?: ServiceRoute;
   dns?: ServiceRoute;
   unchecked: string[];
+  servicesLack?: FailedEvidence;
 }
 
 export const serviceName = ({ namespace, name }: Pick<ServiceRoute, "namespace" | "name">): string =>
@@ -51,8 +54,9 @@ function* lookUpServices(nodes: readonly Node[]): Inquiry<KnownServices> {
 
 /** The Services to try. Only the cluster's own are used: a stray connection can upset an application. */
 export function findServices(nodes: readonly Node[]): Inquiry<KnownServices> {
-  return orElse(lookUpServices(nodes), ({ reason, remedy }) => ({
-    unchecked: [`Services and DNS: ${reason}. ${remedy}`],
+  return orElse(lookUpServices(nodes), (lack) => ({
+    unchecked: [`Services and DNS: ${lack.reason}. ${lack.remedy}`],
+    servicesLack: lack,
   }));
 }
 
@@ -86,6 +90,9 @@ export function connectAttempts(service: ServiceRoute): Attempt[] {
 function dnsAttempts(pod: ProbePod, dns: ServiceRoute): Attempt[] {
   const [to, name] = [serviceName(dns), apiServerName(pod)];
   const attempts: Attempt[] = [{ to, path: "DNS Service UDP", check: lookUp(name, dns.address) }];
+  const { secondary } = dns;
+  if (secondary?.endpoints.length && addressIn(pod, familyOf(secondary.address)))
+    attempts.push({ to, path: "DNS Service UDP", check: lookUp(name, secondary.address) });
   if (dns.port)
     attempts.push({ to, path: "DNS Service TCP", check: lookUp(name, dns.address, 53, "dns-tcp") });
   for (const { address, port } of dns.endpoints.slice(0, MOST_DNS_PODS)) {

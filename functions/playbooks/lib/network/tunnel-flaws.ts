@@ -1,7 +1,15 @@
-import { addresses, fdb, isUp, links, neighbours, routes } from "../../../../shared/domain/facts/network.ts";
+import {
+  type DeviceAddresses,
+  fdb,
+  isFlowBased,
+  isUp,
+  type Link,
+  links,
+  TABLES,
+} from "../../../../shared/domain/facts/network.ts";
 import { type NoFault, notApplicable, skipped } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need } from "../../../../shared/domain/inquiry.ts";
-import { routeFinder } from "../../../../shared/domain/ipv4.ts";
+import { familyOf, routeFinder } from "../../../../shared/domain/ipv4.ts";
 import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
 import type { TunnelRecord } from "../adapters.ts";
 import { nameOf } from "../nodes.ts";
@@ -22,7 +30,7 @@ export function* deadTunnels(input: DiagnosisInput): Inquiry<DeadTunnels | NoFau
   const found = yield* survey(input);
   const dead = pairsOf(found).filter(isDead);
   if (dead.length === 0) return noSymptom(found, "No pair of nodes has lost all pod traffic");
-  const vxlan = yield* findVxlan();
+  const vxlan = yield* findVxlan(found.family);
   const joined = dead.filter(({ ends }) => ends.every((node) => vxlan?.records.has(node)));
   if (!vxlan || joined.length === 0)
     return notApplicable("The cluster has no record of VXLAN tunnels between these nodes");
@@ -45,9 +53,13 @@ export interface Flaws {
   peers: Map<string, string[]>;
 }
 
-function* deviceFlaws(node: string, record: TunnelRecord, reading = firstReading): Inquiry<string[]> {
-  const [devices, held] = yield* all([need(reading(links({ node }))), need(reading(addresses({ node })))]);
-  const link = devices.find(({ ifname }) => ifname === record.device);
+/** A node's VXLAN device for a record. */
+export function deviceOf(record: TunnelRecord, devices: Link[]): Link | undefined {
+  const own = devices.find(({ ifname }) => ifname === record.device);
+  return own ?? (familyOf(record.tunnelAddress) === "IPv6" ? devices.find(isFlowBased) : undefined);
+}
+
+function deviceFlaws(record: TunnelRecord, link: Link | undefined, held: DeviceAddresses[]): string[] {
   if (!link) return ["it does not exist"];
   const holds = (device: string, address?: string) =>
     held.some(
@@ -58,15 +70,18 @@ function* deviceFlaws(node: string, record: TunnelRecord, reading = firstReading
     wanted !== undefined &&
     actual !== wanted &&
     `its ${what} is ${actual} instead of ${wanted}`;
-  const { id, port, local, link: parent } = link.linkinfo?.info_data ?? {};
-  return [
-    !isUp(link) && "it is down",
+  const { id, port, link: parent, local6, local = local6 } = link.linkinfo?.info_data ?? {};
+  const fixed = [
     differs("VNI", id === undefined ? id : Number(id), record.vni),
-    differs("port", port, record.port),
     record.holdsPublished && differs("local address", local, record.published),
-    differs("MAC", link.address, record.mac),
     parent && local && !holds(parent, local) && `its parent ${parent} does not hold ${local}`,
     !holds(record.device, record.tunnelAddress) && `it lacks its address ${record.tunnelAddress}`,
+  ];
+  return [
+    !isUp(link) && "it is down",
+    differs("port", port, record.port),
+    link.ifname === record.device && differs("MAC", link.address, record.mac),
+    ...(isFlowBased(link) ? [] : fixed),
   ]
     .filter((flaw) => typeof flaw === "string" && flaw !== "")
     .map(String);
@@ -75,20 +90,24 @@ function* deviceFlaws(node: string, record: TunnelRecord, reading = firstReading
 /** Compares a node with the records, for each peer that has a probe pod. */
 export function* flawsOf(
   node: string,
-  { records, survey: { pods } }: Pick<DeadTunnels, "records" | "survey">,
+  { records, survey: { pods, family } }: Pick<DeadTunnels, "records" | "survey">,
   reading = firstReading,
 ): Inquiry<Flaws> {
   const own = records.get(node);
   if (!own) return { device: [], peers: new Map() };
-  const [device, table, neighbourEntries, fdbEntries] = yield* all([
-    deviceFlaws(node, own, reading),
+  const { addresses, routes, neighbours } = TABLES[family];
+  const [devices, held, table, neighbourEntries, fdbEntries] = yield* all([
+    need(reading(links({ node }))),
+    need(reading(addresses({ node }))),
     need(reading(routes({ node }))),
     need(reading(neighbours({ node }))),
     need(reading(fdb({ node }))),
   ]);
-  if (device.length > 0) return { device, peers: new Map() };
+  const link = deviceOf(own, devices);
+  const device = deviceFlaws(own, link, held);
+  if (device.length > 0 || isFlowBased(link)) return { device, peers: new Map() };
 
-  const routeFor = routeFinder(table);
+  const routeFor = routeFinder(table, family);
   const peerFlaws = (address: string, { tunnelAddress, mac, published }: TunnelRecord): string[] => {
     const route = routeFor(address);
     // CrossSubnet and DirectRouting send to a peer on the same subnet without the tunnel.
@@ -111,13 +130,13 @@ export function* flawsOf(
   };
   const peers = [...pods].flatMap(([peer, { address }]): [string, string[]][] => {
     const record = records.get(peer);
-    const flaws = record && peer !== node ? peerFlaws(address, record) : [];
+    const flaws = record && peer !== node && familyOf(address) === family ? peerFlaws(address, record) : [];
     return flaws.length > 0 ? [[peer, flaws]] : [];
   });
 
   // That is what is left of a device that has been down, or flushed.
   const bare =
-    !table.some(({ dev }) => dev === own.device) &&
+    !table.some(({ dev, protocol }) => dev === own.device && protocol !== "kernel") &&
     !neighbourEntries.some(({ dev, state }) => dev === own.device && state.includes("PERMANENT"));
   if (bare && peers.length > 0)
     return { device: ["it has lost all its routes and neighbour entries"], peers: new Map() };
