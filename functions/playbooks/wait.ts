@@ -32,7 +32,7 @@ export interface ClusterState {
 }
 
 function whyNoNetwork(situation: Situation): string {
-  if (situation.is === "calico") return "Calico is not fully installed";
+  if (situation.is === "half-installed") return `${situation.cni} is not fully installed`;
   if (situation.is === "arrived") return `${situation.set?.metadata.name ?? "the CNI"} has not come up there`;
   if (situation.is !== "awaited") return "the network plugin is not ready";
   const { choice } = situation;
@@ -111,7 +111,7 @@ export function renewalWatch(): (seen: ClusterState) => string[] {
 
 const MOST_NODES_TRIED = 24;
 
-/** All nodes, or in a large cluster always the same few dozen. Probe pods cannot run on Windows. */
+/** All nodes, or in a large cluster always the same 24. Probe pods cannot run on Windows. */
 export function nodesToTry(list: Node[]): string[] {
   return pickNodes(list.filter((node) => !isWindows(node)).map(nameOf), {
     most: MOST_NODES_TRIED,

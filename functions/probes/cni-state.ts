@@ -16,6 +16,7 @@ import {
   cniCredentials,
   hostLocalLeases,
   sandboxIds,
+  USUAL_TOKEN_FILE,
 } from "../../shared/domain/facts/cni-state.ts";
 import { defineProbe } from "../worker/probe.ts";
 import { commandProbe } from "./command-probe.ts";
@@ -48,7 +49,9 @@ function ownerOfAddress({ namespace, pod, node }: Record<string, string>): strin
 
 export const cniStateProbes = [
   commandProbe(cniConfigs, ({ folder }) => listCniConfigs(folder)),
-  commandProbe(cniCredentials, ({ folder }) => readCniCredentials(folder)),
+  commandProbe(cniCredentials, ({ folder, file = USUAL_TOKEN_FILE }) =>
+    readCniCredentials(`${folder}/${file}`),
+  ),
   commandProbe(hostLocalLeases, ({ folder }) => listLeases(folder)),
   defineProbe(sandboxIds, "node", async ({ node }, { nodes, kube }) =>
     nodes.shell({ node }).run(listSandboxes(await crictlOn(kube, node))),

@@ -60,7 +60,7 @@ test("of the CNI's token, only its end date leaves the node", () => {
   const kubeconfig = `users:\n- name: calico\n  user:\n    token: "eyJhbGciOiJSUzI1NiJ9.${claims}.c2lnbmF0dXJl"\n`;
   const { stdout, value } = runOver(
     { "/etc/cni/net.d/calico-kubeconfig": kubeconfig },
-    readCniCredentials("/etc/cni/net.d"),
+    readCniCredentials("/etc/cni/net.d/calico-kubeconfig"),
   );
   expect(value.expiresAt).toBe(1_800_000_000_000);
   expect(stdout).toMatch(/^\d+\n1800000000\n?$/);

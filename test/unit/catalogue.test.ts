@@ -40,7 +40,7 @@ test("the manual's table of causes is the catalogue's; npm run docs writes it", 
 test("an adapter's permanent fixes name playbooks and CNIs that exist", () => {
   const known = playbooks.flatMap(({ name }) => [name, ...CNIS.map((cni) => `${name}/${cni.name}`)]);
   const named = [...CNIS, ...DISTRIBUTIONS].flatMap(({ fixes = {} }) => Object.keys(fixes));
-  expect(named.filter((key) => !known.includes(key))).toEqual([]);
+  expect(named.filter((key) => !known.includes(key.split(":")[0]))).toEqual([]);
 });
 
 test("no fault looks at the name of a CNI or a distribution", () => {

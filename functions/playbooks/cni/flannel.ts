@@ -125,10 +125,10 @@ export const flannel: Cni = {
   tunnels,
   fixes: {
     "checksum-offload": ["Add a udev rule that runs the ethtool command when the device appears."],
-    "duplicate-mac": [
+    "duplicate-mac:tunnel": [
       "After a node's MAC has changed, remove its flannel.alpha.coreos.com/backend-data annotation.",
     ],
-    "ipam-exhausted": ["Flannel has the cluster's range too, as Network in its net-conf.json."],
+    "ipam-exhausted:cluster": ["Flannel has the cluster's range too, as Network in its net-conf.json."],
     "tunnel-device-drift": ["Flannel rebuilds a deleted device from v0.27.4."],
   },
 };

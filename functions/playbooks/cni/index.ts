@@ -17,8 +17,9 @@ export const CNIS: readonly Cni[] = [canal, calico, flannel, cilium, antrea, ...
 /** All that put a config in the CNI folder, or that an alert about the pod network may name. */
 export const CNI_PLUGINS: readonly Cni[] = [...CNIS, multus];
 
-/** These write to the CNI folder too, and give no pod an address by themselves. */
-const ADD_ON = /multus|whereabouts|istio|linkerd|kuma|sriov|envoy|windows|kubemend/;
+/** These write to the CNI folder too, or are named like an agent, and give no pod an address by themselves. */
+const ADD_ON =
+  /multus|whereabouts|istio|linkerd|kuma|sriov|envoy|windows|kubemend|node-init|termination-handler/;
 
 export function isAgentOf({ agent }: Cni, { metadata: { name } }: DaemonSet): boolean {
   return agent.test(name) && !ADD_ON.test(name);
@@ -35,12 +36,13 @@ export function cniSets(sets: DaemonSet[]): DaemonSet[] {
 export function* findCni(): Inquiry<RunningCni | undefined> {
   const [sets, cluster] = yield* all([readList(daemonSets()), readList(nodes())]);
   const distribution = distributionOf(cluster);
-  for (const cni of CNIS) {
+  const running = CNIS.flatMap((cni) => {
     const set = sets.find((one) => isAgentOf(cni, one) && one.status.desiredNumberScheduled > 0);
     const found = cni.find ? cni.find(sets, cluster, distribution) : set && { set };
-    if (found) return { ...cni, ...found, distribution };
-  }
-  return undefined;
+    return found ? { ...cni, ...found, distribution } : [];
+  });
+  // One without a DaemonSet is only inferred from the distribution's flags.
+  return running.find(({ set }) => set) ?? running[0];
 }
 
 export const cniNamed = (name: string | undefined): Cni | undefined => CNIS.find((cni) => cni.name === name);

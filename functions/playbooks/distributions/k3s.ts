@@ -29,6 +29,8 @@ export const k3s: Distribution = {
   },
   fixes: {
     "kube-vip-down": ["The server's kubeconfig is /etc/rancher/k3s/k3s.yaml."],
-    "wrong-interface/Flannel": ["Keep flannel-iface in /etc/rancher/k3s/config.yaml on each node."],
+    "wrong-interface/Flannel": [
+      "For k3s's own Flannel, keep flannel-iface in /etc/rancher/k3s/config.yaml on each node.",
+    ],
   },
 };

@@ -36,7 +36,7 @@ export const kubeadm: Distribution = {
     "checksum-offload/Calico": kubespray("set calico_feature_detect_override"),
     "clock-skew": kubespray("set ntp_enabled: true"),
     "conntrack-full": kubespray("set kube_proxy_conntrack_max_per_core"),
-    "csr-pending": kubespray("kubelet_csr_approver_enabled: true runs an approver of serving certificates"),
+    "csr-pending:serving": kubespray("set kubelet_csr_approver_enabled: true"),
     "dns-loop": kubespray("set upstream_dns_servers"),
     "ip-forward-off": sysctlFile,
     "ipam-exhausted": kubespray("set kube_pods_subnet and kube_network_node_prefix"),
@@ -45,6 +45,7 @@ export const kubeadm: Distribution = {
     "network-manager-takeover": ["Kubespray writes such a file for NetworkManager."],
     "nodelocaldns-down": kubespray("set nodelocaldns_memory_limit"),
     "wrong-interface/Calico": kubespray("set calico_ip_auto_method"),
+    "wrong-interface/Canal": kubespray("set flannel_interface"),
     "wrong-interface/Flannel": kubespray("set flannel_interface"),
   },
 };

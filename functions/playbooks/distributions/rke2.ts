@@ -54,11 +54,11 @@ export const rke2: Distribution = {
     setValues,
     enable: `set cni: canal (or calico, cilium, flannel) in ${configFile} on every server, before its first start`,
   },
+  cautions: { "network-manager-takeover": "On RKE2, reboot the node afterwards." },
   fixes: {
     "kube-vip-down": [
       "The server's kubeconfig is /etc/rancher/rke2/rke2.yaml. lablabs/ansible-role-rke2 mounts it from 1.32.0.",
     ],
-    "network-manager-takeover": ["RKE2 asks for a reboot of the node afterwards."],
     "tunnel-blocked": ["RKE2 asks for firewalld to be off."],
     "wrong-interface/Canal": ["Set flannel.iface in the HelmChartConfig kube-system/rke2-canal."],
   },

@@ -22,7 +22,7 @@ type Plans<Settings, Detail> = (fault: Fault<Detail>, context: Context<Settings>
 interface FaultSpec<Settings, Detail> extends Spec<Settings, Detail> {
   /** The page under docs/causes that has a section with this fault's name. */
   page: string;
-  /** The names of the alerts that it answers. */
+  /** The alerts that it can explain, for the catalogue. Only `wants` makes an alert start a diagnosis. */
   alerts: string[];
   /** The least risk of the repair of the cause that has the fault's own name. Leave it out if there is no such cause. */
   risk?: Cause["risk"];
@@ -44,8 +44,11 @@ function* withInstall<Detail>(
     orElse(readList(nodes()), () => []),
     orElse(findCni(), () => undefined),
   ]);
-  const install = { distribution: distributionOf(cluster).name, cni: cni?.name };
-  return found.map((one) => (one.verdict === "fault" ? { ...one, install } : one));
+  return found.map((one) => {
+    if (one.verdict !== "fault") return one;
+    const node = cluster.find(({ metadata }) => metadata.uid === one.subject.uid);
+    return { ...one, install: { distribution: distributionOf(node ?? cluster).name, cni: cni?.name } };
+  });
 }
 
 const installOf = ({ install }: Fault<unknown>): Install => ({
@@ -71,7 +74,7 @@ export function defineFault<Settings, Detail>({
     (plans: Plans<Settings, Detail>) =>
     (fault: Fault<Detail>, context: Context<Settings>): Proposal => {
       const { distribution, cni } = installOf(fault);
-      const wanted = plans(fault, { ...context, distribution, cni });
+      const { variant, ...wanted } = plans(fault, { ...context, distribution, cni });
       const {
         steps,
         risk: raised,
@@ -81,8 +84,7 @@ export function defineFault<Settings, Detail>({
       } = respectHost(respectOwners(wanted, fault.owners), distribution);
       const fixes = [
         permanentFix,
-        cni?.fixes?.[name],
-        distribution.fixes[name],
+        ...[name, `${name}:${variant}`].flatMap((key) => [cni?.fixes?.[key], distribution.fixes[key]]),
         distribution.fixes[`${name}/${cni?.name}`],
       ];
       const advice = {
@@ -93,7 +95,8 @@ export function defineFault<Settings, Detail>({
       const least = entries[fault.cause]?.risk;
       if (!least || least === "escalate") throw new Error(`the catalogue lists no repair of ${fault.cause}`);
       const highest = Plan.shape.risk.options.findLast((one) => one === least || one === raised);
-      return { ...rest, ...advice, steps, risk: highest ?? least };
+      const cautions = [rest.cautions, distribution.cautions?.[name]].flatMap((caution) => caution ?? []);
+      return { ...rest, ...advice, steps, cautions, risk: highest ?? least };
     };
 
   function stepsFor(fault: Fault<Detail>, context: Context<Settings>): Step[] {

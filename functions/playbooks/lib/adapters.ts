@@ -12,6 +12,7 @@ import type { SettingChange } from "./setting-change.ts";
 /**
  * How to keep a fault from returning on this install, by the playbook's name. It follows the playbook's own
  * advice. A distribution may add the CNI's name, as in "mtu-too-large/Calico", for advice about that pair.
+ * A plan's `variant` follows a colon, as in "duplicate-mac:tunnel".
  */
 export type PermanentFixes = Record<string, Advice>;
 
@@ -75,6 +76,8 @@ export interface Distribution {
     setValues?(set: DaemonSet, values: string[]): Advice | undefined;
   };
   fixes: PermanentFixes;
+  /** What the approver of a playbook's plan should also know, by the playbook's name. */
+  cautions?: Record<string, string>;
 }
 
 /** What the cluster says a node's VXLAN device should be. A field that cannot be known is left out. */
@@ -100,7 +103,7 @@ export interface PoolUsage {
   orphans: string[];
 }
 
-/** Only the first four are needed. A fault that asks for a part which is missing is not applicable. */
+/** Only the first four are needed. Without one of the others, the check that needs it does not run. */
 export interface Cni {
   name: string;
   /** Matches the name of its agent's DaemonSet. */

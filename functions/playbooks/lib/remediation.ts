@@ -6,6 +6,8 @@ export interface Remediation
   extends Partial<Pick<Plan, "steps" | "ends" | "cautions" | "once" | "reviewAfterMs">> {
   /** Raises the risk that the catalogue gives the cause. */
   risk?: Plan["risk"];
+  /** Which form of the fault this is, for an adapter's advice that fits only that form. */
+  variant?: string;
   instructions?: Advice;
   /** What holds on any install. The adapters' own advice is added to it. */
   permanentFix: Advice;

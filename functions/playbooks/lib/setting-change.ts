@@ -120,11 +120,13 @@ export function changeConfigMapKey(
     commands,
   };
   const change = changeField(metadata, edit, set);
-  if (change.obstacle) return { ...change, commands: commands.slice(0, 1) };
+  // Whoever owns the DaemonSet would undo its roll, and as a rule has the ConfigMap too.
+  const owner = change.owner ?? ownerOf(set.metadata);
+  if (change.obstacle) return { ...change, owner, commands: commands.slice(0, 1) };
   return {
     ...change,
     steps: [...change.steps, rollPods(daemonSetRef(set), set)],
-    owner: change.owner ?? ownerOf(set.metadata),
+    owner,
   };
 }
 
@@ -140,13 +142,13 @@ export function atSource({ object, setting, owner }: SettingChange): Advice {
 }
 
 export function byHand(change: SettingChange): Advice {
-  const { object, setting, owner, obstacle, commands, instructions } = change;
+  const { object, setting, owner, obstacle, commands, instructions, rollsPods } = change;
   if (!object || instructions.length > 0) return instructions;
   const what = describeSubject(object);
   const why = obstacle ? [obstacle] : [];
   if (owner)
     return [
-      `${what} belongs to ${owner.name}, which would put back an edit made in the cluster.`,
+      `${what}${rollsPods && object.kind === "ConfigMap" ? ", or the DaemonSet that reads it," : ""} belongs to ${owner.name}, which would put back an edit made in the cluster.`,
       ...atSource(change),
       ...why,
     ];

@@ -69,9 +69,9 @@ done; true`,
 }
 
 export function readCniCredentials(
-  folder: string,
+  path: string,
 ): NodeCommand<{ writtenAt: number; expiresAt?: number } | Absent> {
-  return reading(`${folder}/calico-kubeconfig`, {
+  return reading(path, {
     name: "cni-credentials",
     text: String.raw`
 [ -e "$1" ] || exit 0

@@ -26,12 +26,15 @@ export const cniConfigs = defineFact({
   describe: ({ node }) => `the CNI configs of ${node}`,
 });
 
+export const USUAL_TOKEN_FILE = "calico-kubeconfig";
+
 /** Times are in epoch milliseconds. The token itself never leaves the node. */
 export const cniCredentials = defineFact({
   name: "cni-credentials",
-  args: InFolder,
+  // `file` is left out for the usual one, as it is in stored evidence.
+  args: InFolder.extend({ file: FileName.optional() }),
   value: z.object({ writtenAt: z.number(), expiresAt: z.number().optional() }),
-  describe: ({ node }) => `the age of Calico's CNI kubeconfig on ${node}`,
+  describe: ({ node }) => `the age of the CNI's kubeconfig on ${node}`,
 });
 
 export const Lease = z.object({

@@ -31,7 +31,7 @@ describe.each([
   ["configs", listCniConfigs("/cni/net"), "10-a.conf", [{ file: "10-a.conf" }], []],
   [
     "credentials",
-    readCniCredentials("/cni/net"),
+    readCniCredentials("/cni/net/calico-kubeconfig"),
     "calico-kubeconfig",
     { writtenAt: expect.any(Number) },
     absent,

@@ -127,15 +127,15 @@ export function* findRepair(
 ): Inquiry<InstallRepair> {
   const needsMet = install.unmet.length === 0;
   const hasWrapper = looks.some(({ found }) => found.some(({ path }) => path.endsWith(WRAPPER)));
-  let cure: InstallRepair = {};
-  if (needsMet) cure = revive(install, install.needsChangedAt, awaitsController(install));
+  let repair: InstallRepair = {};
+  if (needsMet) repair = revive(install, install.needsChangedAt, awaitsController(install));
   // What an operator is to make is its own, even while it is missing.
   else if (installer === "operator") return {};
   else if (manifestFile)
-    cure = yield* fromManifest(install, manifestFile, hasWrapper || installer === "kubespray");
-  if (finishesInstall(cure)) return cure;
+    repair = yield* fromManifest(install, manifestFile, hasWrapper || installer === "kubespray");
+  if (finishesInstall(repair)) return repair;
   return {
-    advice: [...(cure.advice ?? []), ...(needsMet ? logCommand(install) : [])],
+    advice: [...(repair.advice ?? []), ...(needsMet ? logCommand(install) : [])],
     wrappers: needsMet ? [] : yield* staleWrappers(install, looks),
   };
 }

@@ -89,7 +89,8 @@ function inConfigMap(
     .find(({ name }) => name.toLowerCase() !== `felix_${SETTING.toLowerCase()}`);
   if (!other) return changeConfigMapKey(set, metadata, { key, from: value, to: "true" });
   const obstacle = `The key ${key} of ${describeSubject(configMapRef(metadata))} also sets ${other.name}.`;
-  return { ...inTemplate(set, { name: "FELIX_VXLANENABLED" }), steps: [], obstacle };
+  const instead = inTemplate(set, { name: "FELIX_VXLANENABLED" });
+  return { ...instead, steps: [], obstacle: [obstacle, instead.obstacle ?? []].flat().join(" ") };
 }
 
 /** Whether the DaemonSet's template no longer has the value that this node's pod runs with. */

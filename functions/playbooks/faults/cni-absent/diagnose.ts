@@ -66,8 +66,8 @@ function noCni(waiting: Node[], hosts: HostFiles[], cluster: string): Verdict<De
 export function* diagnose(context: Context<Settings>): Inquiry<Verdict<Detail> | Verdict<Detail>[]> {
   const situation = yield* cniSituation(context);
   if (situation.is === "networked") return healthy("No node waits for a network plugin");
-  if (situation.is === "calico")
-    return notApplicable("Parts of Calico are there, so its install is what counts");
+  if (situation.is === "half-installed")
+    return notApplicable(`Parts of ${situation.cni} are there, so its install is what counts`);
   if (situation.is === "arrived") {
     const { set } = situation;
     return notApplicable(

@@ -32,7 +32,7 @@ const Detail = z.object({ replacement: Replacement.optional() });
 type Detail = z.infer<typeof Detail>;
 
 const READ_THE_LOGS =
-  "In the guest, read /var/log/cloud-init-output.log (on Cloud Director, /root/kubeadm.err) and the kubelet's journal.";
+  "In the guest, read /var/log/cloud-init-output.log (on Cloud Director, /root/kubeadm.err) and the output of journalctl -u kubelet.";
 
 /** The subject is the owner, so every Machine of the loop falls to one incident. */
 function* loopVerdict(name: MachineName, machine: Machine | undefined, now: number, evidence: string[] = []) {

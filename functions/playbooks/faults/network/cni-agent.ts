@@ -94,7 +94,7 @@ function* commandFor(set: DaemonSet | undefined, node: Node, pod: Pod | undefine
 
 function* diagnose(context: Context<Settings>): Inquiry<Verdict<Detail>> {
   const situation = yield* cniSituation(context);
-  if (situation.is === "calico" || situation.is === "awaited")
+  if (situation.is === "half-installed" || situation.is === "awaited")
     return notApplicable("No CNI is fully installed");
   const { nodes } = situation;
   const trouble = situation.is === "arrived" ? situation : yield* failingOnReadyNodes(nodes);

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { absent } from "../../../../shared/domain/evidence.ts";
-import { cniCredentials } from "../../../../shared/domain/facts/cni-state.ts";
+import { cniCredentials, USUAL_TOKEN_FILE } from "../../../../shared/domain/facts/cni-state.ts";
 import { nodeRef } from "../../../../shared/domain/facts/nodes.ts";
 import { fault, healthy, type Verdict } from "../../../../shared/domain/finding.ts";
 import { type Inquiry, read } from "../../../../shared/domain/inquiry.ts";
@@ -35,7 +35,8 @@ export const cniTokenExpired = defineFault({
         yield* configFolder(nameOf(error.node)),
       ];
       if (!cni?.tokenFile) return healthy(`kubemend knows of no token that the CNI keeps on ${node}`);
-      const credentials = yield* read(cniCredentials({ node, folder }));
+      const file = cni.tokenFile === USUAL_TOKEN_FILE ? undefined : cni.tokenFile;
+      const credentials = yield* read(cniCredentials({ node, folder, file }));
       if (credentials === absent) return healthy(`${node} has no ${folder}/${cni.tokenFile}`);
       const { writtenAt, expiresAt } = credentials;
       if (writtenAt > input.now)

@@ -104,6 +104,7 @@ export const duplicateMac = defineFault({
     const [names, last] = [listOf(holders.map(({ node }) => node)), holders.at(-1)];
     return last?.tunnel
       ? {
+          variant: "tunnel",
           instructions: [
             `udev derives the MAC of ${last.device} from /etc/machine-id, which clones share. Compare that file on ${names}.`,
             "On one of them, make a new id, and reboot:",

@@ -115,6 +115,7 @@ export const ipamExhausted = defineFault({
     return [...unassigned, ...full];
   },
   plan: ({ detail: { scope, node } }, { cni }) => ({
+    variant: scope,
     instructions: ADVICE[scope](node, cni),
     permanentFix: ["Plan a larger pod range."],
   }),

@@ -33,9 +33,11 @@ function isCurrent({ type = "" }: CniConfig, sets: DaemonSet[], cni: Cni | undef
   if (cni?.pluginTypes.includes(type)) return true;
   const running = sets.filter(({ status }) => status.desiredNumberScheduled > 0);
   const writers = writersOf(type);
-  return running.some(({ metadata: { name } }) =>
-    writers.length > 0 ? writers.some(({ agent }) => agent.test(name)) : type !== "" && name.includes(type),
-  );
+  // A loose match errs towards leaving the file alone.
+  const mayHaveWritten = (name: string) =>
+    (type !== "" && name.includes(type)) ||
+    writers.some(({ agent, inAlerts }) => agent.test(name) || inAlerts.test(name));
+  return running.some(({ metadata }) => mayHaveWritten(metadata.name));
 }
 
 const failingPlugin = (message: string) => /(?:find plugin |plugin type=)\\?"([\w.-]+)/.exec(message)?.[1];

@@ -152,6 +152,7 @@ export const csrPending = defineFault({
         ? "Run an approver for kubelets' serving certificates."
         : "Bind the bootstrap group to the ClusterRole system:certificates.k8s.io:certificatesigningrequests:nodeclient, and system:nodes to …:selfnodeclient.",
     ];
+    const variant = serving ? "serving" : "client";
     if (!approvable) {
       const instructions = [
         "kubemend cannot tell that this request is genuine. Read it:",
@@ -159,11 +160,12 @@ export const csrPending = defineFault({
         "If it is, run:",
         code(kubectl("certificate", "approve", name)),
       ];
-      return { permanentFix, instructions };
+      return { variant, permanentFix, instructions };
     }
     const kind = { apiVersion: "certificates.k8s.io/v1", kind: "CertificateSigningRequest" };
     const request = { ...kind, plural: "certificatesigningrequests", name, uid };
     return {
+      variant,
       steps: [approveCertificate({ request, node: subject.name })],
       cautions: [
         "A certificate cannot be revoked. The names in it are those that the node reports of itself.",

@@ -13,8 +13,8 @@ import { calicoInstallState, isInstallAtFault } from "./calico-install.ts";
 /** Why some kubelets say that their network plugin is not ready. They all use the same words. */
 export type Situation = { nodes: Node[]; waiting: Node[] } & (
   | { is: "networked" }
-  /** Calico's install is the matter, and has a playbook of its own. */
-  | { is: "calico" }
+  /** This CNI's install is unfinished, which has a playbook of its own. */
+  | { is: "half-installed"; cni: string }
   /** A CNI has come, with this DaemonSet or by other means, and has not reached these nodes. */
   | { is: "arrived"; set?: DaemonSet }
   | { is: "awaited"; choice: CniChoice; hosts: HostFiles[] }
@@ -27,7 +27,7 @@ export function* cniSituation(input: { now: number; thorough: boolean }): Inquir
 
   const [sets, calico] = yield* all([readList(daemonSets()), calicoInstallState(input)]);
   const unfinished = calico.is === "unfinished" && isInstallAtFault(calico);
-  if (unfinished || calico.is === "locked") return { ...found, is: "calico" };
+  if (unfinished || calico.is === "locked") return { ...found, is: "half-installed", cni: "Calico" };
   const set = calicoNodeSet(sets) ?? cniSets(sets)[0];
   if (set || list.some(isReady)) return { ...found, is: "arrived", set };
   return {

@@ -52,11 +52,11 @@ export function* examineUnhealthy<Detail>(
   input: DiagnosisInput,
   { hasSymptom, otherwise, examine }: Examination<Detail>,
 ): Inquiry<Verdict<Detail>[]> {
-  const sick = new Map((yield* nodeHealth()).filter(hasSymptom).map((health) => [health.name, health]));
-  if (sick.size === 0) return [healthy(otherwise)];
+  const unhealthy = new Map((yield* nodeHealth()).filter(hasSymptom).map((health) => [health.name, health]));
+  if (unhealthy.size === 0) return [healthy(otherwise)];
 
-  const chosen = pickSuspects(input, [...sick.keys()]).flatMap((name) => sick.get(name) ?? []);
+  const chosen = pickSuspects(input, [...unhealthy.keys()]).flatMap((name) => unhealthy.get(name) ?? []);
   const verdicts = yield* all(chosen.map((health) => forEach([health.name], () => examine(health))));
-  const well = input.nodes.filter((name) => !sick.has(name));
+  const well = input.nodes.filter((name) => !unhealthy.has(name));
   return [...verdicts.flat(), ...(well.length > 0 ? [healthy(otherwise, { about: well })] : [])];
 }
