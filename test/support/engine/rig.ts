@@ -3,6 +3,7 @@ import { Config } from "../../../shared/config/schema.ts";
 import { silentLog } from "../../../shared/log.ts";
 import { openStore } from "../../../shared/store/setup/open.ts";
 import { bareEngine } from "./bare-engine.ts";
+import { memoryStore } from "./model/memory-store.ts";
 import { alertAbout } from "./switches.ts";
 import { createWorld } from "./world.ts";
 
@@ -10,7 +11,7 @@ export const operator = { name: "oncall", via: "test" };
 
 /** An engine that runs only when told to, on a clock that the test moves. */
 export async function rig(
-  { world: shape, parts = {}, failingJobs = false, ...settings } = {},
+  { world: shape, parts = {}, failingJobs = false, inMemory = false, stepwise = false, ...settings } = {},
   world = createWorld(shape),
 ) {
   const config = Config.parse({
@@ -19,7 +20,8 @@ export async function rig(
     ...settings,
   });
   let aheadMs = 0;
-  const store = await openStore("sqlite::memory:", { clock: () => Date.now() + aheadMs });
+  const clock = () => Date.now() + aheadMs;
+  const store = inMemory ? memoryStore(clock) : await openStore("sqlite::memory:", { clock });
   const errors = [];
   const log = { ...silentLog, error: (fields) => errors.push(fields) };
   const newEngine = () => bareEngine({ config, store, world, log, ...parts });
@@ -42,7 +44,8 @@ export async function rig(
       for (let runs = 0; runs < 500; runs++) {
         const [job] = await self.due();
         if (!job) return;
-        await self.engine.run(job);
+        // With no time left, a job runs one stage and never waits in place.
+        await self.engine.run(job, stepwise ? { deadline: 0 } : {});
       }
       throw new Error("The engine never comes to rest");
     },

@@ -137,7 +137,12 @@ export async function scenario(plans, { policy = {}, world: shape = {}, actions 
     ],
     standDowns: [windowStandDown, handsOffStandDown],
   };
-  const self = await rig({ policy: { mode: "auto", ...policy }, parts, ...settings }, world);
+  // A mutation run repeats each test hundreds of times.
+  const inMemory = "mutant" in globalThis;
+  const self = await rig(
+    { inMemory, stepwise: true, policy: { mode: "auto", ...policy }, parts, ...settings },
+    world,
+  );
   const of = async (name) =>
     (await self.incidents()).findLast(({ findings }) => findings[0]?.playbook === name);
   const settled = (asked) => asked.then(self.settle);
@@ -145,6 +150,7 @@ export async function scenario(plans, { policy = {}, world: shape = {}, actions 
     parts,
     of,
     async run(playbook, cluster = "prod") {
+      self.skip(1);
       await settled(self.engineApi.request({ target: { cluster, kind: "cluster" }, playbook }, operator));
       return self.latest();
     },

@@ -182,3 +182,36 @@ test("a harmless step goes on through stand-downs and budgets, but not through a
   await breakSlowly(self, ["n3"], "prod");
   expect(self.world.writes).toHaveLength(2);
 });
+
+test("recurrence counts one fault's recent repairs, harmless ones too, and a person may override it", async () => {
+  const self = await rig(
+    auto({ "node-switch": { risk: "harmless" } }, { recurrence: { repairs: 1, within: "20m" } }),
+  );
+  let episode = 0;
+  async function breaks(node) {
+    self.world.set(node, "off");
+    await self.alert(node, { episode: ++episode });
+    return self.latest();
+  }
+  await breaks("n1");
+  expect(await breaks("n2")).toMatchObject({ status: "repaired" });
+  self.skip(21 * MINUTE);
+  expect(await breaks("n1")).toMatchObject({ status: "repaired" });
+  expect((await self.journal(await breaks("n1"))).slice(-2)).toEqual(["planned", "closed"]);
+
+  await self.engineApi.request({ target: { kind: "node", name: "n1" }, playbook: "node-switch" }, operator);
+  await self.settle();
+  expect(self.world.get("n1")).toBe("on");
+});
+
+test("a plan that has written is not abandoned for recurrence", async () => {
+  const self = await rig(auto({ "node-switch": { reboot: true } }));
+  for (const episode of [1, 2]) {
+    self.world.set("n1", "off");
+    self.world.after = async (call) => {
+      if (call === "write" && episode === 2) self.config.policy.recurrence = { repairs: 1 };
+    };
+    await self.alert("n1", { episode });
+  }
+  expect(await self.statuses()).toEqual(["repaired", "repaired"]);
+});

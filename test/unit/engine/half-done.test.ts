@@ -227,11 +227,19 @@ test("a step that fails half-way is taken back, and its files are listed while t
     real[verb](input, { ...context, nodes: { shell: () => host } });
   const actions = [{ ...real, observe: onHost("observe"), apply: onHost("apply"), undo: onHost("undo") }];
   const aside = (some) => [setFilesAside({ node: "n1", folder: "/etc/cni", files: some })];
-  const { run, leftovers } = await scenario({ a: aside(files), b: aside(files.slice(0, 1)) }, { actions });
+  const { run, leftovers, later } = await scenario(
+    { a: aside(files), b: aside(files.slice(0, 1)) },
+    { actions },
+  );
   expect(await run("a")).toMatchObject(is("escalated", "failed.*The earlier state is back"));
   expect(host.contents()).toEqual({ "/etc/cni/a": "a", "/etc/cni/b": "b" });
   await run("b");
   expect(await leftovers()).toEqual(["files: a in /var/lib/kubemend/aside/etc/cni on n1"]);
+  host.write("/var/lib/kubemend/aside/etc/cni/a", "");
+  await later(HOUR);
+  expect(await leftovers()).toHaveLength(1);
+  await later(DAY);
+  expect(await leftovers()).toEqual([]);
 });
 
 test("a write that was refused and left no trace is reported as such", async () => {
@@ -458,4 +466,57 @@ test("a review that cannot put its workaround back escalates, and one that retir
   const { run, later, leftovers } = await scenario({ a: workaround });
   await run("a");
   expect([(await later(DAY + MINUTE)).status, await leftovers()]).toEqual(["repaired", []]);
+});
+
+test("a cordon that cannot be lifted is listed for a person", async () => {
+  const { world, incident, decide } = await blockedDrain();
+  world.admit = () => Promise.reject(denied());
+  expect(await decide("cancel", incident)).toMatchObject(
+    is("escalated", "Still in the cluster: The cordon on n1"),
+  );
+});
+
+test("a node is given back even when the cluster's nodes cannot be listed", async () => {
+  const { parts, incident, decide } = await blockedDrain();
+  parts.probes.length = 0;
+  expect(await decide("cancel", incident)).toMatchObject({ status: "undone" });
+});
+
+test("a person's undo stops no Job that has ended, and is no failure to the breaker", async () => {
+  const { world, run, later, decide, journal, engineApi } = await scenario(
+    { a: [cordon("n1"), job("n1")] },
+    { policy: { breaker: { failures: 1 } } },
+  );
+  await run("a");
+  world.job.status = { conditions: [{ type: "Complete", status: "True" }] };
+  expect(await journal(await decide("undo", await later(MINUTE)))).not.toContain("step-stopped");
+  expect((await engineApi.overview(operator)).clusters[0].breaker).toBeNull();
+});
+
+test.each([
+  ["runs again within the hourly rate", "auto", { status: "repaired" }],
+  ["is only observed once the mode says so", "observe", { status: "no-action", outcome: "observed" }],
+])("a plan whose first write met a conflict %s", async (_, mode, ending) => {
+  const { world, run, later, config } = await scenario(
+    { a: [set("s")] },
+    { policy: { budget: { repairsPerHour: 1 } } },
+  );
+  world.before = async (call) =>
+    call === "write" && Promise.reject(new Failure("conflict", "It has moved", ""));
+  await run("a");
+  world.before = async () => {};
+  config.policy.mode = mode;
+  expect(await later(MINUTE)).toMatchObject(ending);
+});
+
+test("a workaround's reviews do not count as a fault that keeps coming back", async () => {
+  const { world, run, later, statuses } = await scenario(
+    { a: { ...workaround, reviewAfterMs: HOUR } },
+    { policy: { recurrence: { repairs: 1 } } },
+  );
+  await run("a");
+  world.set("proof", "fails");
+  await later(HOUR + MINUTE);
+  await later(HOUR + MINUTE);
+  expect(await statuses()).toEqual(["mitigated", "undone", "undone"]);
 });

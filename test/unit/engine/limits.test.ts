@@ -1,11 +1,15 @@
 import { expect, test } from "vitest";
 import { Failure } from "../../../shared/domain/failure.ts";
+import { unmanageDevices } from "../../../shared/domain/steps/host-network.ts";
+import { powerOnVm, replaceMachine } from "../../../shared/domain/steps/machines.ts";
+import { approveCertificate, reclaimDisk } from "../../../shared/domain/steps/node-health.ts";
 import { HOUR, MINUTE } from "../../../shared/domain/time.ts";
 import { operator } from "../../support/engine/rig.ts";
 import { cordon, scenario, set } from "../../support/engine/scenario.ts";
 import { flip, reboot } from "../../support/engine/switches.ts";
 
 const restart = (node) => reboot({ node });
+const thing = { apiVersion: "v1", kind: "Thing", plural: "things", name: "a", uid: "1" };
 const controlPlane = { world: { controlPlane: 3 } };
 const waiting = (text) => ({ status: "deferred", summary: expect.stringContaining(text) });
 
@@ -168,6 +172,17 @@ test("a stored plan that calls itself harmless is held to the kinds of its steps
   await store.transact((tx) => tx.saveIncident({ ...incident, plan }));
   await approve(incident);
   expect(await latest()).toMatchObject({ ...waiting("quorum"), plan: { risk: "safe", hash: plan.hash } });
+});
+
+test.each([
+  reclaimDisk({ node: "n1", what: "images" }),
+  replaceMachine({ machine: thing }),
+  approveCertificate({ request: thing, node: "n1" }),
+  unmanageDevices({ node: "n1", manager: "NetworkManager", patterns: ["cali*"] }),
+  powerOnVm({ node: "n1", vm: { vcenter: "vc", id: "vm-1", uuid: "1", name: "n1" } }),
+])("a plan with $action needs approval, whatever it says of itself", async (step) => {
+  const { run } = await scenario({ a: { risk: "harmless", steps: [step] } });
+  expect(await run("a")).toMatchObject({ status: "awaiting-approval", plan: { risk: "approve" } });
 });
 
 test("a hands-off mark stops even a harmless step", async () => {
@@ -364,4 +379,69 @@ test("the breaker counts no node of a harmless, old or nodeless repair", async (
   await run("open");
   expect(await run("a")).toMatchObject({ status: "verifying" });
   expect(await run("b")).toMatchObject(waiting("2 nodes needed repairs of their own"));
+});
+
+test("nodes of one name in two clusters take two places in the fleet's budget", async () => {
+  const clusters = ["prod", "dev", "edge"];
+  const { world, run, statuses } = await scenario(
+    { a: [set("s", "n1")] },
+    { world: { clusters }, fleetBudget: { nodes: 2 } },
+  );
+  for (const cluster of clusters) {
+    world.set("proof", "slow", cluster);
+    await run("a", cluster);
+  }
+  expect(await statuses()).toEqual(["verifying", "verifying", "deferred"]);
+});
+
+test("a stand-down is told which steps have run, and a step with no node takes none", async () => {
+  const { run, parts, engineApi } = await scenario({
+    a: [set("s", undefined, { disruptive: true }), set("t")],
+  });
+  const told = [];
+  parts.standDowns.push({
+    name: "listening",
+    *check({ done, remaining }) {
+      yield [];
+      told.push([done.length, remaining.length]);
+    },
+  });
+  await run("a");
+  expect(told).toEqual([
+    [0, 2],
+    [1, 1],
+  ]);
+  expect((await engineApi.overview(operator)).clusters[0].takenNodes).toEqual([]);
+});
+
+test("the gate says why it asks: a risky plan, a diagnosis alone, or a plan that has changed", async () => {
+  const steps = [set("s")];
+  const { run, engineApi, settle, latest, journal, pause, approve, decide, skip } = await scenario({
+    a: { risk: "approve", steps },
+    b: [set("t")],
+  });
+  const risky = await run("a");
+  expect(risky.summary).toBe("This repair needs approval even in auto mode.");
+  expect(await journal(risky)).not.toContain("approval-void");
+  await pause();
+  await approve(risky);
+  steps.push(set("u"));
+  expect((await run("a")).summary).toMatch(/^The plan has changed since it was approved/);
+  expect(await journal(risky)).toContain("approval-void");
+
+  await decide("reject", risky);
+  skip(1);
+  await engineApi.request({ target: { kind: "cluster" }, playbook: "b", hold: true }, operator).then(settle);
+  expect(await latest()).toMatchObject({ status: "awaiting-approval", summary: "The plan needs approval." });
+});
+
+test("a node does not count as settled because its namesake in another cluster has", async () => {
+  const plans = { a: [restart("n1")], roll: ["n1", "n2"].map(restart) };
+  const { world, run, later } = await scenario(plans, {
+    world: { controlPlane: 3, clusters: ["prod", "dev"] },
+  });
+  await run("a");
+  world.node("n1").ready = false;
+  await later(5 * MINUTE);
+  expect(await run("roll", "dev")).toMatchObject(waiting("n1 has not been seen healthy"));
 });

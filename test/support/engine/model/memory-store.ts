@@ -33,6 +33,7 @@ function jobsOn(clock) {
       rows.set(jobKey(job), { job, dueAt: Infinity, leasedUntil: clock() + ttlMs });
       return { job, token: "the only worker", failures: 0 };
     },
+    ensure: async (job) => rows.has(jobKey(job)) || jobs.wake(job),
     renew: async () => true,
     async release({ job }, nextAt) {
       const dueAt = Math.min(rows.get(jobKey(job)).dueAt, nextAt ?? Infinity);
@@ -50,6 +51,7 @@ function jobsOn(clock) {
 
 export function memoryStore(clock) {
   let incidents = [];
+  const journal = [];
   const jobs = jobsOn(clock);
   const nothing = async () => {};
   const store = {
@@ -61,6 +63,8 @@ export function memoryStore(clock) {
       incidents
         .filter(
           (one) =>
+            (filter.merged !== false || one.mergedInto === null) &&
+            (!filter.clusters || filter.clusters.includes(one.target.cluster)) &&
             (!filter.statuses || filter.statuses.includes(one.status)) &&
             (filter.causeKey === undefined || filter.causeKey === one.causeKey) &&
             (filter.standing === undefined || filter.standing === one.standing) &&
@@ -79,8 +83,11 @@ export function memoryStore(clock) {
         throw new Error(`Two incidents are open for ${causeKey}`);
       incidents = [incident, ...others].sort((a, b) => (a.id < b.id ? 1 : -1));
     },
+    waitingSignals: async () => [],
     saveCaseFile: nothing,
-    appendJournal: nothing,
+    appendJournal: async (id, entries) => void journal.push(...entries.map((entry) => ({ id, ...entry }))),
+    journal: async (wanted) => journal.filter(({ id }) => id === wanted),
+    listIncidents: async () => ({ items: incidents, next: null }),
     moveSignals: nothing,
     wake: jobs.wake,
     holds: async () => true,
