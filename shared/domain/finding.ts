@@ -49,7 +49,9 @@ export const Finding = Notes.extend({
   /** The two fields above as typed parts. Older findings, and those of users' playbooks, have only the text. */
   advice: AdviceParts.optional(),
   /** The adapters in whose terms its advice is worded. */
-  install: z.object({ distribution: z.string(), cni: z.string().optional() }).optional(),
+  install: z
+    .object({ distribution: z.string(), cni: z.string().optional(), kubespray: z.literal(false).optional() })
+    .optional(),
   /** By UID, the tools that own objects which its repair would edit. */
   owners: z.record(z.string(), z.object({ name: z.string(), source: z.string() })).optional(),
   /** The section of the manual about this cause: a path in the package, with an anchor. */

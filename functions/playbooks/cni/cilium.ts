@@ -9,6 +9,7 @@ export const cilium: Cni = {
   inAlerts: /cilium/,
   replacesKubeProxy: true,
   bridged: false,
+  rangeFull: /via local cilium agent.*(CIDR ranges are exhausted|range is full)/,
   devices: ["cilium_*", "lxc*"],
   // Its setting is the MTU of the network beneath, from which it takes the tunnel's share itself.
   lowerMtu: (cni, mtu, overhead) =>

@@ -1,7 +1,9 @@
 import { isControlPlane, type Node } from "../../../shared/domain/facts/nodes.ts";
 import type { Distribution, Server } from "../lib/adapters.ts";
-import { dataFolder, runs, serverFlags } from "./rancher.ts";
+import { dataFolder, runs, serverFlags, supervisorFixes } from "./rancher.ts";
 import { withSystemd } from "./systemd.ts";
+
+const configFile = "/etc/rancher/k3s/config.yaml";
 
 function serverOn(node: Node): Server | undefined {
   const flags = serverFlags("k3s", node);
@@ -24,9 +26,10 @@ export const k3s: Distribution = {
   bundledCni: {
     serverOn,
     logCommand: () => "journalctl -u k3s | grep -i flannel",
-    configFile: "/etc/rancher/k3s/config.yaml",
+    configFile,
     enable: "drop flannel-backend: none from every server, before its first start",
   },
+  onlyFixes: supervisorFixes(configFile),
   fixes: {
     "kube-vip-down": ["The server's kubeconfig is /etc/rancher/k3s/k3s.yaml."],
     "wrong-interface/Flannel": [

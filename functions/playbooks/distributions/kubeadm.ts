@@ -8,6 +8,9 @@ const RUNTIME_UNITS: Record<string, string> = { containerd: "containerd", "cri-o
 const kubespray = (advice: string): Advice => [`With Kubespray, ${advice}.`];
 const sysctlFile = kubespray("the file is the one in sysctl_file_path");
 
+/** Kubespray leaves kubeadm's DNS add-on out, and gives its own Service another name. */
+export const KUBEADM_DNS_SERVICE = "kube-dns";
+
 /** Also Kubespray and Cluster API, which run kubeadm, and any node that no other adapter knows. */
 export const kubeadm: Distribution = {
   name: "kubeadm",
@@ -49,3 +52,6 @@ export const kubeadm: Distribution = {
     "wrong-interface/Flannel": kubespray("set flannel_interface"),
   },
 };
+
+/** For a cluster that Kubespray is known not to have built. */
+export const withoutKubespray: Distribution = { ...kubeadm, kubespray: false, fixes: {} };

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { HostPath } from "../../../shared/domain/facts/cni-state.ts";
 import type { Node } from "../../../shared/domain/facts/nodes.ts";
 import { parseJson } from "../../../shared/domain/json.ts";
+import type { PermanentFixes } from "../lib/adapters.ts";
 
 // RKE2 and k3s share their supervisor, which records its arguments on the Node.
 
@@ -9,6 +10,14 @@ export function runs(distribution: string, { metadata, status }: Node): boolean 
   const version = status.nodeInfo.kubeletVersion ?? "";
   return version.includes(`+${distribution}`) || `${distribution}.io/node-args` in metadata.annotations;
 }
+
+/** The supervisor writes the settings of the kubelet and kube-proxy itself, from its own. */
+export const supervisorFixes = (configFile: string): PermanentFixes => ({
+  "conntrack-full": [
+    `kube-proxy leaves the limit alone here. Keep net.netfilter.nf_conntrack_max in /etc/sysctl.d, or set conntrack-max-per-core under kube-proxy-arg in ${configFile}.`,
+  ],
+  "dns-loop": [`Set resolv-conf in ${configFile} to a file that names real upstreams.`],
+});
 
 export const commaSeparated = (text: string): string[] =>
   text

@@ -3,7 +3,7 @@ import { isControlPlane, type Node } from "../../../shared/domain/facts/nodes.ts
 import type { DaemonSet } from "../../../shared/domain/facts/workloads.ts";
 import type { Distribution, Server } from "../lib/adapters.ts";
 import { kubectl } from "../lib/kubectl.ts";
-import { commaSeparated, runs, serverFlags } from "./rancher.ts";
+import { commaSeparated, runs, serverFlags, supervisorFixes } from "./rancher.ts";
 import { withSystemd } from "./systemd.ts";
 
 const configFile = "/etc/rancher/rke2/config.yaml";
@@ -55,6 +55,7 @@ export const rke2: Distribution = {
     enable: `set cni: canal (or calico, cilium, flannel) in ${configFile} on every server, before its first start`,
   },
   cautions: { "network-manager-takeover": "On RKE2, reboot the node afterwards." },
+  onlyFixes: supervisorFixes(configFile),
   fixes: {
     "kube-vip-down": [
       "The server's kubeconfig is /etc/rancher/rke2/rke2.yaml. lablabs/ansible-role-rke2 mounts it from 1.32.0.",

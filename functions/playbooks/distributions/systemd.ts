@@ -1,3 +1,4 @@
+import { code } from "../../../shared/domain/advice.ts";
 import { JOURNAL_KEPT } from "../../../shared/domain/steps/node-health.ts";
 import { shellWord } from "../../../shared/domain/text.ts";
 import type { Distribution } from "../lib/adapters.ts";
@@ -6,9 +7,13 @@ const log = (unit: string) => `journalctl -u ${unit} -n 50`;
 export const unitStatus = (unit: string) => `systemctl status ${unit}; ${log(unit)}`;
 
 /** For a distribution whose nodes have a shell and systemd. */
-export function withSystemd(crictl: string[]): Pick<Distribution, "crictl" | "commands"> {
+export function withSystemd(crictl: string[]): Pick<Distribution, "crictl" | "commands" | "openPort"> {
   return {
     crictl,
+    openPort: (port, protocol) => [
+      "With firewalld, run on the nodes:",
+      code(`firewall-cmd --permanent --add-port=${port}/${protocol} && firewall-cmd --reload`),
+    ],
     commands(node) {
       const cri = (...words: string[]) => [...crictl, ...words].map(shellWord).join(" ");
       return {

@@ -32,12 +32,23 @@ export const talos: Distribution = {
   cniConfigFolder: () => "/etc/cni/net.d",
   crictl: ["crictl"],
   commands,
+  openPort: (port, protocol) =>
+    inMachineConfig(`a NetworkRuleConfig that admits ${port}/${protocol}, if the ingress firewall is on`),
   fixes: {
-    "bridge-nf-off": inMachineConfig("the key under machine.sysctls"),
     "clock-skew": inMachineConfig("machine.time.servers"),
-    "conntrack-full": inMachineConfig("net.netfilter.nf_conntrack_max under machine.sysctls"),
-    "ip-forward-off": inMachineConfig("the key under machine.sysctls"),
     "ipam-exhausted": inMachineConfig("cluster.network.podSubnets"),
+    "mtu-too-large": inMachineConfig("the mtu of the NIC"),
     "wrong-interface/Flannel": inMachineConfig("--iface under cluster.network.cni.flannel.extraArgs"),
+  },
+  onlyFixes: {
+    "bridge-nf-off": inMachineConfig("the key to 1 under machine.sysctls"),
+    "checksum-offload": inMachineConfig(
+      "tx-checksum-ip-generic: false under features, in an EthernetConfig for the tunnel device",
+    ),
+    "conntrack-full": inMachineConfig(
+      "kube-proxy's conntrack.maxPerCore, or else net.netfilter.nf_conntrack_max under machine.sysctls",
+    ),
+    "dns-loop": inMachineConfig("nameservers that are outside the cluster"),
+    "ip-forward-off": inMachineConfig("the key to 1 under machine.sysctls"),
   },
 };

@@ -11,8 +11,10 @@ import { type Cause, type DiagnosisInput, definePlaybook } from "../../../shared
 import { reachOf } from "../../../shared/domain/target.ts";
 import { cniNamed, findCni } from "../cni/index.ts";
 import { distributionNamed, distributionOf } from "../distributions/index.ts";
+import { KUBEADM_DNS_SERVICE, withoutKubespray } from "../distributions/kubeadm.ts";
 import type { Install } from "../lib/adapters.ts";
 import { noting, ownersOfEdits, respectHost, respectOwners } from "../lib/limits.ts";
+import { dnsService } from "../lib/network/service-paths.ts";
 import type { Remediation } from "../lib/remediation.ts";
 
 type Spec<Settings, Detail> = Omit<Playbook<Settings, Detail>, "causes" | "settings" | "plan" | "retire">;
@@ -40,19 +42,22 @@ function* withInstall<Detail>(
 ): Inquiry<Verdict<Detail>[]> {
   const inCluster = targets.every((target) => reachOf(target) === "cluster");
   if (!inCluster || !found.some(({ verdict }) => verdict === "fault")) return found;
-  const [cluster, cni] = yield* all([
+  const [cluster, cni, dns] = yield* all([
     orElse(readList(nodes()), () => []),
     orElse(findCni(), () => undefined),
+    orElse(dnsService(), () => undefined),
   ]);
   return found.map((one) => {
     if (one.verdict !== "fault") return one;
     const node = cluster.find(({ metadata }) => metadata.uid === one.subject.uid);
-    return { ...one, install: { distribution: distributionOf(node ?? cluster).name, cni: cni?.name } };
+    const { name, kubespray } = distributionOf(node ?? cluster);
+    const ruledOut = kubespray && dns?.name === KUBEADM_DNS_SERVICE;
+    return { ...one, install: { distribution: name, cni: cni?.name, ...(ruledOut && { kubespray: false }) } };
   });
 }
 
 const installOf = ({ install }: Fault<unknown>): Install => ({
-  distribution: distributionNamed(install?.distribution),
+  distribution: install?.kubespray === false ? withoutKubespray : distributionNamed(install?.distribution),
   cni: cniNamed(install?.cni),
 });
 
@@ -82,14 +87,16 @@ export function defineFault<Settings, Detail>({
         permanentFix,
         ...rest
       } = respectHost(respectOwners(wanted, fault.owners), distribution);
-      const fixes = [
-        permanentFix,
-        ...[name, `${name}:${variant}`].flatMap((key) => [cni?.fixes?.[key], distribution.fixes[key]]),
-        distribution.fixes[`${name}/${cni?.name}`],
-      ];
+      const fixes =
+        distribution.onlyFixes?.[name] ??
+        [
+          permanentFix,
+          ...[name, `${name}:${variant}`].flatMap((key) => [cni?.fixes?.[key], distribution.fixes[key]]),
+          distribution.fixes[`${name}/${cni?.name}`],
+        ].flatMap((fix) => fix ?? []);
       const advice = {
         permanentFix: "",
-        ...advise({ instructions, permanentFix: fixes.flatMap((fix) => fix ?? []) }),
+        ...advise({ instructions, permanentFix: fixes }),
       };
       if (!steps?.length) return advice;
       const least = entries[fault.cause]?.risk;

@@ -60,6 +60,8 @@ export interface Distribution {
   /** The words that start `crictl` on a node, to run and to print. */
   crictl: string[];
   commands(node: Node): NodeCommands;
+  /** How to open a port in the nodes' own firewall. */
+  openPort(port: number, protocol: "tcp" | "udp"): Advice;
   /** What a person does about a kubelet's expired certificate, where no restart renews it. */
   renewKubeletCertificate?(node: string): Advice;
   /** For a distribution that deploys a CNI itself. */
@@ -76,6 +78,8 @@ export interface Distribution {
     setValues?(set: DaemonSet, values: string[]): Advice | undefined;
   };
   fixes: PermanentFixes;
+  /** These take the place of all other such advice, which would not work on this distribution. */
+  onlyFixes?: PermanentFixes;
   /** What the approver of a playbook's plan should also know, by the playbook's name. */
   cautions?: Record<string, string>;
 }
@@ -99,6 +103,8 @@ export interface PoolUsage {
   used: number;
   /** Where the pools are handed to nodes in blocks. */
   blocks?: { claimed: number; capacity: number };
+  /** How to add a pool, if not in the CNI's usual way. */
+  addPool?: Advice;
   /** Owners of addresses that no longer exist. */
   orphans: string[];
 }
@@ -143,6 +149,8 @@ export interface Cni {
     showPeers: string;
     showStatus: string;
   };
+  /** Its plugin's error when the node's own range is full, for a CNI whose agent alone knows the addresses. */
+  rangeFull?: RegExp;
   /** For a CNI that does not leave addresses to the host-local plugin. */
   ipam?: {
     /** Its plugin's error when it has no address to give. */

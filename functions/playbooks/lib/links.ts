@@ -55,7 +55,7 @@ export function* tunnelTowards(
 ): Inquiry<Tunnel> {
   const routed = yield* deviceTowards(node, address);
   if (overheadOf(routed) > 0) return { link: routed, indirect: false };
-  const isOwn = ({ ifname }: Link) => devices?.some((pattern) => matchesPattern(pattern, ifname)) ?? true;
+  const isOwn = (link: Link) => !devices || isAmong(devices, link);
   const kindOf = ({ linkinfo }: Link) => linkinfo?.info_kind ?? "";
   // A node's NIC may be a veth too, so that kind counts only where the CNI names the device.
   const handsOn = devices ? ["openvswitch", "veth"] : ["openvswitch"];
@@ -67,5 +67,7 @@ export function* tunnelTowards(
   return { link: tunnels.length === 1 ? tunnels[0] : undefined, indirect: true };
 }
 
-const matchesPattern = (pattern: string, name: string) =>
-  pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : name === pattern;
+export const isAmong = (patterns: string[], { ifname }: Link): boolean =>
+  patterns.some((pattern) =>
+    pattern.endsWith("*") ? ifname.startsWith(pattern.slice(0, -1)) : ifname === pattern,
+  );

@@ -259,10 +259,17 @@ lookAlikes("network-manager-takeover", [
 test.each([
   ["its journal does not name the device", managed({ journal: [] })],
   ["it only watches the device", managed({ state: "connected (externally)" })],
-  ["the host cannot be asked", cannotRead(deviceManager)],
 ])("drift is not blamed on NetworkManager when %s", async (_, change) => {
   const { claims } = await benchOf(networkFaults["network-manager-takeover"], change).diagnose();
   expect(claims.map(({ finding }) => finding.cause)).toEqual(["tunnel-device-drift"]);
+});
+
+test("no pod is restarted for drift while NetworkManager cannot be ruled out", async () => {
+  const { claims } = await benchOf(
+    networkFaults["network-manager-takeover"],
+    cannotRead(deviceManager),
+  ).diagnose();
+  expect(claims.map(({ finding, plan }) => [finding.cause, plan])).toEqual([["traffic-broken", null]]);
 });
 
 test.each([

@@ -1,13 +1,19 @@
 import { code } from "../../../../shared/domain/advice.ts";
-import { calicoRef, ipPools, isIpv4Pool } from "../../../../shared/domain/facts/calico.ts";
+import { calicoNodeSet, calicoRef, ipPools, isIpv4Pool } from "../../../../shared/domain/facts/calico.ts";
 import { calicoAllocations } from "../../../../shared/domain/facts/cni-state.ts";
+import { daemonSets } from "../../../../shared/domain/facts/workloads.ts";
 import { all, readList } from "../../../../shared/domain/inquiry.ts";
 import { isWithin } from "../../../../shared/domain/ipv4.ts";
 import type { Cni } from "../../lib/adapters.ts";
 import { kubectl } from "../../lib/kubectl.ts";
 import { firstReading } from "../../lib/readings.ts";
+import { runByOperator } from "./installers.ts";
 
 const sizeOf = (cidr: string) => 2 ** (32 - Number(cidr.split("/")[1]));
+
+const IN_THE_INSTALLATION = [
+  "Add a range that nothing else uses to spec.calicoNetwork.ipPools of the Installation default, or of the chart that makes it. Give it the encapsulation of the present pool.",
+];
 
 export const calicoIpam: Cni["ipam"] = {
   full: /Assigned 0 out of \d+ requested IPv4 addresses/,
@@ -16,7 +22,9 @@ export const calicoIpam: Cni["ipam"] = {
     const [pools, blocks] = yield* all([readList(ipPools()), readList(reading(calicoAllocations()))]);
     const open = pools.filter((pool) => isIpv4Pool(pool) && !pool.spec.disabled);
     const inUse = blocks.filter(({ cidr }) => open.some(({ spec }) => isWithin(cidr, spec.cidr)));
+    const set = calicoNodeSet(yield* readList(daemonSets()));
     return {
+      ...(set && runByOperator(set) && { addPool: IN_THE_INSTALLATION }),
       pools: open.map((pool) => ({ ref: calicoRef("IPPool", pool), cidr: pool.spec.cidr })),
       capacity: open.reduce((sum, { spec }) => sum + sizeOf(spec.cidr), 0),
       used: inUse.reduce((sum, { used }) => sum + used, 0),

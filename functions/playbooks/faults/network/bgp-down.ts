@@ -10,7 +10,7 @@ import { routeFinder } from "../../../../shared/domain/ipv4.ts";
 import { unsureFor } from "../../../../shared/domain/playbook.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { findCni } from "../../cni/index.ts";
-import type { Cni } from "../../lib/adapters.ts";
+import type { Install } from "../../lib/adapters.ts";
 import { ABOVE_THE_OVERLAY } from "../../lib/network/drift.ts";
 import {
   blamed,
@@ -34,16 +34,19 @@ function portState(outcome?: Outcome): z.infer<typeof Port> {
   return outcome === "refused" ? "refused" : outcome === "silent" ? "filtered" : "untested";
 }
 
-const adviceFor = ({ bgp }: Partial<Cni>): Record<z.infer<typeof Port>, Advice> => ({
+const adviceFor = ({ distribution, cni }: Install): Record<z.infer<typeof Port>, Advice> => ({
   filtered: [
-    `Allow TCP ${BGP_PORT} between the peers, in both directions. With firewalld:`,
-    code(`firewall-cmd --permanent --add-port=${BGP_PORT}/tcp && firewall-cmd --reload`),
+    `Allow TCP ${BGP_PORT} between the peers, in both directions.`,
+    ...distribution.openPort(BGP_PORT, "tcp"),
   ],
   refused: [
     `Nothing listens on TCP ${BGP_PORT} at the peer, or a firewall rejects it. Look at the log of the CNI's pod there, or at the router.`,
   ],
   untested: [`Check that TCP ${BGP_PORT} is open between the peers, in both directions.`],
-  open: ["The port is open, so compare the AS numbers and passwords.", ...(bgp ? [code(bgp.showPeers)] : [])],
+  open: [
+    "The port is open, so compare the AS numbers and passwords.",
+    ...(cni?.bgp ? [code(cni.bgp.showPeers)] : []),
+  ],
 });
 
 function* lacksRoute(from: string, to: string, { pods }: Survey): Inquiry<boolean> {
@@ -137,9 +140,9 @@ export const bgpDown = defineFault({
       detail: { ports: [...new Set(sessions.map(({ port }) => port))] },
     });
   },
-  plan: ({ detail }, { cni }) => ({
+  plan: ({ detail }, { distribution, cni }) => ({
     instructions: [
-      ...detail.ports.flatMap((port) => adviceFor({ ...cni })[port]),
+      ...detail.ports.flatMap((port) => adviceFor({ distribution, cni })[port]),
       ...(cni?.bgp ? ["Then check on a node:", code(cni.bgp.showStatus)] : []),
     ],
     permanentFix: [

@@ -1,13 +1,13 @@
 import { z } from "zod";
-import { type Advice, code } from "../../../../shared/domain/advice.ts";
+import { Advice, code } from "../../../../shared/domain/advice.ts";
 import { nodeRef, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import { events } from "../../../../shared/domain/facts/workloads.ts";
 import { fault, healthy, unsure, type Verdict } from "../../../../shared/domain/finding.ts";
-import { all, type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { all, given, type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
 import { type DiagnosisInput, unsureFor } from "../../../../shared/domain/playbook.ts";
 import type { Subject } from "../../../../shared/domain/target.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
-import { findCni } from "../../cni/index.ts";
+import { CNIS, findCni } from "../../cni/index.ts";
 import type { Cni } from "../../lib/adapters.ts";
 import { kubectl } from "../../lib/kubectl.ts";
 import type { NamedIpam } from "../../lib/network/host-local.ts";
@@ -16,7 +16,11 @@ import { quoted, type SandboxError, wherePodsFailWith } from "../../lib/network/
 import { nameOf } from "../../lib/nodes.ts";
 import { defineFault } from "../define-fault.ts";
 
-const Detail = z.object({ scope: z.enum(["node", "pool", "cluster"]), node: z.string() });
+const Detail = z.object({
+  scope: z.enum(["node", "agent", "pool", "cluster"]),
+  node: z.string(),
+  addPool: Advice.optional(),
+});
 type Detail = z.infer<typeof Detail>;
 
 function* inHostLocal(error: SandboxError): Inquiry<Verdict<Detail>> {
@@ -36,8 +40,23 @@ function* inHostLocal(error: SandboxError): Inquiry<Verdict<Detail>> {
   });
 }
 
+const RANGE_FULL = CNIS.flatMap(({ rangeFull }) => rangeFull ?? []);
+const FULL = new RegExp([NO_ADDRESS, ...RANGE_FULL].map(({ source }) => source).join("|"));
+
+/** Such an agent keeps no leases to count, so its word is all that there is. */
+function byAgentsWord(error: SandboxError): Verdict<Detail> {
+  const node = nameOf(error.node);
+  const summary = `The CNI's agent on ${node} has no pod address left`;
+  return fault<Detail>("ipam-exhausted", {
+    subject: nodeRef(error.node),
+    summary,
+    evidence: [quoted(error)],
+    detail: { scope: "agent", node },
+  });
+}
+
 function* inPools(error: SandboxError, ipam: NamedIpam): Inquiry<Verdict<Detail>> {
-  const { pools, capacity, used, blocks, orphans } = yield* ipam.usage();
+  const { pools, capacity, used, blocks, orphans, addPool } = yield* ipam.usage();
   const [[pool], node] = [pools, nameOf(error.node)];
   const usage = `Pods that exist use ${used - orphans.length} of ${capacity} addresses in the enabled pools`;
   if (orphans.length > 0) return healthy(usage);
@@ -47,7 +66,7 @@ function* inPools(error: SandboxError, ipam: NamedIpam): Inquiry<Verdict<Detail>
       subject,
       summary,
       evidence: [quoted(error), seen],
-      detail: { scope: "pool", node },
+      detail: { scope: "pool", node, addPool },
     });
   if (pool && used >= capacity) {
     const summary = `All ${capacity} addresses of ${ranges} are in use`;
@@ -85,10 +104,15 @@ function* nodesWithoutRange({ cluster }: DiagnosisInput): Inquiry<Verdict<Detail
   ];
 }
 
+const keepPodsOff = (node: string): Advice => [
+  `Keep further pods off ${node}, and lower its kubelet's maxPods to what its range holds:`,
+  code(kubectl("cordon", node)),
+];
+
 const ADVICE: Record<Detail["scope"], (node: string, cni?: Cni) => Advice> = {
+  agent: keepPodsOff,
   node: (node) => [
-    `Keep further pods off ${node}, and lower its kubelet's maxPods to what its range holds:`,
-    code(kubectl("cordon", node)),
+    ...keepPodsOff(node),
     "A Node's range cannot grow. Nodes that join after --node-cidr-mask-size is lowered get a larger one.",
   ],
   pool: (_, cni) => cni?.ipam?.addPool ?? ["Add a pool with a range that nothing else uses."],
@@ -107,16 +131,17 @@ export const ipamExhausted = defineFault({
   *diagnose(input) {
     const [unassigned, full] = yield* all([
       orElse(nodesWithoutRange(input), (lack) => [unsureFor(lack)]),
-      wherePodsFailWith(input, { cause: "ipam-exhausted", words: NO_ADDRESS }, (error) => {
+      wherePodsFailWith(input, { cause: "ipam-exhausted", words: FULL }, (error) => {
+        if (RANGE_FULL.some((words) => words.test(error.message))) return given(byAgentsWord(error));
         const ipam = ipamBehind(error);
         return ipam ? inPools(error, ipam) : inHostLocal(error);
       }),
     ]);
     return [...unassigned, ...full];
   },
-  plan: ({ detail: { scope, node } }, { cni }) => ({
+  plan: ({ detail: { scope, node, addPool } }, { cni }) => ({
     variant: scope,
-    instructions: ADVICE[scope](node, cni),
+    instructions: addPool ?? ADVICE[scope](node, cni),
     permanentFix: ["Plan a larger pod range."],
   }),
 });

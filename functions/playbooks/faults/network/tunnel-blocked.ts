@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { code } from "../../../../shared/domain/advice.ts";
 import { tunnelDropRules } from "../../../../shared/domain/facts/kernel.ts";
 import { isFlowBased, type Link, links } from "../../../../shared/domain/facts/network.ts";
 import { addressOf } from "../../../../shared/domain/facts/nodes.ts";
@@ -60,13 +59,14 @@ function* deviceOn(node: string, { records }: DeadTunnels): Inquiry<Link | undef
 }
 
 function* burst(from: string, to: string, tunnels: DeadTunnels) {
-  const { device = "", tunnelAddress: address = "" } = tunnels.records.get(to) ?? {};
-  // A flow-based device may hold no address, so even a healthy one need not answer.
-  if (isFlowBased(yield* deviceOn(to, tunnels)))
-    return { from, to, device, sent: 0, left: 0, arrived: 0, unanswered: true, lost: false };
+  const { device = "", tunnelAddress = "" } = tunnels.records.get(to) ?? {};
+  // A flow-based device may hold no address, so the pings go to the probe pod behind it. It may not count them all.
+  const flowBased = isFlowBased(yield* deviceOn(to, tunnels));
+  const address = flowBased ? (tunnels.survey.pods.get(to)?.address ?? "") : tunnelAddress;
   const counted = yield* need(tunnelBurst({ from, to, address, device }));
-  const unanswered = counted.sent > 0 && counted.answered === 0 && counted.left >= counted.sent;
-  return { from, to, device, ...counted, unanswered, lost: unanswered && counted.arrived < counted.sent / 2 };
+  const { sent, answered, left, arrived } = counted;
+  const unanswered = sent > 0 && answered === 0 && (flowBased || left >= sent);
+  return { from, to, device, ...counted, unanswered, lost: unanswered && left >= sent && arrived < sent / 2 };
 }
 
 /** IP-in-IP is left to calico-ipip, which can tell a filter that traffic opens from one that stays shut. */
@@ -112,7 +112,8 @@ export const tunnelBlocked = defineFault({
     if (!first) return healthy("The tunnel carries packets wherever the nodes reach each other", { about });
 
     const device = tunnels.records.get(first)?.device;
-    const port = (yield* deviceOn(first, tunnels))?.linkinfo?.info_data?.port;
+    const { info_kind: kind, info_data } = (yield* deviceOn(first, tunnels))?.linkinfo ?? {};
+    const port = info_data?.port;
     if (!port)
       return unsure(`${device} on ${first} shows no port`, "Look at: ip -d link show type vxlan", { about });
     const rules = yield* all(
@@ -122,15 +123,15 @@ export const tunnelBlocked = defineFault({
       }),
     );
     const filtering = rules.filter(({ found }) => found.length > 0);
-    const counted = bursts.filter(
-      ({ from, to, sent }) => sent > 0 && silent.some(({ ends }) => ends.includes(from) && ends.includes(to)),
+    const counted = bursts.filter(({ from, to }) =>
+      silent.some(({ ends }) => ends.includes(from) && ends.includes(to)),
     );
     const lost = counted.filter((one) => one.lost).map(({ from, to }) => `${from} → ${to}`);
     const subject = subjectFor(input, tunnels.survey.nodes, blamed(silent));
     const notes = {
       ...scopeOf(tunnels.survey, ...blamed(silent)),
       evidence: [
-        "The nodes reach each other, and their devices, routes and entries match the cluster's records.",
+        "The nodes reach each other, and their tunnels are set up as they should be.",
         ...counted.map(
           ({ from, to, sent, left, arrived }) =>
             `${from} → ${to}: of ${sent} pings, ${device} counted ${left} packets out and ${arrived} in, and none was answered.`,
@@ -140,14 +141,14 @@ export const tunnelBlocked = defineFault({
     };
     if (lost.length === 0 && filtering.length === 0) {
       const summary = `UDP ${port} may be blocked (${describePairs(silent)}), but the counters do not show whether packets arrive`;
-      const remedy = `While one node pings the other's tunnel address, run on both: tcpdump -ni any udp port ${port}`;
+      const remedy = `While a pod on one node pings a pod on the other, run on both nodes: tcpdump -ni any udp port ${port}`;
       return unsure(summary, remedy, { ...notes, cause: "tunnel-blocked" });
     }
     const where = lost.length > 0 ? listOf(lost, 6) : describePairs(silent);
     return fault("tunnel-blocked", {
       ...notes,
       subject,
-      summary: `UDP ${port}, the VXLAN port, is blocked: ${where}`,
+      summary: `UDP ${port}, the ${kind === "geneve" ? "Geneve" : "VXLAN"} port, is blocked: ${where}`,
       detail: {
         port,
         where,
@@ -156,15 +157,15 @@ export const tunnelBlocked = defineFault({
       },
     });
   },
-  plan: ({ detail: { port, where, filtering, unread } }) => ({
+  plan: ({ detail: { port, where, filtering, unread } }, { distribution }) => ({
     instructions: [
       `Allow UDP ${port} between all nodes, in both directions. It is dropped: ${where}.`,
       filtering.length > 0
-        ? `A rule on ${listOf(filtering)} matches it. With firewalld, run there:`
+        ? `A rule on ${listOf(filtering)} matches it.`
         : unread.length > 0
-          ? `The rules of ${listOf(unread)} could not be read. Look there, and at the security groups. With firewalld:`
-          : "No rule on the nodes names the port, so look at the security groups or the NSX distributed firewall. If the nodes run firewalld:",
-      code(`firewall-cmd --permanent --add-port=${port}/udp && firewall-cmd --reload`),
+          ? `The rules of ${listOf(unread)} could not be read. Look there, and at the security groups.`
+          : "No rule on the nodes names the port, so look at the security groups or the NSX distributed firewall.",
+      ...distribution.openPort(port, "udp"),
     ],
     permanentFix: [`Allow UDP ${port} in the node image and in the security group.`],
   }),

@@ -21,11 +21,14 @@ export const tunnelDeviceDrift = defineFault({
   settings: DriftSettings,
   detail: Drift,
   diagnose: (context) => findDrift(context, "tunnel-device-drift", "device"),
-  plan: ({ detail }) =>
-    restartPlan(
+  plan: ({ detail }, { cni }) => ({
+    // That a restart sets the device up again has been shown only for the CNIs that keep records of it.
+    risk: cni && !cni.tunnels ? "approve" : "safe",
+    ...restartPlan(
       [detail.restart],
       ["Find what alters the device, such as a restart of the network service, and upgrade the CNI."],
     ),
+  }),
   *verify({ detail }, input: DiagnosisInput) {
     return (
       (yield* remainingFlaws(detail)) ??

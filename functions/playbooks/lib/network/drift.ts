@@ -1,13 +1,17 @@
 import { z } from "zod";
+import { deviceManager } from "../../../../shared/domain/facts/kernel.ts";
+import { addressOf } from "../../../../shared/domain/facts/nodes.ts";
+import { ping } from "../../../../shared/domain/facts/traffic.ts";
 import { fault, healthy, type Verdict } from "../../../../shared/domain/finding.ts";
-import { all, type Inquiry } from "../../../../shared/domain/inquiry.ts";
+import { all, type Inquiry, read } from "../../../../shared/domain/inquiry.ts";
 import { Family } from "../../../../shared/domain/ipv4.ts";
 import { type Context, forEach } from "../../../../shared/domain/playbook.ts";
 import { disproved, type Proof, unproved } from "../../../../shared/domain/proof.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
-import { subjectFor } from "../nodes.ts";
+import { unlessReplayed } from "../gaps.ts";
+import { nameOf, subjectFor, workingNodes } from "../nodes.ts";
 import { readingAfter, settleSettings } from "../readings.ts";
-import { endsOf, scopeOf } from "./pairs.ts";
+import { directionsOf, endsOf, scopeOf } from "./pairs.ts";
 import { Restart, restartOf } from "./restart.ts";
 import { agentOn, findVxlan } from "./running-cni.ts";
 import { surveyOf } from "./survey.ts";
@@ -69,12 +73,29 @@ export function* driftOn(node: string, { cni, survey }: DeadTunnels, flaws: Flaw
 
 /** Fails while the node differs from the records. */
 export function* remainingFlaws({ node, peers, family }: Drift): Inquiry<Proof | undefined> {
-  const vxlan = yield* findVxlan(family);
+  const vxlan = yield* findVxlan(family, yield* workingNodes([node]));
   const record = vxlan?.records.get(node);
   if (!vxlan || !record) return unproved(`The cluster has no record of the tunnel of ${node} yet`);
   const survey = yield* surveyOf([node, ...peers], { services: false, pods: false, family });
   const [flaw] = describeFlaws(node, record.device, yield* flawsOf(node, { ...vxlan, survey }));
   return flaw ? disproved(flaw) : undefined;
+}
+
+/**
+ * A network service that manages the device, or a wrongly published address, causes the same drift, and a restart
+ * cures neither. Their playbooks come first, but only if they get their evidence. Without it this one is unsure too.
+ */
+function* needDeeperEvidence(node: string, { cni, records, pairs, survey }: DeadTunnels): Inquiry<void> {
+  const pings = pairs.flatMap(directionsOf).flatMap(({ from, to }) => {
+    const peer = survey.nodes.find((one) => nameOf(one) === to);
+    const [published, own] = peer ? [cni.publishedAddress?.(peer), addressOf(peer, "IPv4")] : [];
+    return published && own && published !== own
+      ? [published, own].map((to) => ping({ from: { node: from }, to }))
+      : [];
+  });
+  const device = records.get(node)?.device ?? "";
+  if (!cni.distribution.noShell) yield* unlessReplayed(read(deviceManager({ node, device })));
+  yield* all(pings.map((fact) => unlessReplayed(read(fact))));
 }
 
 export function* findDrift(
@@ -91,6 +112,7 @@ export function* findDrift(
     const what = part === "device" ? `${device} on ${node}` : `The entries of ${node} for its peers`;
     if (flaws === "mended") return healthy(`${what} had drifted, and ${tunnels.cni.name} has mended that`);
     if (!flaws) return healthy(`${what}: no drift from the cluster's records`);
+    yield* needDeeperEvidence(node, tunnels);
     return fault(cause, {
       ...scopeOf(tunnels.survey, node),
       subject: subjectFor(context, tunnels.survey.nodes, [node]),

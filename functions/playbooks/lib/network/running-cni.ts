@@ -1,11 +1,13 @@
-import { type Node, nodes } from "../../../../shared/domain/facts/nodes.ts";
+import { isFlowBased, links } from "../../../../shared/domain/facts/network.ts";
+import { addressOf, type Node, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import { belongsTo, type Pod, podsOn } from "../../../../shared/domain/facts/workloads.ts";
 import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
-import { readList } from "../../../../shared/domain/inquiry.ts";
+import { all, need, readList } from "../../../../shared/domain/inquiry.ts";
 import { type Family, familyOf, isWithin } from "../../../../shared/domain/ipv4.ts";
 import { findCni } from "../../cni/index.ts";
 import { distributionOf } from "../../distributions/index.ts";
 import type { RunningCni, TunnelRecord } from "../adapters.ts";
+import { isAmong } from "../links.ts";
 
 export function* agentOn({ set }: RunningCni, node: string): Inquiry<Pod | undefined> {
   const pods = yield* readList(podsOn(node));
@@ -36,9 +38,28 @@ export interface Vxlan {
   records: Map<string, TunnelRecord>;
 }
 
-/** Undefined unless the cluster keeps records of a VXLAN overlay. */
-export function* findVxlan(family: Family = "IPv4"): Inquiry<Vxlan | undefined> {
+/** Where the cluster keeps no record, the CNI's one flow-based device on a node is its own: it only has to be up. */
+function* ownRecord({ devices = [] }: RunningCni, node: Node): Inquiry<[string, TunnelRecord][]> {
+  const [{ name }, published] = [node.metadata, addressOf(node)];
+  const found = devices.length > 0 ? yield* need(links({ node: name })) : [];
+  const [link, ...others] = found.filter((one) => isFlowBased(one) && isAmong(devices, one));
+  if (!link?.address || others.length > 0 || !published) return [];
+  return [
+    [
+      name,
+      { device: link.ifname, mac: link.address, tunnelAddress: published, published, holdsPublished: false },
+    ],
+  ];
+}
+
+/** Undefined unless the cluster keeps records of a VXLAN overlay, or the nodes in `tried` show a flow-based tunnel. */
+export function* findVxlan(family: Family = "IPv4", tried: readonly Node[] = []): Inquiry<Vxlan | undefined> {
   const cni = yield* findCni();
-  const records = new Map(cni?.tunnels ? yield* cni.tunnels(cni, family) : []);
-  return cni && records.size > 0 ? { cni, records } : undefined;
+  if (!cni) return undefined;
+  const records = new Map(
+    cni.tunnels
+      ? yield* cni.tunnels(cni, family)
+      : (yield* all(tried.map((node) => ownRecord(cni, node)))).flat(),
+  );
+  return records.size > 0 ? { cni, records } : undefined;
 }

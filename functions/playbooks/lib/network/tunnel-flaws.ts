@@ -14,7 +14,7 @@ import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
 import type { TunnelRecord } from "../adapters.ts";
 import { nameOf } from "../nodes.ts";
 import { firstReading } from "../readings.ts";
-import { isDead, noSymptom, type Pair, pairsOf } from "./pairs.ts";
+import { endsOf, isDead, noSymptom, type Pair, pairsOf } from "./pairs.ts";
 import type { Vxlan } from "./running-cni.ts";
 import { findVxlan, isForeign } from "./running-cni.ts";
 import { type Survey, survey } from "./survey.ts";
@@ -30,7 +30,10 @@ export function* deadTunnels(input: DiagnosisInput): Inquiry<DeadTunnels | NoFau
   const found = yield* survey(input);
   const dead = pairsOf(found).filter(isDead);
   if (dead.length === 0) return noSymptom(found, "No pair of nodes has lost all pod traffic");
-  const vxlan = yield* findVxlan(found.family);
+  const vxlan = yield* findVxlan(
+    found.family,
+    found.nodes.filter((node) => endsOf(dead).includes(nameOf(node))),
+  );
   const joined = dead.filter(({ ends }) => ends.every((node) => vxlan?.records.has(node)));
   if (!vxlan || joined.length === 0)
     return notApplicable("The cluster has no record of VXLAN tunnels between these nodes");
