@@ -7,6 +7,7 @@ import {
   readCniCredentials,
 } from "../../shared/clients/commands/cni-state.ts";
 import type { KubeReader } from "../../shared/clients/kube.ts";
+import { MissingProgram } from "../../shared/clients/node-shell.ts";
 import { absent } from "../../shared/domain/evidence.ts";
 import { CALICO_GROUPS } from "../../shared/domain/facts/calico.ts";
 import {
@@ -54,7 +55,13 @@ export const cniStateProbes = [
   ),
   commandProbe(hostLocalLeases, ({ folder }) => listLeases(folder)),
   defineProbe(sandboxIds, "node", async ({ node }, { nodes, kube }) =>
-    nodes.shell({ node }).run(listSandboxes(await crictlOn(kube, node))),
+    nodes
+      .shell({ node })
+      .run(listSandboxes(await crictlOn(kube, node)))
+      .catch((error: unknown) => {
+        if (error instanceof MissingProgram) return absent;
+        throw error;
+      }),
   ),
   commandProbe(bgpSessions, ({ folder }) => listBgpSessions(folder)),
   defineProbe(calicoAllocations, "api", async (_, { kube }) => {

@@ -9,8 +9,8 @@ export const cannotLook = (summary: string, remedy: string): NoFault => ({ ...sk
 export const NEEDS_TRAFFIC = "Diagnose without --api-only, when a Linux node is Ready.";
 
 /**
- * The verdict of a check that has no symptom and lacks its evidence. A tool or a right that kubemend was not
- * given only leaves the check out. A probe that broke down may have done so because of the fault.
+ * The verdict of a check that has no symptom and lacks a node's answer. A tool or a right that kubemend was not
+ * given there only leaves the check out. A probe that broke down may have done so because of the fault.
  */
 export function notChecked(lack: FailedEvidence): NoFault {
   return lack.transient ? unsureFor(lack) : cannotLook(lack.reason, lack.remedy);

@@ -53,6 +53,7 @@ export const hostLocalLeases = defineFact({
   describe: ({ node }) => `the pod addresses in use on ${node}`,
 });
 
+/** `absent` on a node that has no crictl. */
 export const sandboxIds = defineFact({
   name: "sandbox-ids",
   args: z.object({ node: z.string() }),

@@ -148,8 +148,9 @@ const calicoIpam = (owner: string) =>
 
 lookAlikes("ipam-leaked", [
   ["two leases have no owner", {}, "approve"],
-  ["crictl is missing, and no pod has the addresses", cannotRead(sandboxIds), "approve"],
-  ["pods have them", mix(cannotRead(sandboxIds), owners), "healthy"],
+  ["crictl is missing, and no pod has the addresses", lacks(sandboxIds), "approve"],
+  ["the runtime cannot be asked", cannotRead(sandboxIds), "unsure"],
+  ["pods have them", mix(lacks(sandboxIds), owners), "healthy"],
   ["they are seconds old", reads(hostLocalLeases, leases(4000)), "healthy"],
   [
     "their sandboxes appear by the second reading",

@@ -124,8 +124,6 @@ const onlyPing = mix(
 test.each([
   ["an image with only ip and ping", onlyPing, "pod TCP, pod UDP, Service TCP"],
   ["a pod that may not ping", drops(({ kind }) => kind === "icmp" && "untried"), "Not checked. pod ICMP:"],
-  ["hidden Services", { arrange: forbid("services") }, "Cannot list services"],
-  ["hidden EndpointSlices", { arrange: forbid("endpointslices") }, "Cannot list endpointslices"],
   ["hidden Events", { arrange: forbid("events") }, ""],
   ["hidden DaemonSets", { arrange: forbid("daemonsets") }, ""],
 ])("with %s, a working cluster is healthy", async (_, piece, warning) => {
@@ -134,6 +132,20 @@ test.each([
   const { verdict, warnings } = findings.find(({ playbook }) => playbook === "paths");
   expect([verdict, warnings.join()]).toEqual(["healthy", expect.stringContaining(warning)]);
 });
+
+test.each(["services", "endpointslices"])(
+  "with hidden %s, a dead DNS would go unseen, so it is unsure",
+  async (kind) => {
+    const { findings } = await benchOf(withDns, { arrange: forbid(kind) }).diagnose();
+    expect(findings[0]).toMatchObject({
+      verdict: "unsure",
+      summary: expect.stringContaining(`Cannot list ${kind}`),
+    });
+    expect(findings.filter(({ playbook }) => playbook === "paths").map(({ verdict }) => verdict)).toContain(
+      "healthy",
+    );
+  },
+);
 
 test("pings alone still lead to a cause", async () => {
   const pings = drops((check) => (check.kind === "icmp" ? touches("n2")(check) : "untried"));

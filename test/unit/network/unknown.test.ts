@@ -4,7 +4,7 @@ import { putHostFiles } from "../../../functions/demo/simulation/install.ts";
 import { exitCodeFor } from "../../../functions/terminal/exit.ts";
 import { failed } from "../../../shared/domain/evidence.ts";
 import { networkSysctls, tunnelDropRules } from "../../../shared/domain/facts/kernel.ts";
-import { addressesWithoutRules, proxyHealth, serviceRoutes } from "../../../shared/domain/facts/services.ts";
+import { addressesWithoutRules, proxyHealth } from "../../../shared/domain/facts/services.ts";
 import { addressClaimants } from "../../../shared/domain/facts/traffic.ts";
 import { playbooksWith } from "../../../shared/domain/ruled-out.ts";
 import { hostTarget } from "../../../shared/domain/target.ts";
@@ -33,7 +33,6 @@ test.each([
   ["conntrack-full", networkSysctls],
   ["duplicate-ip", addressClaimants],
   ["kube-proxy-down", proxyHealth],
-  ["coredns-down", serviceRoutes],
 ])(
   "%s is left out for want of a tool or a right, and unsure if its probe breaks down",
   async (name, fact) => {

@@ -93,14 +93,12 @@ test("a healthy cluster is judged from the API alone", () => {
   );
 });
 
-test("a healthy cluster raises nothing when Leases and certificate requests may not be read", () => {
-  expect(
-    outcome([
-      [heartbeats, denied],
-      [certificateRequests, denied],
-    ]),
-  ).toBe("");
-});
+test.each([heartbeats, certificateRequests])(
+  "a cluster does not pass for healthy while $kind may not be read",
+  (fact) => {
+    expect(outcome([[fact, denied]])).toBe("unsure");
+  },
+);
 
 describe("a silent kubelet", () => {
   const silent = n2Is({ ready: UNKNOWN });

@@ -96,7 +96,7 @@ export const bridgeNfOff = defineFault({
         detail: { node, loaded: value !== undefined, service, source },
       });
     }
-    return yield* forEach([...found.pods.keys()], (node) => orElse(examine(node), notChecked));
+    return yield* forEach([...found.pods.keys()], examine);
   },
   plan: ({ detail: { node, loaded, source } }) => ({
     steps: [

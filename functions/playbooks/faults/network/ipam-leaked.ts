@@ -60,7 +60,9 @@ function* inHostLocal(error: SandboxError, { settle, grace }: Settings): Inquiry
     ],
     warnings: second.askedRuntime
       ? []
-      : [`crictl could not be run on ${node}, so a sandbox that the API does not know would go unseen.`],
+      : [
+          `${node} has no program that lists its sandboxes, so one that the API does not know would go unseen.`,
+        ],
     detail: { node, leases: { folder: second.folder, files } },
   });
 }

@@ -125,8 +125,7 @@ function* cannotRun(node: Node, pod: Pod): Inquiry<Verdict<Detail>> {
 
 function* examine(node: Node, { thorough, settings }: Context<Settings>): Inquiry<Verdict<Detail>> {
   const name = nameOf(node);
-  const pod = yield* orElse(proxyOn(name), (lack) => lack);
-  if (pod && "reason" in pod) return notChecked(pod);
+  const pod = yield* proxyOn(name);
   if (pod && (crashingContainer(pod) || stuckReason(pod))) return yield* cannotRun(node, pod);
   if (!thorough) return skipped(`The API shows nothing wrong with kube-proxy on ${name}`);
 

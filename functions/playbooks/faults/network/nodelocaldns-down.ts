@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { fault, healthy, notApplicable, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
 import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
-import { forEach } from "../../../../shared/domain/playbook.ts";
+import { forEach, unsureFor } from "../../../../shared/domain/playbook.ts";
 import { unsureOfPolicy } from "../../lib/control.ts";
-import { cannotLook, NEEDS_TRAFFIC, notChecked } from "../../lib/gaps.ts";
+import { cannotLook, NEEDS_TRAFFIC } from "../../lib/gaps.ts";
 import { cacheOn, loopLine, namesResolve } from "../../lib/network/dns-pods.ts";
 import { Restart, restartOf, restartPlan } from "../../lib/network/restart.ts";
 import { survey } from "../../lib/network/survey.ts";
@@ -32,7 +32,7 @@ export const nodelocaldnsDown = defineFault({
   *diagnose(context) {
     const found = yield* survey(context);
     if (found.stopped.dns) return unsureOfPolicy(found.stopped.dns);
-    if (found.servicesLack) return notChecked(found.servicesLack);
+    if (found.servicesLack) return unsureFor(found.servicesLack);
     if (found.pods.size === 0)
       return cannotLook(
         "No name is looked up in this diagnosis",

@@ -197,7 +197,7 @@ export const paths = defineFault({
       ...windows.doubts,
       ...(stopped ? [unsureOfPolicy(stopped)] : []),
       ...[...found.lacks].map(([node, lack]) => ({ ...unsureFor(lack), about: [node] })),
-      ...(found.servicesLack?.transient ? [unsureFor(found.servicesLack)] : []),
+      ...(found.servicesLack ? [unsureFor(found.servicesLack)] : []),
     ];
     const alone = found.pods.size === 1 ? ["Pod to pod: only one node has a probe pod."] : [];
     const warnings = [...alone, ...found.unchecked, ...unchecked, ...windows.unchecked].map(

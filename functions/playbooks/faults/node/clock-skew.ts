@@ -27,7 +27,7 @@ function clockCommands(node: Node): [string, string] {
 
 /** A kubelet writes its own time into its Lease. A silent one has to be asked, so only the sampled ones are. */
 function* readings(sample: string[]): Inquiry<Reading[]> {
-  const [found, leases] = yield* all([nodeHealth(), orElse(kubeletLeases(), () => [])]);
+  const [found, leases] = yield* all([nodeHealth(), kubeletLeases()]);
   const offsets = new Map(leases.map((lease) => [lease.name, lease.clockOffsetMs]));
   function* reading(health: NodeHealth): Inquiry<Reading[]> {
     const { name, silence } = health;

@@ -7,8 +7,8 @@ import {
 } from "../../../../shared/domain/facts/certificate-requests.ts";
 import { kubeletServes } from "../../../../shared/domain/facts/node-health.ts";
 import { nodeRef } from "../../../../shared/domain/facts/nodes.ts";
-import { fault, healthy, skipped, unsure, type Verdict } from "../../../../shared/domain/finding.ts";
-import { all, attempt, type Inquiry, need, readList } from "../../../../shared/domain/inquiry.ts";
+import { fault, healthy, unsure, type Verdict } from "../../../../shared/domain/finding.ts";
+import { all, type Inquiry, need, readList } from "../../../../shared/domain/inquiry.ts";
 import { type Context, forEach, layersAbove } from "../../../../shared/domain/playbook.ts";
 import { disproved, proved } from "../../../../shared/domain/proof.ts";
 import { approveCertificate } from "../../../../shared/domain/steps/node-health.ts";
@@ -117,9 +117,7 @@ export const csrPending = defineFault({
   settings: Settings,
   detail: Detail,
   *diagnose(input) {
-    const listed = yield* attempt(certificateRequests());
-    if (listed.state === "failed") return skipped(`Certificate requests were not checked: ${listed.reason}`);
-    const waits = waitsIn(listed.state === "present" ? listed.value : []);
+    const waits = waitsIn(yield* readList(certificateRequests()));
     if (waits.length === 0) return healthy("No kubelet waits for a certificate");
 
     const everyone = yield* nodeHealth();

@@ -2,9 +2,9 @@ import type { ServiceRoute } from "../../../../shared/domain/facts/services.ts";
 import { type Pod, pods, podsOn } from "../../../../shared/domain/facts/workloads.ts";
 import { type NoFault, notApplicable } from "../../../../shared/domain/finding.ts";
 import { type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { unsureFor } from "../../../../shared/domain/playbook.ts";
 import type { Proof } from "../../../../shared/domain/proof.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
-import { notChecked } from "../gaps.ts";
 import { crashLog } from "../pods.ts";
 import type { Path } from "../traffic.ts";
 import { cannotMeasure, judgeTraffic } from "./proofs.ts";
@@ -24,7 +24,7 @@ export function visibleDns(): Inquiry<{ dns: ServiceRoute; pods: Pod[] } | NoFau
     const dns = yield* dnsService();
     return dns ? { dns, pods: yield* serverPods() } : notApplicable("The cluster has no DNS Service");
   }
-  return orElse(find(), notChecked);
+  return orElse(find(), unsureFor);
 }
 
 export function* cacheOn(node: string): Inquiry<Pod | undefined> {

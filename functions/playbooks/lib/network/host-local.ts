@@ -7,13 +7,14 @@ import {
   type Lease,
   sandboxIds,
 } from "../../../../shared/domain/facts/cni-state.ts";
+import { nodes } from "../../../../shared/domain/facts/nodes.ts";
 import { podsOn } from "../../../../shared/domain/facts/workloads.ts";
 import { type NoFault, unsure } from "../../../../shared/domain/finding.ts";
-import { all, type Inquiry, orElse, read, readList } from "../../../../shared/domain/inquiry.ts";
+import { all, given, type Inquiry, read, readList } from "../../../../shared/domain/inquiry.ts";
 import { Duration } from "../../../../shared/domain/time.ts";
 import { CNIS } from "../../cni/index.ts";
 import { multus } from "../../cni/others.ts";
-import { commandsFor } from "../../distributions/index.ts";
+import { commandsFor, distributionOf } from "../../distributions/index.ts";
 import type { Cni } from "../adapters.ts";
 import { firstReading } from "../readings.ts";
 import { configFolder } from "./running-cni.ts";
@@ -62,10 +63,12 @@ export function* hostLocalOn(node: string, reading = firstReading): Inquiry<Host
   // The leases come first: a pod made after them cannot then look like a leak.
   const leases = yield* read(reading(hostLocalLeases({ node, folder })));
   if (leases === absent || leases.length === 0) return undefined;
-  const [pods, sandboxes] = yield* all([
+  const { noShell } = distributionOf(yield* readList(nodes()));
+  const [pods, listed] = yield* all([
     readList(reading(podsOn(node))),
-    orElse(readList(reading(sandboxIds({ node }))), () => undefined),
+    noShell ? given(absent) : read(reading(sandboxIds({ node }))),
   ]);
+  const sandboxes = typeof listed === "symbol" ? undefined : listed;
   const held = new Set(pods.map(({ status }) => status.podIP));
   // The API is read for a pod's first address only, so on two stacks its sandbox vouches for the other.
   const alive = new Set([
