@@ -5,10 +5,10 @@ import { type Inquiry, orElse, readList } from "../../../../shared/domain/inquir
 import { unsureFor } from "../../../../shared/domain/playbook.ts";
 import type { Proof } from "../../../../shared/domain/proof.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
+import { CLUSTER_DNS, dnsService } from "../cluster-dns.ts";
 import { crashLog } from "../pods.ts";
 import type { Path } from "../traffic.ts";
 import { cannotMeasure, judgeTraffic } from "./proofs.ts";
-import { CLUSTER_DNS, dnsService } from "./service-paths.ts";
 import { surveyOf } from "./survey.ts";
 
 const isStaying = ({ metadata, status }: Pod) =>

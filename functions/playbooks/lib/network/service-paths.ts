@@ -6,10 +6,9 @@ import { type DaemonSet, daemonSets, type Pod, podsOn } from "../../../../shared
 import { all, type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
 import { familyOf } from "../../../../shared/domain/ipv4.ts";
 import { CNIS, isAgentOf } from "../../cni/index.ts";
+import { dnsService } from "../cluster-dns.ts";
 import type { Attempt } from "../traffic.ts";
 
-/** kubeadm, Kubespray, RKE2 and k3s name the Service differently, and label it alike. */
-export const CLUSTER_DNS = { namespace: "kube-system", labelSelector: "k8s-app=kube-dns" };
 const API_SERVICE = { namespace: "default", fieldSelector: "metadata.name=kubernetes" };
 const MOST_DNS_PODS = 3;
 
@@ -25,11 +24,6 @@ export const serviceName = ({ namespace, name }: Pick<ServiceRoute, "namespace" 
 
 export function isKubeProxy({ metadata: { namespace, labels } }: Pod): boolean {
   return namespace === "kube-system" && [labels["k8s-app"], labels.component].includes("kube-proxy");
-}
-
-export function* dnsService(): Inquiry<ServiceRoute | undefined> {
-  // Oldest first: a cache's own "upstream" Service is added later, with the same label.
-  return (yield* readList(serviceRoutes(CLUSTER_DNS))).at(-1);
 }
 
 function* hasProxy(nodes: readonly Node[]): Inquiry<boolean> {
