@@ -73,7 +73,7 @@ test.each([
     const settings = ClusterConfig.parse({ name: "it", nodeAccess: { pods: false } });
     const config = Config.parse({ policy: { mode: "approve" } });
     const checks = [];
-    for await (const check of checkCluster(config, settings, async () => kubeconfig)) checks.push(check);
+    for await (const check of checkCluster(config, [], settings, async () => kubeconfig)) checks.push(check);
     expect(checks.filter(({ ok }) => !ok)).toEqual([]);
     expect(checks.find(({ name }) => name.includes("kube-flannel")).detail).toMatch(detail);
   },
