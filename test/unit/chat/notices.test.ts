@@ -38,7 +38,10 @@ describe("a stand-in PagerDuty", () => {
       {
         routing_key: CREDENTIALS.pagerduty.routingKey,
         payload: { severity: "error", group: "prod", class: "vxlan-disabled", source: expect.any(String) },
-        links: [{ href: `https://kubemend.test/incidents/${id}` }],
+        links: [
+          { href: `https://kubemend.test/incidents/${id}` },
+          { href: "https://kubemend.test/docs/causes/calico.md#calico-vxlan" },
+        ],
       },
     ]);
 

@@ -55,7 +55,7 @@ export const leftoverCniConfig = defineFault({
     const { refused, started } = yield* sandboxErrors(input);
     const names = [...started, ...refused.map(({ node }) => nameOf(node))];
     if (names.length === 0) return skipped(NO_WAITING_POD);
-    const [sets, cni, nodes] = yield* all([readList(daemonSets()), findCni(), workingNodes(names)]);
+    const nodes = yield* workingNodes(names);
 
     const verdicts = yield* forEach(names, function* (name): Inquiry<Verdict<Detail>> {
       const [node, error] = [
@@ -66,8 +66,11 @@ export const leftoverCniConfig = defineFault({
       const address = error ? undefined : (yield* need(probePod({ node: name }))).address;
       const foreign = node && address ? yield* orElse(isForeign(node, address), () => undefined) : false;
       if (foreign === undefined) return skipped("The CNI's pod ranges could not be read");
-      const strange = plugin && !isCurrent({ file: "", sha256: "", type: plugin }, sets, cni);
       const inOrder = healthy("New pods are set up by the cluster's own CNI");
+      if (!foreign && !plugin) return inOrder;
+
+      const [sets, cni] = yield* all([readList(daemonSets()), findCni()]);
+      const strange = plugin && !isCurrent({ file: "", sha256: "", type: plugin }, sets, cni);
       if (!node || !(foreign || strange)) return inOrder;
 
       const folder = yield* configFolder(name);
