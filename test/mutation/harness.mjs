@@ -6,20 +6,20 @@ export { expect } from "vitest";
 const tests = [];
 let cleanUps = [];
 export const onTestFinished = (cleanUp) => cleanUps.push(cleanUp);
-export const test = (name, run) => tests.push({ name, run, reaches: new Set() });
+export const test = (name, run) => tests.push({ name, run, reaches: new Map() });
 test.each = (rows) => (name, run) => {
   for (const row of rows.map((one) => (Array.isArray(one) ? one : [one])))
     test(format(name, row[0]), () => run(...row));
 };
 
 /** A mutant that makes the engine spin is stopped by the count of its passes, not by the clock. */
-const MOST_PASSES = 20_000;
+const mostPasses = (usual) => 100 + 20 * usual;
 
 async function failureOf(one, active) {
   let passes = 0;
   globalThis.mutant = (id) => {
-    if (active === undefined) one.reaches.add(id);
-    if (id === active && ++passes > MOST_PASSES) throw new Error("It never ends");
+    if (active === undefined) one.reaches.set(id, (one.reaches.get(id) ?? 0) + 1);
+    if (id === active && ++passes > mostPasses(one.reaches.get(id))) throw new Error("It never ends");
     return id === active;
   };
   cleanUps = [];

@@ -520,3 +520,10 @@ test("a workaround's reviews do not count as a fault that keeps coming back", as
   await later(HOUR + MINUTE);
   expect(await statuses()).toEqual(["mitigated", "undone", "undone"]);
 });
+
+test("a cancelled drain is named as begun, since evicted pods do not come back", async () => {
+  const { incident, decide } = await blockedDrain();
+  expect((await decide("cancel", incident)).summary).toMatch(
+    /cannot be undone: Evict the pods on n1 \(begun, and not seen to finish\)\.$/,
+  );
+});

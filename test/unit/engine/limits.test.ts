@@ -445,3 +445,18 @@ test("a node does not count as settled because its namesake in another cluster h
   await later(5 * MINUTE);
   expect(await run("roll", "dev")).toMatchObject(waiting("n1 has not been seen healthy"));
 });
+
+test("a node is taken from before its write is sent, and settles from the end of a slow undo", async () => {
+  const { world, run, decide, skip, engineApi } = await scenario({
+    a: [set("s", "n1", { disruptive: true })],
+  });
+  const taken = async () => (await engineApi.overview(operator)).clusters[0].takenNodes;
+  const duringWrites = [];
+  world.before = async (call) => {
+    if (call !== "write") return;
+    duringWrites.push(await taken());
+    skip(5 * MINUTE);
+  };
+  await decide("undo", await run("a"));
+  expect([duringWrites, await taken()]).toEqual([[["n1"], ["n1"]], ["n1"]]);
+});
