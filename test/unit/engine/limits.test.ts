@@ -460,3 +460,10 @@ test("a node is taken from before its write is sent, and settles from the end of
   await decide("undo", await run("a"));
   expect([duringWrites, await taken()]).toEqual([[["n1"], ["n1"]], ["n1"]]);
 });
+
+test("a control-plane node that a finished plan left cordoned keeps its peers in service", async () => {
+  const { run, later } = await scenario({ a: [cordon("n1")], b: [restart("n2")] }, controlPlane);
+  await run("a");
+  await later(HOUR);
+  expect(await run("b")).toMatchObject(waiting("n1 has not been seen healthy"));
+});
