@@ -8,7 +8,9 @@ export default defineConfig({
     // The default leaves one core idle, which on two cores is half the machine.
     maxWorkers: "100%",
     projects: [
-      { test: { name: "unit", include: ["test/{unit,contract,released}/**/*.test.ts"], ...patient } },
+      {
+        test: { name: "unit", include: ["test/{unit,contract,installs,released}/**/*.test.ts"], ...patient },
+      },
       { test: { name: "services", include: ["test/services/**/*.test.ts"], ...patient } },
     ],
   },

@@ -15,7 +15,7 @@ export interface Circumstances {
   settings?: Record<string, unknown>;
 }
 
-function overruled(fact, answers: Answer[]) {
+export function overruled(fact, answers: Answer[]) {
   for (const [{ kind, key }, answer] of answers.toReversed()) {
     if (kind !== fact.kind || (key !== undefined && key !== fact.key && key !== fact.after?.key)) continue;
     const evidence = typeof answer === "function" ? answer(fact.args, fact) : answer;
