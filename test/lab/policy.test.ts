@@ -1,13 +1,17 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { parse } from "yaml";
+import { kubemend, serve } from "./harness/kubemend.ts";
 import { startLab } from "./harness/lab.ts";
 import { echoes, echoPort, startPod, startTraffic } from "./harness/pods.ts";
 import { until } from "./harness/process.ts";
+import { networkConfig } from "./network/world.ts";
 import { installCalico } from "./stand-ins/calico/install.ts";
 import { calicoObject } from "./stand-ins/calico/objects.ts";
-import { installFlannel } from "./stand-ins/flannel.ts";
+import { flannelTunnel, installFlannel } from "./stand-ins/flannel.ts";
 import { defaultDeny, enforcePolicies, networkPolicy } from "./stand-ins/policy/enforce.ts";
 
-// These hold the lab itself to what other tests rely on: both families carry traffic, and policies bite.
+// These hold the lab to what other tests rely on: both families carry traffic, and policies bite. Then kubemend
+// meets both.
 let lab, cni, traffic, policies, pods;
 
 function onDualStackLab(install) {
@@ -45,7 +49,39 @@ async function open(...paths: string[]) {
   return paths.filter((_, index) => answers[index][0]);
 }
 
-function testWhatEveryCniDoes() {
+const diagnose = (...flags: string[]) =>
+  kubemend(lab, ["diagnose", "--kubeconfig", lab.kubeconfig, ...flags]);
+
+/** Has a server repair whatever it finds, and gives the incident. */
+async function repair() {
+  const server = await serve(lab, { policy: { ...networkConfig().policy, mode: "auto" } });
+  await server.open({ cluster: "lab", kind: "cluster" });
+  const incident = await server.waitFor("repaired");
+  await server.stop();
+  expect(await traffic.state()).toBe("flowing");
+  return incident;
+}
+
+function testWhatEveryCniDoes(device6: string) {
+  test("kubemend finds the cluster healthy in both families", async () => {
+    const { code, stdout, json } = await diagnose("--json");
+    expect(code, stdout).toBe(0);
+    const { paths } = json().findings.find(({ playbook }) => playbook === "paths");
+    expect(paths.filter(({ path }) => path.startsWith("pod TCP, full size"))).toMatchObject(
+      ["", ", IPv6", "", ", IPv6"].map((family) => ({ path: `pod TCP, full size${family}`, works: true })),
+    );
+  });
+
+  test("kubemend finds and repairs a fault of the IPv6 tunnel alone", async () => {
+    await lab.node("n2").sh(`ip link del ${device6}`);
+    expect(await traffic.brokenPaths()).toEqual(["n1>n2 over IPv6", "n2>n1 over IPv6"]);
+    const { findings } = await repair();
+    expect(findings[0]).toMatchObject({
+      cause: "tunnel-device-drift",
+      summary: expect.stringContaining(device6),
+    });
+  });
+
   test("nodes, pods and Services have IPv6 first, and IPv4 second", async () => {
     const families = [expect.stringMatching(/^2001:2:/), expect.stringMatching(/^198\./)];
     const { addresses } = (await lab.kube.get("/api/v1/nodes/n1")).status;
@@ -78,7 +114,18 @@ function testWhatEveryCniDoes() {
 
 describe("with the stand-in Calico", () => {
   onDualStackLab(installCalico);
-  testWhatEveryCniDoes();
+  testWhatEveryCniDoes("vxlan-v6.calico");
+
+  test("under a default-deny policy kubemend is unsure, until the policy that it prints is applied", async () => {
+    await policies.apply(defaultDeny("kube-system"));
+    const { code, stdout } = await diagnose();
+    expect(code, stdout).toBe(3);
+    expect(stdout.replace(/\s+/g, " ")).toContain("NetworkPolicy kube-system/default-deny");
+    const [printed] = /^( +)apiVersion: .*\n(\1.+\n)+/m.exec(stdout);
+    await policies.apply(parse(printed));
+    const after = await diagnose();
+    expect(after.code, after.stdout).toBe(0);
+  });
 
   test("Calico's policies go by their order, and a Kubernetes policy's is 1000", async () => {
     const paths = ["client>far", "near>far", "shop>far"];
@@ -110,13 +157,14 @@ describe("with the stand-in Calico", () => {
     await expect(policies.apply(policy)).rejects.toThrow(`does not enforce a policy's "preDNAT"`);
   });
 
-  test("Felix's VXLAN setting breaks IPv4 alone", async () => {
+  test("Felix's VXLAN setting breaks IPv4 alone, and kubemend repairs it", async () => {
     await cni.setVxlanEnabled(false);
     expect(await traffic.brokenPaths()).toEqual(["n1>n2", "n2>n1"]);
+    expect((await repair()).findings[0].cause).toBe("vxlan-disabled");
   });
 });
 
 describe("with the stand-in Flannel", () => {
   onDualStackLab(installFlannel);
-  testWhatEveryCniDoes();
+  testWhatEveryCniDoes(flannelTunnel.device6);
 });
