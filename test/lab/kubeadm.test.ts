@@ -4,8 +4,11 @@ import { startKubeadmLab } from "./harness/kubeadm.ts";
 import { kubemend, probePods, serve, writeConfig, writes } from "./harness/kubemend.ts";
 import { startMonitoring } from "./harness/monitoring.ts";
 import { echoes, startPod, startTraffic } from "./harness/pods.ts";
+import { until } from "./harness/process.ts";
 import { sshAccess } from "./harness/sshd.ts";
+import { deletePods } from "./network/world.ts";
 import { installCalico } from "./stand-ins/calico/install.ts";
+import { defaultDeny, enforcePolicies, networkPolicy } from "./stand-ins/policy/enforce.ts";
 
 // The tests share one cluster of three control-plane nodes, and run in order. Felix is a stand-in.
 let lab, calico, traffic, ssh;
@@ -33,24 +36,91 @@ test("etcd has three healthy members, and CoreDNS answers through its Service", 
     .toBe(`${lab.serviceCidr.replace("0/24", "1")}\n198.18.255.1\n`);
 });
 
+/** What a look at a node could change by accident. None of this loads anything itself. */
+const traces = () =>
+  Promise.all(
+    lab.nodes.map((node) =>
+      node.sh(`
+      cat /proc/net/ip_tables_names /proc/net/ip6_tables_names
+      cut -d ' ' -f 1 /proc/modules 2>/dev/null | sort
+      nft list tables | sort
+      ip -br link | grep -v '^\\(veth\\|cali\\)' | cut -d ' ' -f 1
+      grep -r --exclude stable_secret . /proc/sys/net/ipv4/ip_forward /proc/sys/net/bridge /proc/sys/net/ipv[46]/conf/all
+      systemctl list-units --type=service --state=active --no-legend --plain | cut -d ' ' -f 1
+      find /etc /opt/cni /usr/local /var/lib/kubemend -xdev -type f -printf '%p %T@\\n' 2>/dev/null | sort`),
+    ),
+  );
+
 test("the healthy cluster diagnoses as healthy, and is left as it was", async () => {
+  const before = await traces();
+  expect(before[0]).toContain("table ip nat");
   const { configFile } = writeConfig(lab, { cluster: { nodeAccess: { ssh: ssh.config } } });
   const { code, stdout } = await kubemend(lab, ["diagnose", "--config", configFile]);
   expect(code, stdout).toBe(0);
   expect(writes(lab)).toEqual([]);
   expect(await probePods(lab)).toEqual([]);
+  expect(await traces()).toEqual(before);
 });
 
-test("Prometheus's alert, delivered by Alertmanager, leads to the VXLAN repair", async () => {
+test("a crashing kube-proxy is a fault, and reading its rules leaves no trace", async () => {
+  const set = "/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy";
+  const { command } = (await lab.kube.get(set)).spec.template.spec.containers[0];
+  const start = async (words: string[]) => {
+    const change = [
+      { op: "replace", path: "/spec/updateStrategy", value: { type: "OnDelete" } },
+      { op: "replace", path: "/spec/template/spec/containers/0/command", value: words },
+    ];
+    await lab.kube.patch(set, change, "json");
+    await deletePods(lab, "kube-proxy", "n2");
+  };
+  const proxy = async () => {
+    const selection = "labelSelector=k8s-app%3Dkube-proxy&fieldSelector=spec.nodeName%3Dn2";
+    const [pod] = await lab.kube.list(`/api/v1/namespaces/kube-system/pods?${selection}`);
+    return pod?.status.containerStatuses?.[0];
+  };
+  await start([...command, "--no-such-flag"]);
+  await until("kube-proxy to crash again", async () => {
+    const status = await proxy();
+    return status?.restartCount > 0 && !status.state.running;
+  });
+  const { spec } = await lab.kube.create({
+    apiVersion: "v1",
+    kind: "Service",
+    metadata: { name: "late", namespace: "kube-system" },
+    spec: { selector: { "k8s-app": "kube-dns" }, ports: [{ port: 53 }] },
+  });
+  const connects = async (pod) =>
+    (await pod.attempt(["socat", "-u", "/dev/null", `TCP:${spec.clusterIP}:53,connect-timeout=1`])).code ===
+    0;
+  await until("the new Service to work on n1", () => connects(traffic.pods[0]));
+  expect(await connects(traffic.pods[1])).toBe(false);
+
+  // The image has no tool for this table, so the node's own must read it. That one could create IPv6's as well.
+  await lab.node("n2").sh("iptables-legacy -t nat -N LEFT-OVER");
+  const before = await traces();
+  const { code, json } = await kubemend(lab, ["diagnose", "--kubeconfig", lab.kubeconfig, "--json"]);
+  const [finding] = json().findings;
+  expect([code, finding.cause, finding.about]).toEqual([1, "kube-proxy-down", ["n2"]]);
+  expect(finding.detail.stale).toEqual([{ namespace: "kube-system", name: "late" }]);
+  expect(finding.instructions.join()).toContain("keeps crashing");
+  expect(await traces()).toEqual(before);
+
+  await start(command);
+  await until("the new Service to work on n2", () => connects(traffic.pods[1]));
+});
+
+async function repairOnAlert(pendingFor?: string) {
+  const earlier = writes(lab).length;
   const server = await serve(lab, { policy: { mode: "auto" } });
   const monitoring = await startMonitoring(lab, "calico-vxlan", {
     url: server.url,
     token: server.tokens.sender,
+    pendingFor,
   });
   expect(await traffic.state()).toBe("flowing");
 
   await calico.setVxlanEnabled(false);
-  // The rule waits a minute before it fires.
+  // The rule waits before it fires.
   expect(await traffic.state()).toBe("broken");
 
   const incident = await server.waitFor("repaired");
@@ -60,8 +130,37 @@ test("Prometheus's alert, delivered by Alertmanager, leads to the VXLAN repair",
   expect(await server.signals()).toContainEqual(
     expect.objectContaining({ name: "CalicoVxlanDeviceMissing" }),
   );
-  expect(writes(lab)).toEqual(["patch felixconfigurations/default"]);
+  expect(writes(lab).slice(earlier)).toEqual(["patch felixconfigurations/default"]);
   await Promise.all([monitoring.stop(), server.stop()]);
+  return incident.proof;
+}
+
+test("Prometheus's alert, delivered by Alertmanager, leads to the VXLAN repair", async () => {
+  expect((await repairOnAlert()).summary).toContain("Pods on n1, n2 and n3 reach each other again");
+});
+
+test("under a default-deny policy the alert leads to the same repair, which is not undone", async () => {
+  const policies = await enforcePolicies(lab);
+  const [near, far] = await Promise.all(
+    ["n1", "n2"].map((node) =>
+      startPod(lab, node, { name: `denied-${node}`, namespace: "kube-system", labels: { app: "denied" } }),
+    ),
+  );
+  expect(await echoes(near, far.address)).toBe(true);
+  // CoreDNS shares the probes' namespace, and stays open.
+  const dns = {
+    podSelector: { matchLabels: { "k8s-app": "kube-dns" } },
+    policyTypes: ["Ingress", "Egress"],
+    ingress: [{}],
+    egress: [{}],
+  };
+  await policies.apply(defaultDeny("kube-system"), networkPolicy("dns", dns, "kube-system"));
+  expect(await echoes(near, far.address)).toBe(false);
+
+  const proof = await repairOnAlert("15s");
+  expect(proof.summary).toContain("reach each other's tunnel addresses");
+  expect(proof.evidence.join()).toContain("NetworkPolicy kube-system/default-deny");
+  await policies.clear();
 });
 
 test("a node that reboots has a new boot id, and its pods talk again", async () => {

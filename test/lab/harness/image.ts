@@ -70,21 +70,18 @@ export const buildImage = (name: string, files: string[]) =>
 export interface ImageOptions {
   /** More programs or files for the toolbox image. */
   programs?: string[];
-  /** What kubemend's default image holds: the stock one's tools, or all of the toolbox's. */
-  probeTools?: "stock" | "toolbox";
-  /** Programs to leave out of that image. BusyBox's applet of the same name then takes the place of one. */
+  /** Programs to leave out of kubemend's default image, which has the stock one's tools. BusyBox's applet of the same name then takes the place of one. */
   probeWithout?: string[];
 }
 
 /** A containerd store with the lab's images and these others, from which every node starts. */
 export async function buildImageStore(options: ImageOptions, others: string[] = []) {
-  const { programs = [], probeTools = "toolbox", probeWithout = [] } = options;
-  const probeFiles = probeTools === "stock" ? stockProbeFiles : toolboxFiles;
+  const { programs = [], probeWithout = [] } = options;
   const archives = await Promise.all([
     buildImage(toolboxImage, [...toolboxFiles, ...programs]),
     buildImage(
       probeImage,
-      probeFiles.filter((file) => !probeWithout.includes(file)),
+      stockProbeFiles.filter((file) => !probeWithout.includes(file)),
     ),
   ]);
   return cached("store", [...archives, ...others]);

@@ -1,3 +1,4 @@
+import { mkdtempSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "yaml";
 import type { Lab } from "./lab.ts";
@@ -8,12 +9,15 @@ const shippedRules = join(import.meta.dirname, "../../../infra/prometheus");
 /**
  * Real node_exporters, a real Prometheus with the shipped rules of `topic` as they are, and a real
  * Alertmanager that delivers to the kubemend at `url`, and keeps trying until that is up.
+ * `pendingFor` shortens the wait of each rule.
  */
 export async function startMonitoring(
   lab: Lab,
   topic: string,
-  { url, token }: Record<"url" | "token", string>,
+  { url, token, pendingFor }: { url: string; token: string; pendingFor?: string },
 ) {
+  const storage = mkdtempSync(join(lab.dir, "monitoring-"));
+  const rules = readFileSync(join(shippedRules, `${topic}.rules.yaml`), "utf8");
   const exporter =
     "prometheus-node-exporter --collector.disable-defaults --collector.netclass --collector.netdev";
   await Promise.all(lab.nodes.map((node) => node.startUnit("node-exporter", exporter.split(" "))));
@@ -30,7 +34,7 @@ export async function startMonitoring(
     "prometheus-alertmanager",
     ...flags({
       "config.file": lab.file("alertmanager.yaml", stringify(routing)),
-      "storage.path": join(lab.dir, "alertmanager"),
+      "storage.path": join(storage, "alertmanager"),
       "web.listen-address": `${lab.address}:9093`,
       "cluster.listen-address": "",
     }),
@@ -38,7 +42,9 @@ export async function startMonitoring(
 
   const scraping = {
     global: { scrape_interval: "2s", evaluation_interval: "2s" },
-    rule_files: [join(shippedRules, `${topic}.rules.yaml`)],
+    rule_files: [
+      lab.file("rules.yaml", pendingFor ? rules.replace(/\bfor: \w+/g, `for: ${pendingFor}`) : rules),
+    ],
     alerting: { alertmanagers: [{ static_configs: [{ targets: [`${lab.address}:9093`] }] }] },
     scrape_configs: [
       { job_name: "node", static_configs: [{ targets: lab.nodes.map(({ address }) => `${address}:9100`) }] },
@@ -48,7 +54,7 @@ export async function startMonitoring(
     "prometheus",
     ...flags({
       "config.file": lab.file("prometheus.yaml", stringify(scraping)),
-      "storage.tsdb.path": join(lab.dir, "prometheus"),
+      "storage.tsdb.path": join(storage, "prometheus"),
       "web.listen-address": `${lab.address}:9090`,
     }),
   ]);
