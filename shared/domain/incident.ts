@@ -89,6 +89,8 @@ export const Repair = z.object({
       ends: z.enum(["undone", "escalated"]),
       /** The plan was only held up, so the breaker does not count it as a failure. */
       heldUp: z.boolean().optional(),
+      /** Its changes may be what cured the fault, so only its Jobs are stopped and its nodes given back. */
+      keepsChanges: z.boolean().optional(),
     })
     .optional(),
 });

@@ -38,7 +38,8 @@ export function leftoversOf(incident: StoredIncident | undefined, actions: reado
     const action = findAction(actions, step);
     const declared = action?.describe(step.input);
     const own = declared && action?.leaves?.(step.input, incident.id);
-    const left = own ?? (kind && declared?.undo !== "needless" && { kind, summary: step.summary });
+    // What cannot be taken back, such as a deleted image, would never leave the list.
+    const left = own ?? (kind && declared?.undoable !== false && { kind, summary: step.summary });
     return left ? { ...left, key: `${incident.target.cluster}/${incident.id}/${index}`, step, receipt } : [];
   });
 }

@@ -6,7 +6,7 @@ export const TRANSITIONS: Record<Status, readonly Status[]> = {
   "awaiting-approval": ["repairing", "no-action", "escalated"],
   deferred: ["diagnosing", "awaiting-approval", "repairing", "verifying", "no-action", "escalated", "undone"],
   repairing: ["diagnosing", "awaiting-approval", "deferred", "verifying", "no-action", "escalated", "undone"],
-  verifying: ["repairing", "repaired", "mitigated", "escalated"],
+  verifying: ["repairing", "repaired", "mitigated", "escalated", "no-action"],
   repaired: ["repairing"],
   // A review retires the workaround, or its owner reverts it.
   mitigated: ["repairing", "repaired", "escalated"],

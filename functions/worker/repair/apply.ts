@@ -11,7 +11,7 @@ import { type Change, entry } from "../incidents/change.ts";
 import { gate, modeOf } from "../incidents/gate.ts";
 import { cutShort, rollback } from "../incidents/rollback.ts";
 import { type Clearance, clear } from "./clearance.ts";
-import { confirm, diagnoseAgain, needsConfirming } from "./confirm.ts";
+import { confirm, diagnoseAgain, needsConfirming, stopOverdue } from "./confirm.ts";
 import {
   actionContext,
   actionNamed,
@@ -194,7 +194,7 @@ async function mayGoOn(context: PlaybookRun, next: PlacedStep): Promise<boolean>
   const { incident, plan, policy, scene } = context;
   if (isOverdue(incident, scene.now)) {
     const reason = `The plan ran out of time at "${next.step.summary}". ${incident.status === "repairing" ? "" : incident.summary}`;
-    await beginUndo(context, reason.trim(), { heldUp: true });
+    await stopOverdue(context, reason.trim());
     return false;
   }
   const gated = gate(incident, plan, policy, scene.now);

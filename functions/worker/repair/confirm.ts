@@ -1,4 +1,4 @@
-import { hasWritten } from "../../../shared/domain/incident.ts";
+import { hasWritten, type StoredIncident, stepsInPlace } from "../../../shared/domain/incident.ts";
 import { orElse } from "../../../shared/domain/inquiry.ts";
 import { MINUTE, SECOND } from "../../../shared/domain/time.ts";
 import { diagnoseInput } from "../diagnosis/diagnose.ts";
@@ -52,6 +52,24 @@ async function stillHolds(context: PlaybookRun): Promise<boolean | string> {
   return findings.find(({ transient }) => transient)?.summary ?? false;
 }
 
+/** Whether an undo would take back more than a cordon, and so might bring the fault back. */
+function mayHaveCured(incident: StoredIncident): boolean {
+  const changes = stepsInPlace(incident).filter(
+    ({ step }) => step.undoable && step.undo !== "restores-service",
+  );
+  return incident.reviewOf === null && changes.length > 0;
+}
+
+function stopHeldUp(context: RepairContext, reason: string, keepsChanges: boolean): Promise<void> {
+  const why = keepsChanges ? " Its changes were kept, since an undo might bring the fault back." : "";
+  return beginUndo(context, reason + why, { heldUp: true, keepsChanges });
+}
+
+/** Ends a plan at its deadline. Its changes are undone only if the fault is seen to have outlived them. */
+export async function stopOverdue(context: PlaybookRun, reason: string): Promise<void> {
+  return stopHeldUp(context, reason, mayHaveCured(context.incident) && (await stillHolds(context)) !== true);
+}
+
 /** A plan that has waited goes on only if the evidence still calls for it. */
 export async function confirm(context: PlaybookRun): Promise<boolean> {
   const { incident, scene } = context;
@@ -66,9 +84,11 @@ export async function confirm(context: PlaybookRun): Promise<boolean> {
   else if (holds && halfDone)
     await commit(context, { repair: { ...progressOf(context), activeAt: scene.now } });
   else if (halfDone)
-    await beginUndo(context, "The plan waited half-way for a long time, and its fault no longer shows.", {
-      heldUp: true,
-    });
+    await stopHeldUp(
+      context,
+      "The plan waited half-way for a long time, and its fault no longer shows.",
+      mayHaveCured(incident),
+    );
   else if (!holds) await diagnoseAgain(context, "The evidence has changed since the plan was made.");
   return holds === true;
 }

@@ -15,8 +15,11 @@ export function explain(error: unknown): string {
 export async function retryLater(context: RepairContext, error: unknown): Promise<boolean> {
   const repair = progressOf(context);
   const now = await context.services.store.now();
-  const passing = error instanceof Failure && (error.kind === "unavailable" || error.kind === "conflict");
-  if (!passing || repair.setbacks >= MAX_RETRIES || isOverdue(context.incident, now)) return false;
+  if (!(error instanceof Failure) || repair.setbacks >= MAX_RETRIES) return false;
+  // A conflict costs no time worth counting, and a Node that is being given back changes often.
+  const passing =
+    error.kind === "conflict" || (error.kind === "unavailable" && !isOverdue(context.incident, now));
+  if (!passing) return false;
   if (error.kind === "unavailable") await context.work.sessions.close();
   const waitMs = error.kind === "conflict" ? 50 * 2 ** repair.setbacks : backOffMs(repair.setbacks);
   await commit(context, {

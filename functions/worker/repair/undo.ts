@@ -27,7 +27,7 @@ type InPlace = PlacedStep & { progress: StepProgress };
 export async function beginUndo(
   context: RepairContext,
   reason: string,
-  more?: Pick<Rollback, "heldUp">,
+  more?: Pick<Rollback, "heldUp" | "keepsChanges">,
 ): Promise<void> {
   const undo = { reason, ends: endingOf(context.incident), ...more };
   await commit(context, ...rollback(progressOf(context), await context.services.store.now(), undo));
@@ -141,9 +141,10 @@ export async function undoNext(context: RepairContext, undo: Rollback): Promise<
   if (running && !stuck) return stopStep(context, running);
 
   // A step that stays may rest on the earlier ones, so they stay too. A node is still given back, unless work runs on it.
+  const keeps = stuck || undo.keepsChanges;
   const next = inPlace.findLast(
     ({ step, progress }) =>
-      step.undoable && !progress.problem && (!stuck || undoOf(incident, step).class === "restores-service"),
+      step.undoable && !progress.problem && (!keeps || undoOf(incident, step).class === "restores-service"),
   );
   if (next && !running) return undoStep(context, next);
 

@@ -1,12 +1,14 @@
 import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
 import { hostNetworkActions } from "../../../functions/actions/host-network.ts";
+import { nodeHealthActions } from "../../../functions/actions/node-health.ts";
 import { setFieldAction } from "../../../functions/actions/set-field.ts";
 import { planView } from "../../../functions/views/plan.ts";
 import { raisePlan } from "../../../functions/worker/action.ts";
 import { Failure } from "../../../shared/domain/failure.ts";
 import { oneWay } from "../../../shared/domain/plan.ts";
 import { setFilesAside } from "../../../shared/domain/steps/host-network.ts";
+import { reclaimDisk } from "../../../shared/domain/steps/node-health.ts";
 import { setField } from "../../../shared/domain/steps/objects.ts";
 import { DAY, HOUR, MINUTE } from "../../../shared/domain/time.ts";
 import { operator } from "../../support/engine/rig.ts";
@@ -280,6 +282,58 @@ test.each([
     reboots,
     false,
   ]);
+});
+
+test.each([
+  ["ten minutes", "mended", 11 * MINUTE, false, "set", "no longer shows.*Still in the cluster: Turn s set"],
+  ["its deadline", "mended", HOUR + 1, true, "set", "ran out of time.*Still in the cluster: Turn s set"],
+  ["its deadline", "on", HOUR + 1, true, "on", "ran out of time.*All that can be undone has been"],
+])(
+  "a plan that is held up for %s, with its fault %s, keeps only a change that may have cured it",
+  async (_, fault, waitMs, budgetBlocks, value, summary) => {
+    const { world, run, later, decide } = await scenario({ a: [set("s"), ...evacuate] });
+    world.budgetBlocks = true;
+    const incident = await run("a");
+    world.set("fault-a", fault);
+    world.budgetBlocks = budgetBlocks;
+    expect(await later(waitMs)).toMatchObject(is("escalated", summary));
+    expect([world.get("s"), world.node("n1").cordoned]).toEqual([value, false]);
+    if (value === "on") return;
+    expect([(await decide("undo", incident)).status, world.get("s")]).toEqual(["undone", "on"]);
+  },
+);
+
+test("a conflict after the deadline does not leave the node cordoned", async () => {
+  const { world, incident, engineApi, later } = await blockedDrain();
+  await engineApi.cancel(incident.id, {}, operator);
+  world.admit = async () => {
+    world.admit = async () => {};
+    throw new Failure("conflict", "The Node has changed", "");
+  };
+  expect([(await later(16 * MINUTE)).status, world.node("n1").cordoned]).toEqual(["undone", false]);
+});
+
+test("cancel closes a plan that found all its steps done, and is being proved", async () => {
+  const { world, run, decide } = await scenario({ a: [set("s")] });
+  world.set("s", "set");
+  world.set("proof", "slow");
+  const incident = await run("a");
+  expect(incident.status).toBe("verifying");
+  expect([await decide("cancel", incident), world.writes]).toMatchObject([is("no-action", "Cancelled"), []]);
+});
+
+test("what nobody can take back is named in the summary, and is not listed for ever", async () => {
+  const real = nodeHealthActions.find(({ name }) => name === reclaimDisk.action);
+  const { world, run, leftovers } = await scenario(
+    { a: [reclaimDisk({ node: "n1", what: "images" })] },
+    {
+      actions: [{ ...real, apply: async () => ({ cleared: "images" }) }],
+      policy: { playbooks: { a: { autoApprove: true } } },
+    },
+  );
+  world.set("proof", "fails");
+  expect(await run("a")).toMatchObject(is("escalated", "This cannot be undone: Remove the images"));
+  expect(await leftovers()).toEqual([]);
 });
 
 const hard = set("s", "n1", { disruptive: true });
