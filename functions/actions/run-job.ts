@@ -7,7 +7,7 @@ import { digest } from "../../shared/domain/json.ts";
 import { runJob } from "../../shared/domain/steps/maintenance.ts";
 import { CREATED_FOR } from "../../shared/domain/steps/objects.ts";
 import { describeSubject, type ObjectRef } from "../../shared/domain/target.ts";
-import { plainLine } from "../../shared/domain/text.ts";
+import { plainLine, sentence } from "../../shared/domain/text.ts";
 import { DAY, SECOND } from "../../shared/domain/time.ts";
 import { type ActionContext, applied, defineAction, NotYet, partial, pending } from "../worker/action.ts";
 
@@ -123,7 +123,14 @@ export const runJobAction = defineAction(runJob, {
     // One that has ended is kept for its log.
     if (!live || complete || failed) return;
     const { uid, deletionTimestamp } = live.metadata;
-    if (!deletionTimestamp) await context.kube.delete({ ...ref, uid }, { foreground: true });
+    try {
+      if (!deletionTimestamp) await context.kube.delete({ ...ref, uid }, { foreground: true });
+    } catch (error) {
+      if (!(error instanceof Failure && error.kind === "denied")) throw error;
+      // The right to delete Jobs is optional. Without it, the node is given back once the Job ends.
+      const waitsFor = `${describeSubject(ref)} must end by itself. ${sentence(error.message)} ${error.remedy}`;
+      throw new NotYet(waitsFor, 10 * SECOND);
+    }
     throw new NotYet(`the pod of ${describeSubject(ref)} must stop first`, SECOND);
   },
   leaves: (input, incidentId) => ({

@@ -140,6 +140,14 @@ test.each([
   expect([world.node("n1").cordoned, (await leftovers()).length]).toEqual([true, 2]);
 });
 
+test("without the right to delete a Job, cancel waits for its end and then gives the node back", async () => {
+  const { world, incident, decide, later } = await runningJob();
+  world.admit = async (what) => what === "delete Job" && Promise.reject(denied());
+  expect(await decide("cancel", incident)).toMatchObject(is("deferred", "must end by itself.*Grant it"));
+  world.job.status = { conditions: [{ type: "Complete", status: "True" }] };
+  expect([(await later(MINUTE)).status, world.node("n1").cordoned]).toEqual(["undone", false]);
+});
+
 test("a Job's own time limit is added to the deadline, and what a plan leaves is listed until it has gone", async () => {
   const { world, run, pass, later, leftovers } = await scenario({ a: [cordon("n1"), job("n1", 7200)] });
   await run("a");
@@ -267,7 +275,7 @@ test("a plan that has written nothing is diagnosed again after a wait, though it
 
 test.each([
   ["goes on if its fault is still there", "on", "repaired", ["prod/n1"]],
-  ["is undone if its fault has gone", "mended", "escalated", []],
+  ["gives the node back if its fault has gone", "mended", "escalated", []],
 ])("a plan that has waited long between two steps %s", async (_, fault, status, reboots) => {
   const { world, run, engineApi, later, resume, latest } = await scenario({
     a: [cordon("n1"), reboot({ node: "n1" }), uncordon("n1")],
