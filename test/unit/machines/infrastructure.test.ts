@@ -4,7 +4,7 @@ import { machineStandDowns } from "../../../functions/playbooks/stand-downs/mach
 import { tryInquiry } from "../../../functions/worker/diagnosis/try-playbook.ts";
 import { listerOf, listMachines } from "../../../shared/clients/cluster-api/inventory.ts";
 import { present } from "../../../shared/domain/evidence.ts";
-import { machines } from "../../../shared/domain/facts/machines.ts";
+import { clusterActivity, machines } from "../../../shared/domain/facts/machines.ts";
 import { Failure } from "../../../shared/domain/failure.ts";
 import { clusterTarget } from "../../../shared/domain/target.ts";
 import { HOUR, MINUTE } from "../../../shared/domain/time.ts";
@@ -285,6 +285,14 @@ describe("vm-powered-off", () => {
     });
   const deployment = (status: object) => (world) =>
     world.cluster.objects.edit("machinedeployments", "default/workers", { status });
+  const controlPlane = (status: string) => (world) =>
+    world.cluster.objects.put({
+      apiVersion: "controlplane.cluster.x-k8s.io/v1beta2",
+      kind: "KubeadmControlPlane",
+      metadata: { namespace: "default", name: "cp", labels: { "cluster.x-k8s.io/cluster-name": "prod" } },
+      spec: { kubeadmConfigSpec: {} },
+      status: { conditions: [{ type: "RollingOut", status }] },
+    });
   const pause = (paused: boolean) => (world) =>
     world.cluster.objects.edit("clusters", "default/prod", { spec: { paused } });
   const hostEvent = (name: string) => (world) => world.push(name, aboutHost("esx-1")).then(world.settle);
@@ -302,6 +310,12 @@ describe("vm-powered-off", () => {
       deployment({ updatedReplicas: 3 }),
       "rolling out",
     ],
+    [
+      "a rollout of the control plane",
+      controlPlane("True"),
+      controlPlane("False"),
+      "rolling out KubeadmControlPlane default/cp",
+    ],
     ["a paused Cluster", pause(true), pause(false), "Cluster default/prod is paused"],
     ["a paused Machine", annotate("paused", ""), annotate("paused", null), "Machine n2 is paused"],
     [
@@ -315,6 +329,12 @@ describe("vm-powered-off", () => {
       hostEvent("EnteringMaintenanceModeEvent"),
       hostEvent("ExitMaintenanceModeEvent"),
       "esx-1, which runs n2, is entering maintenance",
+    ],
+    [
+      "two hours of a host that never reaches maintenance",
+      hostEvent("EnteringMaintenanceModeEvent"),
+      (world) => world.pass(2 * HOUR),
+      "is entering maintenance",
     ],
   ])("like any repair, stands down for %s until that is over", async (_, begin, end, reason) => {
     const { world, vm } = await poweredOff({
@@ -348,4 +368,21 @@ test.each([
   expect(tryInquiry(check, [[machines, present(await listMachines(listerOf(cluster.kube)))]]).result).toBe(
     reason,
   );
+});
+
+test("a rollout does not hold up the repair of a Machine without a Node", async () => {
+  const { cluster, machines: fleet } = await rig({ provider: "vsphere" });
+  fleet.add("new", { address: "10.0.0.99", mac: "00:50:56:00:00:99" });
+  const listed = await listMachines(listerOf(cluster.kube));
+  const [place, rollingOut] = [
+    { namespace: "default", name: "prod" },
+    [{ kind: "MachineDeployment", name: "workers" }],
+  ];
+  const { check } = machineStandDowns.find(({ name }) => name === "cluster-api");
+  const reasonWhen = (paused) =>
+    tryInquiry(check({ target: { kind: "machine", machine: { namespace: "default", name: "new" } } }), [
+      [machines, present(listed)],
+      [clusterActivity, present([{ ...place, paused, rollingOut }])],
+    ]).result;
+  expect([reasonWhen(false), reasonWhen(true)]).toEqual([undefined, expect.stringContaining("is paused")]);
 });
