@@ -14,7 +14,7 @@ import type { ClusterConfig } from "../../../shared/config/cluster.ts";
 import type { Config } from "../../../shared/config/schema.ts";
 import { type Check, check } from "../../../shared/domain/check.ts";
 import { absent } from "../../../shared/domain/evidence.ts";
-import { addressOf, isReady, Node } from "../../../shared/domain/facts/nodes.ts";
+import { addressOf, isReady, isWindows, Node } from "../../../shared/domain/facts/nodes.ts";
 import { DaemonSet } from "../../../shared/domain/facts/workloads.ts";
 import { Failure } from "../../../shared/domain/failure.ts";
 import type { Playbook } from "../../../shared/domain/playbook.ts";
@@ -114,9 +114,7 @@ async function onOneNode(
   attempt: (node: Node, session: NodeSession) => Promise<string>,
 ): Promise<string> {
   const listed = await cluster.kube.list({ groups: [""], plural: "nodes" }, Node);
-  const nodes = (listed === absent ? [] : listed).filter(
-    ({ status }) => status.nodeInfo.operatingSystem !== "windows",
-  );
+  const nodes = (listed === absent ? [] : listed).filter((node) => !isWindows(node));
   const node = nodes.find(isReady) ?? nodes[0];
   if (!node) return "not tried, since the cluster has no node";
   const session = cluster.openSession({ id: newSessionId() });

@@ -1,5 +1,5 @@
 import { KUBELET_SILENCE_MS, NODE_LEASES } from "../../domain/facts/leases.ts";
-import { addressOf, conditionOf, isTalos, type Node } from "../../domain/facts/nodes.ts";
+import { addressOf, conditionOf, isTalos, isWindows, type Node } from "../../domain/facts/nodes.ts";
 import { Failure } from "../../domain/failure.ts";
 import { shellWord } from "../../domain/text.ts";
 import { formatDuration } from "../../domain/time.ts";
@@ -29,8 +29,7 @@ export function unfitForPods(node: Node, silentMs: number): Failure | undefined 
       ? `Look at the ${unit} with: talosctl -n ${shellWord(addressOf(node) ?? name)} service`
       : `Look at the ${unit} on ${name}, or set nodeAccess.ssh so that kubemend can.`;
 
-  if (node.status.nodeInfo.operatingSystem === "windows")
-    return unfit("it runs Windows", "Check it by hand.");
+  if (isWindows(node)) return unfit("it runs Windows", "Check it by hand.");
   if (!ready || ready.status === "Unknown") return unfit("its kubelet is not reporting", look("kubelet"));
   if (silentMs > KUBELET_SILENCE_MS) {
     return unfit(`its kubelet has been silent for ${formatDuration(silentMs)}`, look("kubelet"));

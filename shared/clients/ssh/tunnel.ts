@@ -1,8 +1,8 @@
-import { isIPv6 } from "node:net";
 import { promisify } from "node:util";
 import type { Client, ClientChannel } from "ssh2";
 import type { SshConfig } from "../../config/cluster.ts";
 import { Failure } from "../../domain/failure.ts";
+import { withPort } from "../../domain/ipv4.ts";
 import { shellWord } from "../../domain/text.ts";
 import { describeHop, type Hop } from "./hop.ts";
 import { runOverSsh } from "./run.ts";
@@ -18,7 +18,7 @@ const isProhibited = (error: unknown) => error instanceof Error && "reason" in e
 async function relay({ hop, client }: Through, { host, port }: Hop): Promise<ClientChannel> {
   // A relay that cannot start would look like a host that hangs up.
   await runOverSsh(client, hop, false, { access: "host-network", argv: () => ["socat", "-V"], parse() {} });
-  const target = `TCP:${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  const target = `TCP:${withPort(host, port)}`;
   const channel = await promisify<string, ClientChannel>(client.exec).call(
     client,
     `socat - ${shellWord(target)}`,

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { defineFact } from "../evidence.ts";
+import { familyOf } from "../ipv4.ts";
 import type { ObjectRef } from "../target.ts";
 import { Metadata, MetadataWithOwners } from "./metadata.ts";
 import type { Node } from "./nodes.ts";
@@ -75,7 +76,7 @@ export const blockAffinities = defineFact({
   describe: () => "the address blocks of Calico's nodes",
 });
 
-export const isIpv4Pool = ({ spec }: IpPool): boolean => !spec.cidr.includes(":");
+export const isIpv4Pool = ({ spec }: IpPool): boolean => familyOf(spec.cidr) === "IPv4";
 
 // A disabled pool gives out no new addresses, but its pods still use its tunnel.
 export const usesVxlan = (pool: IpPool): boolean => isIpv4Pool(pool) && pool.spec.vxlanMode !== "Never";

@@ -75,6 +75,10 @@ export function addressOf({ status: { addresses } }: Node, family?: Family): str
   return ofType("InternalIP") ?? ofType("ExternalIP");
 }
 
+/** For a check that any address will serve: nodes may lack a family that their pods have. */
+export const addressPreferring = (node: Node, family: Family): string | undefined =>
+  addressOf(node, family) ?? addressOf(node);
+
 /** One for each family, the cluster's primary one first. */
 export const podCidrsOf = ({ spec: { podCIDR, podCIDRs } }: Node): string[] =>
   podCIDRs ?? (podCIDR ? [podCIDR] : []);

@@ -2,9 +2,9 @@ import { z } from "zod";
 import { again } from "../../../../shared/domain/evidence.ts";
 import { nicDriver, checksumOffload as offloadOn } from "../../../../shared/domain/facts/kernel.ts";
 import { addresses } from "../../../../shared/domain/facts/network.ts";
-import { addressOf } from "../../../../shared/domain/facts/nodes.ts";
+import { addressPreferring } from "../../../../shared/domain/facts/nodes.ts";
 import { networkPolicies } from "../../../../shared/domain/facts/services.ts";
-import { checksumErrors } from "../../../../shared/domain/facts/traffic.ts";
+import { checksumErrors, PING_BYTES } from "../../../../shared/domain/facts/traffic.ts";
 import { type Fault, fault, healthy, unsure } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, readList } from "../../../../shared/domain/inquiry.ts";
 import { setChecksumOffload } from "../../../../shared/domain/steps/host-network.ts";
@@ -74,7 +74,7 @@ function* offloadingSenders(pairs: Pair[], { pods }: Survey) {
 function* toTunnelAddress({ to, device }: Candidate): Inquiry<Attempt[]> {
   const held = (yield* need(addresses({ node: to }))).find(({ ifname }) => ifname === device);
   const address = held?.addr_info[0]?.local;
-  return address ? [{ to, path: "node UDP", check: { kind: "udp", address, bytes: 56 } }] : [];
+  return address ? [{ to, path: "node UDP", check: { kind: "udp", address, bytes: PING_BYTES } }] : [];
 }
 
 /** Sends the failing traffic once more, and counts what each node and its probe pod reject. */
@@ -105,7 +105,7 @@ function* hiddenByHypervisor(senders: Sender[], found: Survey): Inquiry<boolean>
   const drivers = yield* all(
     senders.map(function* ({ node }) {
       const self = found.nodes.find((one) => nameOf(one) === node);
-      const nic = yield* nicHolding(node, self && (addressOf(self, found.family) ?? addressOf(self)));
+      const nic = yield* nicHolding(node, self && addressPreferring(self, found.family));
       return nic && (yield* need(nicDriver({ node, device: nic.ifname })));
     }),
   );

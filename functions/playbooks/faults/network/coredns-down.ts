@@ -2,6 +2,7 @@ import { z } from "zod";
 import { failed } from "../../../../shared/domain/evidence.ts";
 import type { ServiceRoute } from "../../../../shared/domain/facts/services.ts";
 import { deploymentRef, deployments } from "../../../../shared/domain/facts/settings.ts";
+import { PING_BYTES } from "../../../../shared/domain/facts/traffic.ts";
 import { isPodReady, type Pod } from "../../../../shared/domain/facts/workloads.ts";
 import { fault, healthy, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, MissingEvidence, readList } from "../../../../shared/domain/inquiry.ts";
@@ -63,7 +64,7 @@ function* isHung(pod: Pod, dns: ServiceRoute, name: string, settleMs: number): I
   const port = dns.endpoints[0]?.port;
   const attempts: Attempt[] = [
     { to: address, path: "DNS pod UDP", check: lookUp(name, address, port) },
-    { to: address, path: "pod ICMP", check: { kind: "icmp", address, bytes: 56 } },
+    { to: address, path: "pod ICMP", check: { kind: "icmp", address, bytes: PING_BYTES } },
   ];
   for (const reading of [undefined, readingAfter(settleMs)]) {
     const [query, echo] = yield* send(nodeOf(pod), "host", attempts, reading);

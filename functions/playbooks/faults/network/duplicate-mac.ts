@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { code } from "../../../../shared/domain/advice.ts";
 import { links } from "../../../../shared/domain/facts/network.ts";
-import { addressOf, type Node } from "../../../../shared/domain/facts/nodes.ts";
+import { addressPreferring, type Node } from "../../../../shared/domain/facts/nodes.ts";
 import { fault, healthy, type NoFault, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, attempt, type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
 import { forEach, layersAbove, unsureFor } from "../../../../shared/domain/playbook.ts";
@@ -22,7 +22,7 @@ const Detail = z.object({ holders: z.array(Holder) });
 function* holdersOn(nodes: Node[]): Inquiry<Holder[]> {
   const found = nodes.map(function* (self) {
     const node = nameOf(self);
-    const nic = yield* nicHolding(node, addressOf(self, "IPv4") ?? addressOf(self));
+    const nic = yield* nicHolding(node, addressPreferring(self, "IPv4"));
     const tunnels = (yield* need(links({ node }))).filter(({ linkinfo }) => linkinfo?.info_kind === "vxlan");
     return [...(nic ? [nic] : []), ...tunnels].flatMap((link) =>
       link.address ? { node, device: link.ifname, mac: link.address, tunnel: link !== nic } : [],

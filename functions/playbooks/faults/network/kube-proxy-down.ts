@@ -20,7 +20,7 @@ import { possiblePolicies } from "../../lib/control.ts";
 import { notChecked, unlessReplayed } from "../../lib/gaps.ts";
 import { judgeTraffic } from "../../lib/network/proofs.ts";
 import { Restart, restartOf, restartPlan } from "../../lib/network/restart.ts";
-import { connectAttempts, isKubeProxy, serviceName } from "../../lib/network/service-paths.ts";
+import { connectAttempts, isKubeProxy, PROXY_LABELS, serviceName } from "../../lib/network/service-paths.ts";
 import { nameOf, pickSuspects, workingNodes } from "../../lib/nodes.ts";
 import { crashingContainer, stuckReason } from "../../lib/pods.ts";
 import { firstReading, readingAfter, settleSettings } from "../../lib/readings.ts";
@@ -39,8 +39,6 @@ const Detail = z.object({
   stale: z.array(ServiceRoute.pick({ namespace: true, name: true })),
 });
 type Detail = z.infer<typeof Detail>;
-
-const PROXY_LABELS = ["k8s-app=kube-proxy", "component=kube-proxy"];
 
 const HEALTH = {
   silent: "does not answer",
@@ -164,8 +162,8 @@ export const kubeProxyDown = defineFault({
   *diagnose(context) {
     // A pod that cannot run shows in the API, so it is found on nodes outside the sample too.
     const proxies = yield* all(
-      PROXY_LABELS.map((labelSelector) =>
-        orElse(readList(pods({ namespace: "kube-system", labelSelector })), () => []),
+      PROXY_LABELS.map((key) =>
+        orElse(readList(pods({ namespace: "kube-system", labelSelector: `${key}=kube-proxy` })), () => []),
       ),
     );
     const suspects = proxies

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { absent } from "../../../../shared/domain/evidence.ts";
-import { addressOf } from "../../../../shared/domain/facts/nodes.ts";
+import { addressPreferring } from "../../../../shared/domain/facts/nodes.ts";
 import { largestPacket } from "../../../../shared/domain/facts/traffic.ts";
 import { fault, healthy } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, read } from "../../../../shared/domain/inquiry.ts";
@@ -42,10 +42,7 @@ const onlySmallPass = ({ results }: Pair) =>
 function* measure({ ends: [from, to] }: Pair, { pods, nodes, family }: Survey) {
   const [own, peer] = [pods.get(from), pods.get(to)];
   const [ownAddress, peerAddress] = [from, to].map(
-    (name) =>
-      nodes
-        .filter((node) => nameOf(node) === name)
-        .map((node) => addressOf(node, family) ?? addressOf(node))[0],
+    (name) => nodes.filter((node) => nameOf(node) === name).map((node) => addressPreferring(node, family))[0],
   );
   if (!own || !peer || !peerAddress) return [];
   const devices = (yield* findCni())?.devices;

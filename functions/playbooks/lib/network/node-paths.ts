@@ -1,4 +1,5 @@
-import { addressOf, type Node } from "../../../../shared/domain/facts/nodes.ts";
+import { addressPreferring, type Node } from "../../../../shared/domain/facts/nodes.ts";
+import { PING_BYTES } from "../../../../shared/domain/facts/traffic.ts";
 import { all, type Inquiry, orElse } from "../../../../shared/domain/inquiry.ts";
 import { type Family, headerBytes } from "../../../../shared/domain/ipv4.ts";
 import { nicHolding } from "../links.ts";
@@ -9,16 +10,15 @@ import type { Survey } from "./survey.ts";
 const KUBELET_PORT = 10_250;
 
 function* pathsFrom(node: Node, peers: readonly Node[], family: Family): Inquiry<TrafficResult[]> {
-  const own = (one: Node) => addressOf(one, family) ?? addressOf(one);
-  const nic = yield* nicHolding(nameOf(node), own(node));
+  const nic = yield* nicHolding(nameOf(node), addressPreferring(node, family));
   const attempts = peers.flatMap((peer): Attempt[] => {
-    const [to, address] = [nameOf(peer), own(peer)];
+    const [to, address] = [nameOf(peer), addressPreferring(peer, family)];
     if (peer === node || !address) return [];
     const full = Math.min(nic?.mtu ?? 1500, 65_000) - headerBytes(address);
     return [
-      { to, path: "node ICMP", check: { kind: "icmp", address, bytes: 56 } },
+      { to, path: "node ICMP", check: { kind: "icmp", address, bytes: PING_BYTES } },
       { to, path: "node TCP", check: { kind: "connect", address, port: KUBELET_PORT } },
-      { to, path: "node UDP", check: { kind: "udp", address, bytes: 56 } },
+      { to, path: "node UDP", check: { kind: "udp", address, bytes: PING_BYTES } },
       { to, path: "node ICMP, full size", check: { kind: "icmp", address, bytes: full } },
     ];
   });

@@ -22,8 +22,11 @@ export interface KnownServices {
 export const serviceName = ({ namespace, name }: Pick<ServiceRoute, "namespace" | "name">): string =>
   `${namespace}/${name}`;
 
+/** kubeadm and RKE2 each give it one of these labels. */
+export const PROXY_LABELS = ["k8s-app", "component"];
+
 export function isKubeProxy({ metadata: { namespace, labels } }: Pod): boolean {
-  return namespace === "kube-system" && [labels["k8s-app"], labels.component].includes("kube-proxy");
+  return namespace === "kube-system" && PROXY_LABELS.some((key) => labels[key] === "kube-proxy");
 }
 
 function* hasProxy(nodes: readonly Node[]): Inquiry<boolean> {

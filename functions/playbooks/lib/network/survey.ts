@@ -1,7 +1,7 @@
 import type { FailedEvidence } from "../../../../shared/domain/evidence.ts";
 import type { Node } from "../../../../shared/domain/facts/nodes.ts";
 import type { ServiceRoute } from "../../../../shared/domain/facts/services.ts";
-import { addressIn, type ProbePod, probePod } from "../../../../shared/domain/facts/traffic.ts";
+import { addressIn, PING_BYTES, type ProbePod, probePod } from "../../../../shared/domain/facts/traffic.ts";
 import type { NoFault } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
 import { Family, familyOf, headerBytes } from "../../../../shared/domain/ipv4.ts";
@@ -12,7 +12,6 @@ import { nameOf, workingNodes } from "../nodes.ts";
 import { type Attempt, isBetweenPods, labelOf, NEEDS_TOOLS, send, type TrafficResult } from "../traffic.ts";
 import { findServices, serviceAttempts } from "./service-paths.ts";
 
-const SMALL_BYTES = 56;
 /** Several segments even with jumbo frames. */
 const BULK_BYTES = 32_768;
 
@@ -51,9 +50,9 @@ function podAttempts(
   if (!address || !addressIn(own, family)) return [];
   const full = Math.min(own.mtu, peer.mtu, 65_000) - headerBytes(address);
   return [
-    { to, path: "pod ICMP", check: { kind: "icmp", address, bytes: SMALL_BYTES } },
-    { to, path: "pod TCP", check: { kind: "tcp", address, bytes: SMALL_BYTES } },
-    { to, path: "pod UDP", check: { kind: "udp", address, bytes: SMALL_BYTES } },
+    { to, path: "pod ICMP", check: { kind: "icmp", address, bytes: PING_BYTES } },
+    { to, path: "pod TCP", check: { kind: "tcp", address, bytes: PING_BYTES } },
+    { to, path: "pod UDP", check: { kind: "udp", address, bytes: PING_BYTES } },
     { to, path: "pod ICMP, full size", check: { kind: "icmp", address, bytes: full } },
     { to, path: "pod TCP, full size", check: { kind: "tcp", address, bytes: bulkBytes } },
     // socat sends one datagram for each read, and a pipe delivers only this much in one piece.
