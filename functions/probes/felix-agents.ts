@@ -7,7 +7,7 @@ import {
   type FelixVariable,
   felixAgents,
 } from "../../shared/domain/facts/felix-agents.ts";
-import { Condition, Metadata, MetadataWithOwners } from "../../shared/domain/facts/metadata.ts";
+import { Condition, Metadata, MetadataWithFieldSets } from "../../shared/domain/facts/metadata.ts";
 import { Container, daemonSets, isHarmless, selectorOf } from "../../shared/domain/facts/workloads.ts";
 import { Failure } from "../../shared/domain/failure.ts";
 import { defineProbe } from "../worker/probe.ts";
@@ -21,7 +21,7 @@ const AgentPod = z.object({
 });
 
 const ConfigMap = z.object({
-  metadata: MetadataWithOwners,
+  metadata: MetadataWithFieldSets,
   data: z.record(z.string(), z.string()).default({}),
 });
 type ReadConfigMap = (name: string) => Promise<z.infer<typeof ConfigMap> | Absent | "forbidden">;

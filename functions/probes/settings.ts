@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { absent } from "../../shared/domain/evidence.ts";
-import { MetadataWithOwners } from "../../shared/domain/facts/metadata.ts";
+import { MetadataWithFieldSets } from "../../shared/domain/facts/metadata.ts";
 import {
   configMapKey,
   Deployment,
@@ -15,7 +15,7 @@ import { plainLine } from "../../shared/domain/text.ts";
 import { defineProbe } from "../worker/probe.ts";
 
 const ConfigMap = z.object({
-  metadata: MetadataWithOwners,
+  metadata: MetadataWithFieldSets,
   data: z.record(z.string(), z.string()).default({}),
 });
 

@@ -13,7 +13,7 @@ import { setFieldAction } from "../../functions/actions/set-field.ts";
 import { connectCluster } from "../../shared/clients/fleet/fleet.ts";
 import { dryRunOf } from "../../shared/clients/kube.ts";
 import { Config } from "../../shared/config/schema.ts";
-import { lastChange, MetadataWithOwners } from "../../shared/domain/facts/metadata.ts";
+import { lastChange, MetadataWithFieldSets } from "../../shared/domain/facts/metadata.ts";
 import { replaceMachine } from "../../shared/domain/steps/machines.ts";
 import { CORDONED_FOR, cordon, drain, runJob, uncordon } from "../../shared/domain/steps/maintenance.ts";
 import { approveCertificate } from "../../shared/domain/steps/node-health.ts";
@@ -309,7 +309,7 @@ test("of two writers in one second, the field's own manager is named", async () 
     ["z-labeller", "note"],
   ])
     await lab.kube.patch(`${pathOf(object)}?fieldManager=${manager}`, { data: { [key]: "1" } });
-  const { metadata } = await kube.getObject(object, z.object({ metadata: MetadataWithOwners }));
+  const { metadata } = await kube.getObject(object, z.object({ metadata: MetadataWithFieldSets }));
   expect(["mtu", "note"].map((key) => lastChange(metadata, ["data", key]).by)).toEqual([
     "a-tuner",
     "z-labeller",

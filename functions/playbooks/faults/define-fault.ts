@@ -14,7 +14,8 @@ import { distributionNamed, distributionOf } from "../distributions/index.ts";
 import { KUBEADM_DNS_SERVICE, withoutKubespray } from "../distributions/kubeadm.ts";
 import type { Install } from "../lib/adapters.ts";
 import { dnsService } from "../lib/cluster-dns.ts";
-import { noting, ownersOfEdits, respectHost, respectOwners } from "../lib/limits.ts";
+import { respectHost } from "../lib/hosts-without-shell.ts";
+import { noting, ownersOfEdits, respectOwners } from "../lib/owned-edits.ts";
 import type { Remediation } from "../lib/remediation.ts";
 
 type Spec<Settings, Detail> = Omit<Playbook<Settings, Detail>, "causes" | "settings" | "plan" | "retire">;

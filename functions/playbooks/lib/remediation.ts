@@ -12,3 +12,14 @@ export interface Remediation
   /** What holds on any install. The adapters' own advice is added to it. */
   permanentFix: Advice;
 }
+
+/** The same repair, for a person to make. */
+export function asInstructions(
+  { steps = [], instructions = [], permanentFix }: Remediation,
+  why: Advice,
+): Remediation {
+  return {
+    instructions: [...why, ...steps.map(({ summary }) => `${summary}.`), ...instructions],
+    permanentFix,
+  };
+}

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { defineFact } from "../evidence.ts";
 import { familyOf } from "../ipv4.ts";
 import type { ObjectRef } from "../target.ts";
-import { Metadata, MetadataWithOwners } from "./metadata.ts";
+import { Metadata, MetadataWithFieldSets } from "./metadata.ts";
 import type { Node } from "./nodes.ts";
 import type { Container, DaemonSet } from "./workloads.ts";
 
@@ -31,7 +31,7 @@ export const IpPool = CalicoObject.extend({
 export type IpPool = z.infer<typeof IpPool>;
 
 export const FelixConfiguration = CalicoObject.extend({
-  metadata: MetadataWithOwners,
+  metadata: MetadataWithFieldSets,
   spec: z
     .looseObject({ vxlanEnabled: z.boolean().optional(), nodeSelector: z.string().optional() })
     .default({}),

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { defineFact } from "../evidence.ts";
-import { MetadataWithOwners } from "./metadata.ts";
+import { MetadataWithFieldSets } from "./metadata.ts";
 
 export const FelixVariable = z.object({
   name: z.string(),
@@ -8,7 +8,7 @@ export const FelixVariable = z.object({
   value: z.string().optional(),
   hiddenIn: z.string().optional(),
   /** Where the value comes from, unless it is a literal in the pod. */
-  configMap: z.object({ metadata: MetadataWithOwners, key: z.string() }).optional(),
+  configMap: z.object({ metadata: MetadataWithFieldSets, key: z.string() }).optional(),
 });
 export type FelixVariable = z.infer<typeof FelixVariable>;
 

@@ -47,7 +47,7 @@ export const Metadata = z.object({
 export type Metadata = z.infer<typeof Metadata>;
 
 /** For an object whose settings are diagnosed. The sets of fields are large, and kept only where they tell writers apart. */
-export const MetadataWithOwners = Metadata.extend({
+export const MetadataWithFieldSets = Metadata.extend({
   managedFields: z
     .array(Manager.extend({ fieldsV1: z.unknown().optional() }))
     .default([])
@@ -78,7 +78,7 @@ function owns(fieldsV1: unknown, path: Path): boolean {
 
 /** The manager of the field at `path`, or else the object's last writer. Times are in seconds, so there may be several. */
 export function lastChange(
-  { managedFields }: z.infer<typeof MetadataWithOwners>,
+  { managedFields }: z.infer<typeof MetadataWithFieldSets>,
   path?: Path,
 ): { by: string; at: string } | undefined {
   const writers = managedFields.flatMap(({ manager, time, subresource, fieldsV1 }) =>

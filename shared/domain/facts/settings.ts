@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { defineFact } from "../evidence.ts";
 import type { ObjectRef } from "../target.ts";
-import { Condition, keeping, Metadata, MetadataWithOwners } from "./metadata.ts";
+import { Condition, keeping, Metadata, MetadataWithFieldSets } from "./metadata.ts";
 
 const At = z.object({ namespace: z.string(), name: z.string() });
 
@@ -9,7 +9,7 @@ const At = z.object({ namespace: z.string(), name: z.string() });
 export const configMapKey = defineFact({
   name: "config-map-key",
   args: At.extend({ key: z.string() }),
-  value: z.object({ metadata: MetadataWithOwners, value: z.string().optional() }),
+  value: z.object({ metadata: MetadataWithFieldSets, value: z.string().optional() }),
   describe: ({ namespace, name, key }) => `${key} in ConfigMap ${namespace}/${name}`,
 });
 
@@ -44,7 +44,7 @@ export const deployments = defineFact({
 
 export const Installation = z.object({
   apiVersion: z.string(),
-  metadata: MetadataWithOwners,
+  metadata: MetadataWithFieldSets,
   spec: z
     .object({
       calicoNetwork: z

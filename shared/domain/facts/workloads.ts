@@ -2,7 +2,7 @@ import { z } from "zod";
 import { defineFact } from "../evidence.ts";
 import type { ObjectRef } from "../target.ts";
 import { clip } from "../text.ts";
-import { Condition, keeping, Metadata, MetadataWithOwners } from "./metadata.ts";
+import { Condition, keeping, Metadata, MetadataWithFieldSets } from "./metadata.ts";
 
 // Anyone may put a password in a variable or a flag, so only settings known to be harmless keep their values.
 const NETWORK_VARIABLE =
@@ -126,7 +126,7 @@ export type Pod = z.infer<typeof Pod>;
 const Count = z.number().default(0);
 
 export const DaemonSet = z.object({
-  metadata: MetadataWithOwners,
+  metadata: MetadataWithFieldSets,
   spec: z.object({
     selector: z.object({ matchLabels: z.record(z.string(), z.string()).default({}) }).prefault({}),
     updateStrategy: z

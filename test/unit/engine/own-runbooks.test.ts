@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { z } from "zod";
 import { checkRunbooks } from "../../../functions/hosts/checks/runbooks.ts";
 import { readYamlRunbook } from "../../../functions/hosts/runbooks/yaml.ts";
-import { lastChange, MetadataWithOwners } from "../../../shared/domain/facts/metadata.ts";
+import { lastChange, MetadataWithFieldSets } from "../../../shared/domain/facts/metadata.ts";
 import { fault, healthy, skipped } from "../../../shared/domain/finding.ts";
 import { read } from "../../../shared/domain/inquiry.ts";
 import { definePlaybook } from "../../../shared/domain/playbook.ts";
@@ -132,7 +132,7 @@ test("the last change of a setting names the field's manager, and both writers w
     time: "2026-01-01T00:00:00Z",
     fieldsV1: { "f:spec": { [`f:${key}`]: {} } },
   });
-  const metadata = MetadataWithOwners.parse({
+  const metadata = MetadataWithFieldSets.parse({
     name: "a",
     uid: "a",
     managedFields: [entry("ansible", "vxlan"), entry("calico", "log")],

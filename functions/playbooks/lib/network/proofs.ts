@@ -35,7 +35,7 @@ function describeSuccess(pairs: Pair[]): string {
  * Judges each family by itself. Where the repair does not say which one it was for, a difference between them
  * may be another fault, and so proves nothing either way.
  */
-function inEachFamily(survey: Survey, judge: (pairs: Pair[]) => Proof | undefined): Proof {
+function judgeEachFamily(survey: Survey, judge: (pairs: Pair[]) => Proof | undefined): Proof {
   if (survey.stopped.pods) return cannotMeasure(survey);
   const proofs = Family.options.flatMap((family) => {
     const results = survey.everyResult.filter(({ check }) => familyOf(check.address) === family);
@@ -55,7 +55,7 @@ export function* pairsConnect(
   family?: Family,
 ): Inquiry<Proof> {
   const survey = yield* surveyOf(pairs.flat(), { services: false, bulkBytes, family });
-  return inEachFamily(survey, (found) => {
+  return judgeEachFamily(survey, (found) => {
     const tried = found.filter(({ ends }) => pairs.some((pair) => pair.every((end) => ends.includes(end))));
     if (tried.length < pairs.length) return undefined;
     return judgeTraffic(
@@ -67,7 +67,7 @@ export function* pairsConnect(
 
 /** Pod traffic between a node and at least one peer. Another peer may have a fault of its own. */
 export function* nodeConnects(node: string, peers: readonly string[], family?: Family): Inquiry<Proof> {
-  return inEachFamily(yield* surveyOf([node, ...peers], { services: false, family }), (found) => {
+  return judgeEachFamily(yield* surveyOf([node, ...peers], { services: false, family }), (found) => {
     const own = found.filter(({ ends }) => ends.includes(node));
     if (own.length === 0) return undefined;
     const working = own.filter((pair) => !isBroken(pair));

@@ -1,19 +1,14 @@
 import { z } from "zod";
-import type { Advice } from "../../../shared/domain/advice.ts";
 import { Metadata } from "../../../shared/domain/facts/metadata.ts";
 import type { Finding } from "../../../shared/domain/finding.ts";
 import type { Inquiry, Known } from "../../../shared/domain/inquiry.ts";
 import type { Step } from "../../../shared/domain/plan.ts";
-import { setFilesAside, setSysctl, unmanageDevices } from "../../../shared/domain/steps/host-network.ts";
-import { reclaimDisk } from "../../../shared/domain/steps/node-health.ts";
 import { deleteObject, setField } from "../../../shared/domain/steps/objects.ts";
-import { restartUnit, startUnit } from "../../../shared/domain/steps/units.ts";
 import { describeSubject } from "../../../shared/domain/target.ts";
-import type { Distribution } from "./adapters.ts";
 import { ownerOf } from "./ownership.ts";
-import type { Remediation } from "./remediation.ts";
+import { asInstructions, type Remediation } from "./remediation.ts";
 
-// What no built-in plan may do on an install, whichever fault made it.
+// Keeps every built-in plan, whichever fault made it, from editing what another tool owns.
 
 type Owners = NonNullable<Finding["owners"]>;
 
@@ -50,13 +45,6 @@ export function ownersOfEdits(steps: readonly Step[], values: Set<unknown>): Own
   return owned.length > 0 ? Object.fromEntries(owned) : undefined;
 }
 
-function byHand({ steps = [], instructions = [], permanentFix }: Remediation, why: Advice): Remediation {
-  return {
-    instructions: [...why, ...steps.map(({ summary }) => `${summary}.`), ...instructions],
-    permanentFix,
-  };
-}
-
 /** kubemend's own annotation on an object changes nothing that its owner declares. */
 const isOwnMark = ({ change }: Step) => change?.path.startsWith("metadata.annotations.kubemend.io/");
 
@@ -77,16 +65,5 @@ export function respectOwners(remediation: Remediation, owners: Owners = {}): Re
     ({ what, owner }) =>
       `${what} belongs to ${owner.name}, which would put back an edit made in the cluster. Make its change in ${owner.source}.`,
   );
-  return byHand(remediation, [...new Set(why)]);
-}
-
-const NEED_A_SHELL = [setSysctl, setFilesAside, unmanageDevices, startUnit, restartUnit, reclaimDisk];
-
-export function respectHost(remediation: Remediation, { name, noShell }: Distribution): Remediation {
-  const needsShell = remediation.steps?.some((step) =>
-    NEED_A_SHELL.some(({ action }) => action === step.action),
-  );
-  return noShell && needsShell
-    ? byHand(remediation, [`${name} has no shell, so kubemend cannot make this change.`])
-    : remediation;
+  return asInstructions(remediation, [...new Set(why)]);
 }
