@@ -1,5 +1,5 @@
+import { askWhoHas } from "../../shared/clients/commands/arp.ts";
 import {
-  askWhoHas,
   countChecksumErrors,
   countReceived,
   describePod,

@@ -4,6 +4,7 @@ import { mkdtempSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { askWhoHas } from "../../shared/clients/commands/arp.ts";
 import { listLinks } from "../../shared/clients/commands/ip.ts";
 import {
   findTunnelDropRules,
@@ -11,7 +12,7 @@ import {
   readNetworkSysctls,
 } from "../../shared/clients/commands/kernel.ts";
 import { findAddressesWithoutRules } from "../../shared/clients/commands/services.ts";
-import { askWhoHas, describePod, searchLargestPacket } from "../../shared/clients/commands/traffic.ts";
+import { describePod, searchLargestPacket } from "../../shared/clients/commands/traffic.ts";
 import { isFlowBased } from "../../shared/domain/facts/network.ts";
 
 const which = (name: string) =>
@@ -107,6 +108,10 @@ test("a flow-based VXLAN device is told from a fixed one", () => {
 test.each(["arping", "arping=busybox"])("%s is judged by what it sent", (arping) => {
   expect(run(askWhoHas("eth0", "10.1.0.9", false), NIC, [arping]).value()).toEqual([]);
   expect(run(askWhoHas("eth9", "10.1.0.9", false), NIC, [arping]).value).toThrow("who-has");
+});
+
+test("another program named arping is not asked who has an address", () => {
+  expect(run(askWhoHas("eth0", "10.1.0.9", false), NIC, ["arping=uname"]).value).toThrow("arping: not found");
 });
 
 test("a ping that cannot forbid fragments does not pass for a dead path", () => {

@@ -78,3 +78,15 @@ export function askSegment(address: string): NodeCommand<string[]> {
     parse: repliers,
   });
 }
+
+/** The MACs that claim an address. Its `owner` asks from 0.0.0.0, and hears only the others. */
+export function askWhoHas(device: string, address: string, owner: boolean): NodeCommand<string[]> {
+  return script({
+    name: "who-has",
+    access: "host-network",
+    text: `${ARP}
+      arp "$1" -c 2 -w 1 -I "$2" "$3"`,
+    args: [owner ? "-D" : "-b", device, address],
+    parse: repliers,
+  });
+}

@@ -198,19 +198,3 @@ export function sendBurst(address: string, device: string) {
     },
   });
 }
-
-/** arping's exit codes differ by version and maker, so only its count shows that the question was sent. */
-export function askWhoHas(device: string, address: string, owner: boolean): NodeCommand<string[]> {
-  return script({
-    name: "who-has",
-    access: "host-network",
-    needs: ["arping"],
-    text: `said=$(arping "$1" -c 2 -w 1 -I "$2" "$3"); echo "$said"; echo "$said" | grep -q '^Sent [1-9]'`,
-    args: [owner ? "-D" : "-b", device, address],
-    parse: (lines) => [
-      ...new Set(
-        lines.flatMap((line) => /reply from \S+ \[([\da-f:]{17})]/i.exec(line)?.[1]?.toLowerCase() ?? []),
-      ),
-    ],
-  });
-}
