@@ -78,6 +78,14 @@ test.each([rules, findTunnelDropRules(4789)])(
 test("rules that a tool fails to print are not taken for none", () => {
   const tools = [...STOCK, ...LEGACY.map((name) => `${name}=uname`)];
   expect(run(rules, both("legacy"), tools).value).toThrow("could not be read");
+  expect(run(rules, both("nft"), ["nft", "iptables-nft-save=uname"]).value).toThrow("could not be read");
+});
+
+test("a table that iptables cannot translate is not taken for an empty one", () => {
+  const setUp = `${both("nft")}; nft add rule ip nat OUTPUT jhash ip saddr mod 2 == 1 accept`;
+  expect(run(rules, setUp).value).toThrow("could not be read");
+  // What was found elsewhere is there, whatever that table holds.
+  expect(run(findAddressesWithoutRules(["fd00::1:5"]), setUp).value()).toEqual([]);
 });
 
 test("a rule that drops the tunnel's port is found in IPv6 too", () => {

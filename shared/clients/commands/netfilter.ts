@@ -33,7 +33,7 @@ rules() {
     for table in $(legacy_tables $family "$1"); do $(legacy_save $family) -c -t "$table" || echo unreadable; done
     [ -n "$nft_loaded" ] || continue
     # nft does not always show the targets of the rules that iptables made.
-    if has "$family"tables-nft-save; then "$family"tables-nft-save -c \${1:+-t "$1"}; fi
+    if has "$family"tables-nft-save; then "$family"tables-nft-save -c \${1:+-t "$1"} || echo unreadable; fi
   done
   [ -n "$nft_loaded" ] && has nft || return 0
   if [ -z "$1" ]; then nft list ruleset || echo unreadable; return; fi

@@ -27,10 +27,12 @@ function ipvsSpelling(text: string): string {
 }
 
 // The mode need not be known: kube-proxy clears the rules of the other modes when it starts.
+// For a table with a rule that it cannot translate, iptables prints only a comment, and exits 0.
 const LIST_RULES = `${READ_RULES}
 can_read nat
 { printf '%s\\n' unreadable "$@" ""; rules nat; cat /proc/net/ip_vs; } 2>/dev/null | awk -F '[][ \\t/,{}]+' '
   !listed { if ($0 == "") listed = 1; else wanted[$0] = 1; next }
+  /^# Table .* is incompatible/ { $0 = "unreadable" }
   { for (i = 1; i <= NF; i++) {
       word = $i
       if (word ~ /^[^:]*:[^:]*$/) sub(/:.*/, "", word)
@@ -47,10 +49,11 @@ export function findAddressesWithoutRules(addresses: string[]): NodeCommand<stri
     args: addresses.flatMap((address) => [address, ipvsSpelling(address)]),
     timeoutMs: 45_000,
     parse(found) {
-      assertAllRead(found);
-      return addresses.filter(
+      const lacking = addresses.filter(
         (address) => !found.includes(address) && !found.includes(ipvsSpelling(address)),
       );
+      if (lacking.length > 0) assertAllRead(found);
+      return lacking;
     },
   });
 }
