@@ -1,3 +1,4 @@
+import { podCidrsOf } from "../../../shared/domain/facts/nodes.ts";
 import { given } from "../../../shared/domain/inquiry.ts";
 import type { Cni } from "../lib/adapters.ts";
 import { ownerOf } from "../lib/ownership.ts";
@@ -13,7 +14,7 @@ export const antrea: Cni = {
   bridged: false,
   needsPodCidr: true,
   devices: ["antrea-*", "genev_sys_*", "vxlan_sys_*"],
-  podRanges: ({ spec }) => given(spec.podCIDR ? [spec.podCIDR] : []),
+  podRanges: (node) => given(podCidrsOf(node)),
   lowerMtu({ set }, mtu) {
     const place =
       (set && ownerOf(set.metadata))?.source ?? "antrea-agent.conf of the ConfigMap antrea-config";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Advice, code } from "../../../../shared/domain/advice.ts";
-import { nodeRef, nodes } from "../../../../shared/domain/facts/nodes.ts";
+import { nodeRef, nodes, podCidrsOf } from "../../../../shared/domain/facts/nodes.ts";
 import { events } from "../../../../shared/domain/facts/workloads.ts";
 import { fault, healthy, unsure, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, given, type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
@@ -31,7 +31,7 @@ function* inHostLocal(error: SandboxError): Inquiry<Verdict<Detail>> {
   const stale = state.unowned.filter(({ ageMs }) => ageMs > 60_000);
   if (stale.length > 0 || state.unowned.length > state.leases.length / 2)
     return healthy(`Not all addresses of ${node} are in use by pods`);
-  const range = error.node.spec.podCIDR;
+  const range = podCidrsOf(error.node).join(", ");
   return fault<Detail>("ipam-exhausted", {
     subject: nodeRef(error.node),
     summary: `All ${state.leases.length} pod addresses of ${node}${range ? ` (${range})` : ""} are in use`,
