@@ -52,6 +52,15 @@ test("a check that needs traffic does not pass from the API alone", async () => 
   ]);
 });
 
+test("kube-proxy's check does not pass when no node is Ready", async () => {
+  const { findings } = await benchOf(
+    ...["n1", "n2", "n3"].map((node) =>
+      edits("nodes", node, { status: { conditions: [{ type: "Ready", status: "False" }] } }),
+    ),
+  ).diagnose();
+  expect(exitCodeFor(of(findings, "kube-proxy-down"))).toBe(3);
+});
+
 test("on a healthy cluster, each playbook by itself exits 0", async () => {
   const { findings } = await diagnoseWithAll({});
   expect(findings.filter(({ playbook }) => exitCodeFor(of(findings, playbook)) !== 0)).toEqual([]);

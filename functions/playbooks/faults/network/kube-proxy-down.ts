@@ -17,7 +17,7 @@ import { disproved, unproved } from "../../../../shared/domain/proof.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { distributionOf } from "../../distributions/index.ts";
 import { possiblePolicies } from "../../lib/control.ts";
-import { notChecked, unlessReplayed } from "../../lib/gaps.ts";
+import { cannotLook, NEEDS_TRAFFIC, notChecked, unlessReplayed } from "../../lib/gaps.ts";
 import { judgeTraffic } from "../../lib/network/proofs.ts";
 import { Restart, restartOf, restartPlan } from "../../lib/network/restart.ts";
 import { connectAttempts, isKubeProxy, PROXY_LABELS, serviceName } from "../../lib/network/service-paths.ts";
@@ -171,7 +171,7 @@ export const kubeProxyDown = defineFault({
       .filter((pod) => crashingContainer(pod) || stuckReason(pod))
       .flatMap(({ spec }) => spec.nodeName ?? []);
     const working = yield* workingNodes([...context.nodes, ...pickSuspects(context, suspects)]);
-    if (working.length === 0) return skipped("No node is Ready");
+    if (working.length === 0) return cannotLook("No node is Ready", NEEDS_TRAFFIC);
     return yield* all(
       working.map(function* (node) {
         return { about: [nameOf(node)], ...(yield* orElse(examine(node, context), unsureFor)) };
