@@ -216,9 +216,8 @@ describe("containerd's sample config", () => {
   });
 
   test("is not ruled out when the DaemonSets cannot be read", async () => {
-    expect((await findingOf("leftover-cni-config", flannel, sample, cannotRead(daemonSets))).verdict).toBe(
-      "unsure",
-    );
+    const finding = await findingOf("leftover-cni-config", flannel, sample, cannotRead(daemonSets));
+    expect(finding).toMatchObject({ skipped: true, remedy: expect.any(String) });
   });
 });
 

@@ -11,6 +11,7 @@ import { setFilesAside } from "../../../../shared/domain/steps/host-network.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { CNI_PLUGINS, findCni } from "../../cni/index.ts";
 import type { Cni } from "../../lib/adapters.ts";
+import { cannotLook } from "../../lib/gaps.ts";
 import { scopeOf } from "../../lib/network/pairs.ts";
 import { nodeConnects } from "../../lib/network/proofs.ts";
 import { configFolder, isForeign } from "../../lib/network/running-cni.ts";
@@ -64,8 +65,8 @@ export const leftoverCniConfig = defineFault({
       ];
       const plugin = error && failingPlugin(error.message);
       const address = error ? undefined : (yield* need(probePod({ node: name }))).address;
-      const foreign = node && address ? yield* orElse(isForeign(node, address), () => undefined) : false;
-      if (foreign === undefined) return skipped("The CNI's pod ranges could not be read");
+      const foreign = node && address ? yield* orElse(isForeign(node, address), (lack) => lack) : false;
+      if (typeof foreign === "object") return cannotLook(foreign.reason, foreign.remedy);
       const inOrder = healthy("New pods are set up by the cluster's own CNI");
       if (!foreign && !plugin) return inOrder;
 
