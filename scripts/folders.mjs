@@ -60,6 +60,7 @@ export const folders = {
   "functions/playbooks/lib/network": adapters,
   "functions/playbooks/lib/node": adapters,
   "functions/playbooks/lib/machine": adapters,
+  "functions/playbooks/lib/trace": [...adapters, "functions/playbooks/lib/policy"],
   "functions/playbooks/faults": adapters,
   // No fault imports another. One that needs several files has a folder of its own, with an index.ts.
   "functions/playbooks/faults/network": fault,
@@ -122,7 +123,10 @@ export const folders = {
     ...under("functions", "worker", "ingest", "hosts", "hosts/modules", "demo/simulation", "demo/scenarios"),
   ],
 
-  "functions/cli/handlers": [...terminal, ...under("functions", "api", "worker/**", "hosts", "hosts/checks")],
+  "functions/cli/handlers": [
+    ...terminal,
+    ...under("functions", "api", "worker/**", "hosts", "hosts/checks", "playbooks/lib/trace"),
+  ],
   "functions/cli/wait": [
     ...terminal,
     ...under("functions", "worker/diagnosis", "playbooks", "playbooks/lib", "hosts", "cli/handlers"),

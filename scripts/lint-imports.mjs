@@ -7,7 +7,15 @@ import { folders } from "./folders.mjs";
 const TABLE = "scripts/folders.mjs";
 const FAULTS = "functions/playbooks/faults";
 const PURE = /^(functions\/playbooks|shared\/domain)\//;
-const PURE_MODULES = ["zod", "yaml", "croner", "ipaddr.js", "node:crypto", "node:util"];
+const PURE_MODULES = [
+  "zod",
+  "yaml",
+  "croner",
+  "ipaddr.js",
+  "fastest-levenshtein",
+  "node:crypto",
+  "node:util",
+];
 
 const root = process.argv[2] ?? ".";
 const rows = Object.keys(folders);

@@ -6,6 +6,7 @@ import { addDemo } from "./commands/demo.ts";
 import { addDiagnosis, addSetUp } from "./commands/local.ts";
 import { addRemote } from "./commands/remote.ts";
 import { addStore } from "./commands/store.ts";
+import { addTrace } from "./commands/trace.ts";
 import { addWait } from "./commands/wait.ts";
 
 export const program = new Command("kubemend")
@@ -19,6 +20,6 @@ export const program = new Command("kubemend")
   );
 
 program.commandsGroup("Without a server:");
-for (const add of [addDiagnosis, addWait, addDemo, addSetUp, addStore]) add(program);
+for (const add of [addDiagnosis, addTrace, addWait, addDemo, addSetUp, addStore]) add(program);
 program.commandsGroup("Against a server (KUBEMEND_URL, KUBEMEND_TOKEN):");
 for (const add of [addRemote, addAudit]) add(program);

@@ -108,6 +108,14 @@ export async function openOneShot(config: Config, overrides: Pick<Overrides, "fl
       );
     },
 
+    /** The same, with the evidence from which it can be answered again offline. */
+    async record<T>(cluster: string | undefined, inquiry: Inquiry<T>, options: Looking = {}) {
+      return looking(await findCluster({ fleet, plugins: parts }, cluster), options, async (gatherer) => ({
+        answer: await gatherer.answer(inquiry),
+        facts: gatherer.record(),
+      }));
+    },
+
     /** Safe to call while a diagnosis runs, as on Ctrl-C: its pods are removed. */
     async close(): Promise<void> {
       if (closing.signal.aborted) return;

@@ -22,6 +22,8 @@ export interface NodeCommand<T> {
   access: Access;
   /** `hostRoot` goes before a path on the host: `/host` in a pod, and empty over SSH or as `host-root`. */
   argv(hostRoot: string): string[];
+  /** With `host-root`: in a pod, it runs the image's programs, and finds the host's files under `hostRoot`. */
+  imageTools?: boolean;
   timeoutMs?: number;
   /** If the probe image lacks a program, it runs again as `host-root`, with the host's own. */
   orOnHost?: boolean;

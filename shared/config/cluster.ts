@@ -45,6 +45,7 @@ export const NodeAccessConfig = z.strictObject({
   startTimeout: PositiveDuration.prefault("90s").describe(
     "How long a probe pod may take to start, its image pull included",
   ),
+  trace: z.boolean().default(true).describe("Lets a trace add its temporary rules, which only watch"),
   ssh: SshConfig.optional(),
 });
 export type NodeAccessConfig = z.infer<typeof NodeAccessConfig>;

@@ -31,7 +31,7 @@ export function addDiagnosis(program: Command): void {
   program
     .command("replay")
     .description("diagnose an exported incident again, offline")
-    .argument("<file>", "the JSON from `incidents export`")
+    .argument("<file>", "the JSON from `incidents export` or `trace --json`")
     .option(...VERBOSE)
     .addOption(configOption())
     .addOption(jsonOption())

@@ -3,6 +3,7 @@ import { phrase } from "../../../shared/config/explain.ts";
 import { readText } from "../../../shared/config/text.ts";
 import { Bundle } from "../../../shared/domain/overview.ts";
 import { iso } from "../../../shared/domain/time.ts";
+import { RecordedTrace } from "../../../shared/domain/trace.ts";
 import { describeIssues } from "../../api/input.ts";
 import { loadPlaybooks } from "../../hosts/playbooks.ts";
 import { exitCodeFor, UsageError } from "../../terminal/exit.ts";
@@ -10,10 +11,11 @@ import { note, printJson } from "../../terminal/output.ts";
 import { printReport } from "../../terminal/views/report.ts";
 import { replay as diagnoseAgain } from "../../worker/diagnosis/replay.ts";
 import { readConfig } from "./settings.ts";
+import { replayTrace } from "./trace.ts";
 
 const WHERE_FROM = "`kubemend incidents export ID` writes one.";
 
-async function readBundle(file: string): Promise<Bundle> {
+async function readBundle(file: string): Promise<Bundle | RecordedTrace> {
   const text = await readText(file).catch((error: unknown) => {
     throw new UsageError(`Cannot read ${file}: ${whyUnreadable(error)}.`);
   });
@@ -23,6 +25,8 @@ async function readBundle(file: string): Promise<Bundle> {
   } catch {
     throw new UsageError(`${file} is not valid JSON, so it is no exported incident. ${WHERE_FROM}`);
   }
+  const trace = RecordedTrace.safeParse(data);
+  if (trace.success) return trace.data;
   const bundle = Bundle.safeParse(data, { error: phrase });
   if (bundle.success) return bundle.data;
   throw new UsageError(
@@ -31,7 +35,9 @@ async function readBundle(file: string): Promise<Bundle> {
 }
 
 export async function replay(file: string, options: { config?: string; json?: boolean; verbose?: boolean }) {
-  const { caseFile, incident } = await readBundle(file);
+  const bundle = await readBundle(file);
+  if ("recording" in bundle) return replayTrace(bundle.recording, options.json);
+  const { caseFile, incident } = bundle;
   if (!caseFile) {
     const why = incident.mergedInto
       ? `it was merged. Export ${incident.mergedInto}`

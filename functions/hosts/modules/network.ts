@@ -5,12 +5,20 @@ import { kernelProbes } from "../../probes/kernel.ts";
 import { networkPolicyProbes } from "../../probes/network-policy.ts";
 import { serviceProbes } from "../../probes/services.ts";
 import { settingProbes } from "../../probes/settings.ts";
+import { traceProbes } from "../../probes/trace.ts";
 import type { Module } from "./module.ts";
 
 export const networkModule: Module = {
   playbooks: catalogue.network,
   parts: () => ({
-    probes: [...kernelProbes, ...serviceProbes, ...networkPolicyProbes, ...settingProbes, ...cniStateProbes],
+    probes: [
+      ...kernelProbes,
+      ...serviceProbes,
+      ...networkPolicyProbes,
+      ...settingProbes,
+      ...cniStateProbes,
+      ...traceProbes,
+    ],
     actions: hostNetworkActions,
   }),
 };

@@ -12,6 +12,8 @@ export const antrea: Cni = {
   replacesKubeProxy: true,
   // Open vSwitch is no Linux bridge.
   bridged: false,
+  chains: /^ANTREA-/,
+  datapath: { name: "Open vSwitch", watch: (from, to) => [`antctl trace-packet -S ${from} -D ${to}`] },
   needsPodCidr: true,
   devices: ["antrea-*", "genev_sys_*", "vxlan_sys_*"],
   podRanges: (node) => given(podCidrsOf(node)),

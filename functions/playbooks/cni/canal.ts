@@ -16,6 +16,7 @@ export const canal: Cni = {
     const set = calicoNodeSet(sets);
     return set && (isCanal(set) || flannelContainer(set)) ? { set } : undefined;
   },
+  chains: /^cali(-|co$)|^FLANNEL-|^flannel-ipv[46]$/,
   bridged: false,
   devices: ["cali*", "flannel*"],
   // Calico's plugin gives pods a fixed MTU, whatever Flannel finds on the NIC.

@@ -8,6 +8,8 @@ export const cilium: Cni = {
   pluginTypes: ["cilium-cni"],
   inAlerts: /cilium/,
   replacesKubeProxy: true,
+  chains: /^(OLD_)?CILIUM_/,
+  datapath: { name: "eBPF", watch: () => ["cilium-dbg monitor --type drop"] },
   bridged: false,
   rangeFull: /via local cilium agent.*(CIDR ranges are exhausted|range is full)/,
   devices: ["cilium_*", "lxc*"],

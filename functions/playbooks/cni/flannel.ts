@@ -98,6 +98,7 @@ function interfaceChange({ set, distribution }: RunningCni, wrong: Node[]): Sett
 export const flannel: Cni = {
   name: "Flannel",
   agent: /(^|-)flannel($|-)/,
+  chains: /^FLANNEL-|^flannel-ipv[46]$/,
   pluginTypes: ["flannel"],
   inAlerts: /flannel/,
   // Annotations outlive a CNI, so they alone never say that it runs.

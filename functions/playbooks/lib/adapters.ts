@@ -139,6 +139,16 @@ export interface Cni {
   lowerMtu?(cni: RunningCni, mtu: number, overhead: number): Inquiry<SettingChange>;
   /** By node, for those that should have a VXLAN device for this family. */
   tunnels?(cni: RunningCni, family: Family): Inquiry<[string, TunnelRecord][]>;
+  /** Matches the netfilter tables and chains that it writes. */
+  chains?: RegExp;
+  /** Where it moves packets out of netfilter's sight. */
+  datapath?: {
+    name: string;
+    /** Matches its tc programs, if that datapath is a choice. */
+    programs?: RegExp;
+    /** Its own commands that show the fate of packets from this address. */
+    watch(source: string, destination: string): string[];
+  };
   /** The file in the CNI's config folder with the token that its plugin shows to the API server. */
   tokenFile?: string;
   bgp?: {

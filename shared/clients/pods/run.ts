@@ -12,7 +12,7 @@ export async function runInPod(
   { namespace, name, node, image }: RunningPod & { node: string; image: string },
   command: NodeCommand<unknown>,
 ): Promise<CommandResult> {
-  const onHost = command.access === "host-root";
+  const onHost = command.access === "host-root" && !command.imageTools;
   const words = command.argv(onHost ? "" : HOST_MOUNT);
   const argv = onHost ? ["chroot", HOST_MOUNT, ...words] : words;
   const notInImage = (what: string | undefined) =>

@@ -20,6 +20,8 @@ export const calico: Cni = {
     const set = calicoNodeSet(sets);
     return set && { set };
   },
+  chains: /^cali(-|co$)/,
+  datapath: { name: "eBPF", programs: /\bcali/, watch: () => ["calico-node -bpf counters dump"] },
   bridged: false,
   devices: ["cali*", "tunl*", "vxlan.calico", "vxlan-v6.calico"],
   *podRanges(node) {

@@ -1,0 +1,119 @@
+import { type Inquiry, orElse } from "../../../../shared/domain/inquiry.ts";
+import type { Hop, Trace, TraceRequest } from "../../../../shared/domain/trace.ts";
+import { findCni } from "../../cni/index.ts";
+import { asAddress, isSix, kindOf, withPort } from "./addresses.ts";
+import { toAddress, toEnd, toService } from "./destination.ts";
+import { endOf, findHost, findService, type Host, invalid, parseReference, type Reference } from "./ends.ts";
+import { follow, type Outcome, outcome } from "./follow.ts";
+import { type Flow, labelOf, nameOf } from "./model.ts";
+import { resolve, serviceNamed } from "./names.ts";
+import { sitesOf } from "./watch.ts";
+
+const [SMALLEST, LARGEST] = [68, 65_535];
+
+/** Throws `Refusal` for what is wrong whatever the cluster holds. */
+export function parseRequest({ from, to, size }: TraceRequest): { from: Reference; to: Reference } {
+  const source = parseReference(from);
+  if ((source.kind !== "pod" && source.kind !== "node") || source.port)
+    throw invalid("A trace starts from pod/NS/NAME or node/NAME, with no port");
+  if (typeof size === "number" && !(size >= SMALLEST && size <= LARGEST))
+    throw invalid(`The size is that of the whole IP packet, from ${SMALLEST} to ${LARGEST} bytes`);
+  return { from: source, to: parseReference(to) };
+}
+
+/** A cloud's metadata service is link-local, and so is a node's DNS cache. */
+function* refuseOddAddress({ from, address, port, protocol }: Flow): Inquiry<void> {
+  const kind = address ? kindOf(address) : "unicast";
+  if (["multicast", "broadcast", "unspecified"].includes(kind))
+    throw invalid(`${address} is not the address of one host`);
+  if (kind !== "linkLocal") return;
+  const resolvers =
+    port === 53 && protocol !== "icmp" ? (yield* sitesOf(from, [])).sites[0].stack.resolver.nameservers : [];
+  if (!resolvers.includes(address))
+    throw invalid(
+      `${address} is link-local. The only such address that is traced is the sender's own resolver, on port 53`,
+    );
+}
+
+function describe({ from, protocol, address, port, service, backends: [to] }: Flow): string {
+  const far = service ? `Service ${nameOf(service.object)}` : to?.node && labelOf(to);
+  const at = address ? withPort(address, port) : `port ${port}`;
+  return `${protocol.toUpperCase()} from ${labelOf(from)} to ${far ? `${far} (${at})` : at}`;
+}
+
+function conclude(flow: string, found: Outcome, before: Hop[] = []): Trace {
+  const result = found.drop ? "dropped" : found.unseen.length > 0 ? "unsure" : "delivered";
+  return { result, flow, ...found, hops: [...before, ...found.hops], findings: [], plan: null };
+}
+
+/** Which families to try, as `true` for IPv6, the sender's first one first. */
+function familiesOf({ addresses }: Host, { family }: TraceRequest, theirs?: string[]): boolean[] {
+  if (family) return [family === 6];
+  const own = [...new Set(addresses.map(isSix))];
+  const shared = own.filter((six) => theirs?.some((address) => isSix(address) === six) ?? true);
+  return shared.length > 0 ? shared : own;
+}
+
+function* traceParsed(request: TraceRequest, source: Reference, target: Reference): Inquiry<Trace> {
+  const host = yield* findHost(source);
+  const cni = yield* orElse(findCni(), () => undefined);
+  const wish = { protocol: request.protocol, port: target.port };
+  const sender = (theirs?: string[]) => endOf(host, familiesOf(host, request, theirs)[0] ?? false);
+  const hops: Hop[] = [];
+
+  function* byAddress(address: string): Inquiry<Flow> {
+    if (request.family && isSix(address) !== (request.family === 6))
+      throw invalid(`${address} is no IPv${request.family} address`);
+    return yield* toAddress(endOf(host, isSix(address)), address, wish);
+  }
+
+  function* byName(name: string): Inquiry<Flow | Outcome> {
+    const found = yield* orElse(resolve(host, name, familiesOf(host, request), cni), (lack) => lack);
+    if ("address" in found) {
+      hops.push(found.hop);
+      return yield* byAddress(found.address);
+    }
+    if (!("state" in found)) return found;
+    const service = yield* serviceNamed(name, sender());
+    if (service) return yield* toService(sender(service.spec.clusterIPs), service, wish);
+    return outcome({
+      unseen: [{ summary: `The name ${name} was not looked up. ${found.reason}.`, advice: [found.remedy] }],
+    });
+  }
+
+  function* flowTo(): Inquiry<Flow | Outcome> {
+    if (target.kind === "address") return yield* byAddress(target.name);
+    if (target.kind === "name") return yield* byName(target.name);
+    if (target.kind !== "service") {
+      const far = yield* findHost(target);
+      const from = sender(far.addresses);
+      return yield* toEnd(from, endOf(far, isSix(from.address)), wish);
+    }
+    const service = yield* findService(target);
+    const { externalName, clusterIPs } = service.spec;
+    if (externalName) return yield* asAddress(externalName) ? byAddress(externalName) : byName(externalName);
+    const own = clusterIPs.filter((one) => one !== "None");
+    const from = sender(own.length > 0 ? own : undefined);
+    if (own.length > 0)
+      endOf({ ...host, label: `Service ${nameOf(service)}`, addresses: own }, isSix(from.address));
+    return yield* toService(from, service, wish);
+  }
+
+  const flow = yield* flowTo();
+  if (!("from" in flow)) return conclude(`From ${host.label} to ${request.to}`, flow);
+  yield* refuseOddAddress(flow);
+  const query =
+    flow.protocol === "udp" && flow.port === 53 ? "kubernetes.default.svc.cluster.local" : undefined;
+  return conclude(describe(flow), yield* follow({ ...flow, query, cni }, request.size), hops);
+}
+
+/** Follows one flow, and says where it ends. Throws `Refusal` for an end that is misspelt or does not exist. */
+export function* traceFlow(request: TraceRequest): Inquiry<Trace> {
+  const { from, to } = parseRequest(request);
+  return yield* orElse(traceParsed(request, from, to), ({ reason, remedy }) =>
+    conclude(
+      `From ${request.from} to ${request.to}`,
+      outcome({ unseen: [{ summary: `Nothing was traced. ${reason}.`, advice: [remedy] }] }),
+    ),
+  );
+}
