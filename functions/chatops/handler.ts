@@ -3,11 +3,11 @@ import { type Incident, isOpen, OPEN_STATUSES, Status } from "../../shared/domai
 import type { Actor } from "../../shared/domain/journal.ts";
 import { secretsIn } from "../../shared/domain/redact.ts";
 import { describeTarget } from "../../shared/domain/target.ts";
-import { shortHash } from "../views/wording.ts";
+import { pauseNotice, shortHash } from "../views/wording.ts";
 import type { Runtime } from "../worker/runtime.ts";
 import { type Command, HELP, parseCommand } from "./command.ts";
 import { scrubber, summarize } from "./incident-summary.ts";
-import { describePause, incidentsMessage, statusMessage } from "./listings.ts";
+import { incidentsMessage, statusMessage } from "./listings.ts";
 import { type Decision, incidentMessage, type Message, say, shortId } from "./message.ts";
 
 /** Someone in a chat, as its adapter knows them. A right that they lack is undefined. */
@@ -142,7 +142,8 @@ export function chatHandler({ engineApi, store, fleet, config, log }: Runtime): 
       }
       case "pause": {
         const { cluster, forMs, reason } = command;
-        return say(scrub(describePause(await engineApi.pause({ cluster, forMs, reason }, asOperator(user)))));
+        const pause = await engineApi.pause({ cluster, forMs, reason }, asOperator(user));
+        return say(scrub(pauseNotice(pause, Date.parse(pause.since))));
       }
       case "resume": {
         const actor = asOperator(user);

@@ -2,9 +2,11 @@ import { z } from "zod";
 import { Incident, type Status } from "../../shared/domain/incident.ts";
 import { Plan } from "../../shared/domain/plan.ts";
 import { redactText } from "../../shared/domain/redact.ts";
-import { clip, plainBlock, plainLine } from "../../shared/domain/text.ts";
+import { clip, plainBlock, plainLine, sentence } from "../../shared/domain/text.ts";
+import type { Passage } from "../views/advice.ts";
 import { type CauseView, type IncidentView, incidentView } from "../views/incident.ts";
 import { describeStep, type PlanView } from "../views/plan.ts";
+import { ChatAdvice, shortened } from "./advice.ts";
 
 const Lines = z.array(z.string());
 
@@ -40,11 +42,13 @@ export const IncidentSummary = Incident.pick({
     })
     .nullable(),
   plan: Plan.pick({ hash: true, risk: true })
-    .extend({ steps: Lines, reach: z.string(), cautions: Lines })
+    .extend({ steps: Lines, reach: z.string(), cautions: Lines, undoCautions: Lines.optional() })
     .nullable(),
   /** What a person should do next. */
   instructions: Lines,
   permanentFix: z.string().nullable(),
+  /** The same two, with sentences and commands told apart. */
+  advice: ChatAdvice.optional(),
   ruledOut: Lines,
 });
 export type IncidentSummary = z.infer<typeof IncidentSummary>;
@@ -68,6 +72,15 @@ export function summarize(
   const view = incidentView(incident);
   const { cause, plan } = view;
   const permanentFix = cause?.permanentFix.map(({ text }) => text).join("\n");
+  const forChat = (passages: Passage[], limit: number) =>
+    shortened(
+      passages.map(({ kind, text }) => ({ kind, text: scrubBlock(text, limit) })),
+      id,
+    );
+  const advice = {
+    instructions: forChat(instructionsOf(view, status), 1000),
+    permanentFix: forChat(cause?.permanentFix ?? [], 1500),
+  };
   return {
     id,
     status,
@@ -91,10 +104,12 @@ export function summarize(
         (step) => scrub(step, 400),
       ),
       reach: scrub(plan.reach),
-      cautions: cautionsOf(plan, id, scrub),
+      cautions: cautionsOf(plan.cautions, id, scrub),
+      undoCautions: cautionsOf(undoCautionsOf(plan), id, scrub),
     },
-    instructions: atMost(8, instructionsOf(view, status), (line) => scrubBlock(line, 1000)),
+    instructions: advice.instructions.map(({ text }) => text),
     permanentFix: permanentFix ? scrubBlock(permanentFix, 1500) : null,
+    advice,
     ruledOut: ruledOutLines(view, scrub),
   };
 }
@@ -120,16 +135,22 @@ function faultOf(cause: CauseView, scrub: Scrub): NonNullable<IncidentSummary["f
 }
 
 /** All of them, whole. Past what every chat can show, the approver is told where to read them. */
-function cautionsOf({ cautions }: PlanView, id: string, scrub: Scrub): string[] {
+function cautionsOf(cautions: string[], id: string, scrub: Scrub): string[] {
   const all = cautions.map((caution) => scrub(caution, 1000));
   const fit = all.slice(0, 10).filter((_, index) => all.slice(0, index + 1).join("").length <= 1800);
   const rest = `… and ${all.length - fit.length} more. Read them first: kubemend incidents show ${id}`;
   return fit.length < all.length ? [...fit, rest] : all;
 }
 
-function instructionsOf({ cause, gaps }: IncidentView, status: Status): string[] {
-  if (cause) return [cause.toConfirm ?? [], cause.instructions.map(({ text }) => text)].flat();
-  return status === "escalated" ? gaps.flatMap(({ remedy }) => remedy ?? []) : [];
+/** A chat's question has no room for the undo's steps, so it names only those that stay. */
+function undoCautionsOf({ undo }: PlanView): string[] {
+  return [...undo.steps.flatMap(({ summary, stays }) => (stays ? sentence(summary) : [])), ...undo.cautions];
+}
+
+function instructionsOf({ cause, gaps }: IncidentView, status: Status): Passage[] {
+  const said = (text: string | undefined): Passage[] => (text ? [{ kind: "sentence", text }] : []);
+  if (cause) return [...said(cause.toConfirm), ...cause.instructions];
+  return status === "escalated" ? gaps.flatMap(({ remedy }) => said(remedy)) : [];
 }
 
 const REASONS_SHOWN = 8;

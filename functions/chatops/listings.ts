@@ -1,25 +1,18 @@
 import { type Incident, leadFinding } from "../../shared/domain/incident.ts";
-import type { Overview, Pause } from "../../shared/domain/overview.ts";
+import type { Overview } from "../../shared/domain/overview.ts";
 import { describeTarget } from "../../shared/domain/target.ts";
 import { count, listOf } from "../../shared/domain/text.ts";
-import { formatDuration } from "../../shared/domain/time.ts";
-import { LEFTOVERS_TITLE, leftoversView } from "../views/leftovers.ts";
+import { LEFTOVERS_TITLE, leftoversView, TAKEN_NODES_TITLE } from "../views/leftovers.ts";
+import { pauseNotice, relativeTime } from "../views/wording.ts";
 import type { Scrub } from "./incident-summary.ts";
 import { bulleted, type Message, type Part, shortId, stateOf } from "./message.ts";
 
 const MOST_LINES = 15;
 
-const ago = (at: string, now: number) => `${formatDuration(Math.max(1000, now - Date.parse(at)))} ago`;
-
-export function describePause({ cluster, by, reason, until }: Pause): string {
-  const end = until ? `until ${until.slice(0, 16).replace("T", " ")} UTC` : "until someone resumes them";
-  return `Repairs in ${cluster ?? "every cluster"} are paused by ${by} ${end}${reason ? `: ${reason}` : "."}`;
-}
-
-function describeIncident(incident: Incident, now: number): string {
+function incidentLine(incident: Incident, now: number): string {
   const what = leadFinding(incident)?.cause;
   const where = describeTarget(incident.target);
-  const when = ago(incident.createdAt, now);
+  const when = relativeTime(incident.createdAt, now);
   return `${shortId(incident.id)} ${stateOf(incident)}: ${what ? `${what} on ` : ""}${where}, ${when}`;
 }
 
@@ -47,15 +40,18 @@ export function statusMessage(overview: Overview, scrub: Scrub): Message {
   );
   const lists = {
     "Needs attention": alerts.map(({ summary }) => summary),
-    "Repairs are stopped": [...pauses.map(describePause), ...breakers],
+    "Repairs are stopped": [...pauses.map((pause) => pauseNotice(pause, now)), ...breakers],
     Clusters: clusters.toSorted((a, b) => b.openIncidents - a.openIncidents).map(describeCluster),
+    [TAKEN_NODES_TITLE]: clusters.flatMap(({ name, takenNodes }) =>
+      takenNodes.length > 0 ? `${name}: ${listOf(takenNodes)}` : [],
+    ),
     Sources: sources
       .toSorted((a, b) => Number(b.problem !== null) - Number(a.problem !== null))
       .map(
         ({ name, lastHeardAt: at, problem }) =>
-          `${name}: ${problem ?? (at ? ago(at, now) : "not heard yet")}`,
+          `${name}: ${problem ?? (at ? relativeTime(at, now) : "not heard yet")}`,
       ),
-    "Workarounds in place": workarounds.map((incident) => describeIncident(incident, now)),
+    "Workarounds in place": workarounds.map((incident) => incidentLine(incident, now)),
     [LEFTOVERS_TITLE]: leftoversView(overview).map(
       ({ cluster, summary, incidentId }) => `${cluster}: ${summary} (${shortId(incidentId)})`,
     ),
@@ -64,7 +60,7 @@ export function statusMessage(overview: Overview, scrub: Scrub): Message {
 }
 
 export function incidentsMessage(open: Incident[], closed: Incident[], now: number, scrub: Scrub): Message {
-  const lines = (incidents: Incident[]) => incidents.map((incident) => describeIncident(incident, now));
+  const lines = (incidents: Incident[]) => incidents.map((incident) => incidentLine(incident, now));
   const preview = open.length + closed.length === 0 ? "No incidents." : count(open.length, "open incident");
   return listing(preview, { Open: lines(open), "Closed lately": lines(closed) }, scrub);
 }

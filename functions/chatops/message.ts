@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { describeTarget } from "../../shared/domain/target.ts";
+import type { Passage } from "../views/advice.ts";
 import { CANCEL_MEANS, decisionsOn } from "../views/decisions.ts";
-import { describeHelp } from "../views/manual.ts";
+import { consoleUrl, describeHelp } from "../views/manual.ts";
 import { shortHash } from "../views/wording.ts";
 import type { IncidentSummary } from "./incident-summary.ts";
 
@@ -56,10 +57,6 @@ export function say(...lines: [string, ...string[]]): Message {
 /** The end of an id is its random part, and short enough to type on a phone. */
 export const shortId = (id: string): string => id.slice(-8);
 
-export function consoleUrl(publicUrl: string | undefined, path: string): string | undefined {
-  return publicUrl && `${publicUrl.replace(/\/+$/, "")}/${path}`;
-}
-
 export function linksOf({ id, fault }: IncidentSummary, publicUrl: string | undefined): Link[] {
   const [page, help] = [
     consoleUrl(publicUrl, `incidents/${id}`),
@@ -103,9 +100,32 @@ export const bulleted = (lines: string[]): string[] => lines.map((line) => `• 
 
 const EVIDENCE_UP_FRONT = 3;
 
+/** Sentences as prose and commands as code. Untyped text is code only if it has lines to keep in place. */
+function adviceParts(heading: string, passages: Passage[]): Part[] {
+  const parts: Part[] = [];
+  for (const { kind, text } of passages) {
+    const code = kind === "code" || (kind === "text" && text.includes("\n"));
+    const last = parts.at(-1);
+    if (last?.code === code) last.lines.push(text);
+    else parts.push({ heading: last ? undefined : heading, lines: [text], code });
+  }
+  return parts;
+}
+
+/** A notice that an earlier version left in the outbox has only the untyped text. */
+function adviceOf({ advice, instructions, permanentFix }: IncidentSummary) {
+  const untyped = (texts: string[]) => texts.map((text) => ({ kind: "text" as const, text }));
+  return (
+    advice ?? {
+      instructions: untyped(instructions),
+      permanentFix: untyped(permanentFix ? [permanentFix] : []),
+    }
+  );
+}
+
 /** What is broken, why kubemend believes so, what it wants to do, and how far that reaches. */
 export function incidentMessage(incident: IncidentSummary, publicUrl?: string): Message {
-  const { id, status, summary, fault, plan, approval, instructions } = incident;
+  const { id, status, summary, fault, plan, approval } = incident;
   const needsPerson = status === "escalated" && !incident.faultGone;
   const now = incident.faultGone ? "The fault has gone." : summary;
   const parts: Part[] = [
@@ -118,7 +138,7 @@ export function incidentMessage(incident: IncidentSummary, publicUrl?: string): 
     { heading: "Plan", lines: plan?.steps ?? [] },
     { heading: "Reach", lines: plan?.reach ? [plan.reach] : [] },
     { heading: "Cautions", lines: bulleted(plan?.cautions ?? []), essential: true },
-    { heading: "What to try", lines: needsPerson ? instructions : [], code: true },
+    ...adviceParts("What to try", needsPerson ? adviceOf(incident).instructions : []),
     { heading: "Help", lines: fault?.docs && !publicUrl ? [describeHelp(fault.docs)] : [] },
   ];
   return {
@@ -142,7 +162,13 @@ function buttonsOf(incident: IncidentSummary): Button[] {
     },
     reject: { label: "Reject", question: "Nothing is changed, and this plan is not offered again." },
     cancel: { label: "Cancel the plan", question: CANCEL_MEANS },
-    undo: { label: "Undo", question: `Take this repair back in ${target.cluster}? The fault may return.` },
+    undo: {
+      label: "Undo",
+      question: [
+        `Take this repair back in ${target.cluster}? The fault may return.`,
+        ...(plan.undoCautions ?? []),
+      ].join(" "),
+    },
   };
   return decisionsOn(incident).map((verb) => ({
     ...buttons[verb],
@@ -151,18 +177,14 @@ function buttonsOf(incident: IncidentSummary): Button[] {
 }
 
 /** What does not fit on the first screen. Undefined when there is nothing more. */
-export function detailsMessage({
-  fault,
-  ruledOut,
-  permanentFix,
-  instructions,
-  status,
-}: IncidentSummary): Message | undefined {
+export function detailsMessage(incident: IncidentSummary): Message | undefined {
+  const { fault, ruledOut, status } = incident;
+  const { instructions, permanentFix } = adviceOf(incident);
   const parts: Part[] = [
     { heading: "More evidence", lines: bulleted(fault?.evidence.slice(EVIDENCE_UP_FRONT) ?? []) },
     { heading: "Ruled out", lines: bulleted(ruledOut) },
-    { heading: "For a person to do", lines: status === "escalated" ? [] : instructions, code: true },
-    { heading: "Permanent fix", lines: permanentFix ? [permanentFix] : [], code: true },
+    ...adviceParts("For a person to do", status === "escalated" ? [] : instructions),
+    ...adviceParts("Permanent fix", permanentFix),
   ].filter(({ lines }) => lines.length > 0);
   return parts.length === 0 ? undefined : { preview: "Details", parts };
 }

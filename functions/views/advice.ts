@@ -1,11 +1,10 @@
+import { z } from "zod";
 import { type Advice, linesOf } from "../../shared/domain/advice.ts";
 import type { Finding } from "../../shared/domain/finding.ts";
 
 /** `text` came untyped, so it may mix sentences and commands. It is shown with its lines as they are. */
-export interface Passage {
-  kind: "sentence" | "code" | "text";
-  text: string;
-}
+export const Passage = z.object({ kind: z.enum(["sentence", "code", "text"]), text: z.string() });
+export type Passage = z.infer<typeof Passage>;
 
 function passagesOf(parts: Advice = [], texts: string[] = []): Passage[] {
   // A plan's fix may have replaced the one that the parts spell out.

@@ -16,7 +16,20 @@ type Source = Pick<Incident, "target" | "findings" | "plan"> &
 
 const PROOFS = { passed: "it works", failed: "still broken", unknown: "not measured yet" };
 
-function causeView(finding: Finding, isLead: boolean) {
+/** A proof that passed says nothing of now, once the repair is being taken back or has stopped holding. */
+function proofView({ proof, status, plan }: Source) {
+  if (!proof) return undefined;
+  const { result, summary } = proof;
+  const shown = { title: `Proof: ${PROOFS[result]}`, result, summary, evidence: evidenceView(proof) };
+  const outdated = (title: string) => ({ ...shown, title, result: "outdated" as const });
+  if (result !== "passed") return shown;
+  if (status === "undone" || status === "repairing" || status === "deferred")
+    return outdated("Proof from before the undo: it worked then");
+  if (status === "escalated" && plan?.ends !== "escalated") return outdated("Earlier proof: it worked then");
+  return shown;
+}
+
+function causeView(finding: Finding, target: Source["target"], isLead: boolean) {
   const { playbook, cause = "", verdict, summary, subject, about, lastChange, remedy, docs } = finding;
   const confirmed = verdict === "fault";
   return {
@@ -26,7 +39,11 @@ function causeView(finding: Finding, isLead: boolean) {
     confirmed,
     summary,
     subject: subject && describeSubject(subject),
-    affects: about?.length ? listOf(about, 10) : "the whole cluster",
+    affects: about?.length
+      ? listOf(about, 10)
+      : target.address
+        ? describeTarget(target)
+        : "the whole cluster",
     lastChange,
     evidence: evidenceView(finding),
     toConfirm: remedy,
@@ -90,7 +107,7 @@ function reportHeadline({ target }: Source, findings: Finding[]): string {
 
 /** All that kubemend tells a person about an incident. Each surface renders these parts, or some of them. */
 export function incidentView(source: Source) {
-  const { findings, plan, proof, status } = source;
+  const { findings, plan, target, status } = source;
   const unexplained = findings.filter(({ explainedBy }) => !explainedBy);
   const withVerdict = (wanted: Finding["verdict"]) => unexplained.filter(({ verdict }) => verdict === wanted);
   const causes = [...withVerdict("fault"), ...withVerdict("unsure").filter(({ cause }) => cause)];
@@ -101,8 +118,9 @@ export function incidentView(source: Source) {
   const showsTraffic = !lead || (!lead.paths && paths.some(({ works }) => !works));
   return {
     headline: status ? incidentHeadline(source, lead) : reportHeadline(source, unexplained),
-    cause: lead && causeView({ ...lead, permanentFix: plan?.permanentFix ?? lead.permanentFix }, true),
-    otherCauses: causes.filter((other) => other !== lead).map((other) => causeView(other, false)),
+    cause:
+      lead && causeView({ ...lead, permanentFix: plan?.permanentFix ?? lead.permanentFix }, target, true),
+    otherCauses: causes.filter((other) => other !== lead).map((other) => causeView(other, target, false)),
     /** What waits for a cause to be dealt with. Unless `confirmed`, it is a doubt. */
     consequences: findings
       .filter(({ explainedBy, skipped }) => explainedBy && !skipped)
@@ -119,12 +137,7 @@ export function incidentView(source: Source) {
     notChecked: checksWith("not-checked", findings),
     notApplicable: checksWith("not-applicable", findings),
     plan: plan && planView(plan),
-    proof: proof && {
-      title: `Proof: ${PROOFS[proof.result]}`,
-      result: proof.result,
-      summary: proof.summary,
-      evidence: evidenceView(proof),
-    },
+    proof: proofView(source),
   };
 }
 export type IncidentView = ReturnType<typeof incidentView>;

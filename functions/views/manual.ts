@@ -9,5 +9,9 @@ export function inPackage(path: string): string {
   return join(dirname(createRequire(import.meta.url).resolve("kubemend/package.json")), path);
 }
 
+export function consoleUrl(publicUrl: string | undefined, path: string): string | undefined {
+  return publicUrl && `${publicUrl.replace(/\/+$/, "")}/${path}`;
+}
+
 /** For a reader who may have no console to follow a link to. */
 export const describeHelp = (docs: string): string => `${docs}, in kubemend's package and in its console`;

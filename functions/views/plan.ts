@@ -1,10 +1,12 @@
-import type { Plan } from "../../shared/domain/plan.ts";
+import type { Plan, Step } from "../../shared/domain/plan.ts";
 import { describeSubject } from "../../shared/domain/target.ts";
-import { count, listOf, sentence } from "../../shared/domain/text.ts";
+import { clip, count, listOf, sentence } from "../../shared/domain/text.ts";
 import { unique } from "./group-by.ts";
 
 export interface StepView {
   summary: string;
+  /** In an undo: the step cannot be taken back. */
+  stays?: boolean;
   change?: { path: string; from: string; to: string };
 }
 
@@ -39,19 +41,43 @@ function reachOf({ steps, ends, risk }: Plan) {
   return { reach: facts.join(" "), cautions };
 }
 
+/** What taking a step back does. */
+export function describeUndo({
+  summary,
+  object,
+  change,
+}: Pick<Step, "summary" | "object" | "change">): string {
+  if (!change || !object) return `Take back "${summary}"`;
+  const { path, from } = change;
+  const where = describeSubject(object);
+  return from === null
+    ? `Unset ${path} again on ${where}`
+    : `Put ${path} back to ${clip(from, 80)} on ${where}`;
+}
+
+const shownChange = ({ change }: Step) =>
+  change && { path: change.path, from: change.from ?? "(unset)", to: change.to ?? "(unset)" };
+
 export function planView(plan: Plan) {
   const { reach, cautions } = reachOf(plan);
   const own = plan.cautions.map(sentence);
-  const steps = plan.steps.map(({ summary, change, undoable }) => ({
-    summary,
-    undoable,
-    change: change && { path: change.path, from: change.from ?? "(unset)", to: change.to ?? "(unset)" },
+  const steps = plan.steps.map((step) => ({
+    summary: step.summary,
+    undoable: step.undoable,
+    change: shownChange(step),
   }));
-  /** Last step first, and each change from its new value to its old. */
-  const undoSteps = steps.toReversed().map(({ summary, change, undoable }): StepView => {
-    if (!undoable) return { summary: `Cannot be undone: ${summary}` };
-    return { summary: `Undo: ${summary}`, change: change && { ...change, from: change.to, to: change.from } };
-  });
+  /** Last step first, and each change from its new value to its old. A node that was given back stays in service. */
+  const undoSteps = plan.steps
+    .filter(({ returnsNode }) => !returnsNode)
+    .toReversed()
+    .map((step): StepView => {
+      if (!step.undoable) return { summary: `Cannot be undone: ${step.summary}`, stays: true };
+      const change = shownChange(step);
+      return {
+        summary: describeUndo(step),
+        change: change && { ...change, from: change.to, to: change.from },
+      };
+    });
   const { hash, risk } = plan;
   return {
     hash,

@@ -8,6 +8,7 @@ import type { Passage } from "./advice.ts";
 import type { EvidenceView } from "./evidence.ts";
 import { groupBy } from "./group-by.ts";
 import { type CauseView, type CheckView, checkLists, type IncidentView, incidentView } from "./incident.ts";
+import { describeEntry } from "./journal.ts";
 import { describeHelp } from "./manual.ts";
 import { bullets, codeBlock, literal, table } from "./markdown.ts";
 import { describeStep, type PlanView } from "./plan.ts";
@@ -137,7 +138,7 @@ function timeline({ journal, signals }: Bundle): string {
     }));
   const rows = [...received, ...journal.filter(({ type }) => !LEFT_OUT_OF_TIMELINE.has(type))]
     .toSorted((a, b) => a.at.localeCompare(b.at))
-    .map(({ at, actor, type, summary }) => [at.replace("T", " ").slice(0, 19), actor, type, summary]);
+    .map((row) => [row.at.replace("T", " ").slice(0, 19), row.actor, row.type, describeEntry(row)]);
   return table(["Time (UTC)", "Who", "What", "Detail"], rows);
 }
 

@@ -1,6 +1,7 @@
 import type { Finding } from "../../shared/domain/finding.ts";
 import { type Incident, leadFinding } from "../../shared/domain/incident.ts";
 import type { Pause } from "../../shared/domain/overview.ts";
+import { describePause } from "../../shared/domain/pause.ts";
 import { formatDuration, SECOND } from "../../shared/domain/time.ts";
 
 /** `12m ago`, `in 1h59m`. */
@@ -28,7 +29,8 @@ export function describeStatus({ status, outcome }: Pick<Incident, "status" | "o
   return outcome ? `${status} (${outcome})` : status;
 }
 
-export function describePause({ cluster, by, reason, until }: Pause, now: number): string {
-  const end = until ? `ends ${relativeTime(until, now)}` : "lasts until it is resumed";
-  return `${by} stopped repairs in ${cluster ?? "every cluster"}${reason ? ` (${reason})` : ""}. The pause ${end}.`;
+/** A pause that holds now, and when it ends. */
+export function pauseNotice(pause: Pause, now: number): string {
+  const end = pause.until ? `ends ${relativeTime(pause.until, now)}` : "lasts until someone resumes repairs";
+  return `${describePause(pause)}. The pause ${end}.`;
 }

@@ -1,5 +1,6 @@
 import { type Actor, SYSTEM_CHAIN } from "../../shared/domain/journal.ts";
 import { Pause } from "../../shared/domain/overview.ts";
+import { describePause } from "../../shared/domain/pause.ts";
 import { plainLine } from "../../shared/domain/text.ts";
 import { iso } from "../../shared/domain/time.ts";
 import type { RecordKind, StoreReader, Transaction } from "../../shared/store/store.ts";
@@ -13,11 +14,6 @@ export async function listPauses(store: StoreReader): Promise<Pause[]> {
 
 export async function pauseOn(store: StoreReader, cluster: string): Promise<Pause | undefined> {
   return (await listPauses(store)).find((pause) => pause.cluster === null || pause.cluster === cluster);
-}
-
-export function describePause({ cluster, by, until, reason }: Pause): string {
-  const where = cluster === null ? "everywhere" : `in ${cluster}`;
-  return `${by} paused repairs ${where}${until ? ` until ${until}` : ""}${reason ? ` (${reason})` : ""}`;
 }
 
 export async function pauseRepairs(

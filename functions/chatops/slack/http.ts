@@ -1,6 +1,7 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
 import { Hono } from "hono";
 import { z } from "zod";
+import { parseJson } from "../../../shared/domain/json.ts";
 import type { Secret } from "../../../shared/domain/secret.ts";
 import { MINUTE, SECOND } from "../../../shared/domain/time.ts";
 import type { Store } from "../../../shared/store/store.ts";
@@ -12,7 +13,6 @@ import {
   ACKNOWLEDGE_WITHIN_MS,
   Interaction,
   isFirst,
-  parseJson,
   type Reply,
   type SlackRequests,
   SlashCommand,
@@ -88,7 +88,7 @@ export function slackRoutes(secret: Secret, store: Store, requests: SlackRequest
     requests.command(parsed(SlashCommand, form), deadline),
   );
   route("interactions", "A button press, signed by Slack", (form, deadline) =>
-    requests.interaction(parsed(Interaction, parseJson(form.payload)), deadline),
+    requests.interaction(parsed(Interaction, parseJson(z.unknown(), form.payload)), deadline),
   );
   return routes;
 }

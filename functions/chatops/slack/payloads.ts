@@ -56,11 +56,3 @@ export async function until<T>(deadline: number, work: Promise<T>): Promise<T | 
   });
   return Promise.race([work, late]).finally(() => clearTimeout(timer));
 }
-
-export function parseJson(text: string | undefined): unknown {
-  try {
-    return JSON.parse(text ?? "");
-  } catch {
-    return undefined;
-  }
-}

@@ -3,6 +3,7 @@ import { poster } from "../../../shared/clients/post.ts";
 import type { SlackConfig } from "../../../shared/config/notices.ts";
 import { messageOf } from "../../../shared/domain/failure.ts";
 import type { Actor } from "../../../shared/domain/journal.ts";
+import { parseJson } from "../../../shared/domain/json.ts";
 import { MINUTE } from "../../../shared/domain/time.ts";
 import type { Runtime } from "../../worker/runtime.ts";
 import { type ChatUser, chatHandler } from "../handler.ts";
@@ -11,7 +12,6 @@ import { toSlack } from "./blocks.ts";
 import { deferred } from "./deferred.ts";
 import {
   type Interaction,
-  parseJson,
   type Reply,
   type SlackRequests,
   type SlashCommand,
@@ -52,7 +52,7 @@ function asTyped(text: string): string {
 }
 
 function decisionOf({ actions: [action] }: z.infer<typeof Interaction>): Decision | undefined {
-  const about = Decision.omit({ verb: true }).safeParse(parseJson(action?.value)).data;
+  const about = parseJson(Decision.omit({ verb: true }), action?.value);
   return Decision.safeParse({ ...about, verb: action?.action_id }).data;
 }
 

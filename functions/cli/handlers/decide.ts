@@ -57,7 +57,8 @@ export async function decide(decision: Verb, id: string, options: DecisionOption
   const asks = onTerminal() && !options.yes;
   if (asks || !options.json) {
     paragraph(paint("bold", `${describeTarget(before.target)}: `), describeIncident(before));
-    if (before.plan) (decision === "undo" ? printUndo : printPlan)(planView(before.plan));
+    if (before.plan && decision !== "undo") printPlan(planView(before.plan));
+    else if (before.plan && before.undoable) printUndo(planView(before.plan));
     if (decision === "cancel") paragraph("", CANCEL_MEANS);
   }
   if (asks && !(await confirm(decision)))

@@ -4,6 +4,7 @@ import { plainLine } from "../../../shared/domain/text.ts";
 import { Journal } from "../../api/contract.ts";
 import { CommandError, EXIT, exitCodeFor } from "../../terminal/exit.ts";
 import { note, paint } from "../../terminal/output.ts";
+import { describeEntry } from "../../views/journal.ts";
 import { type Client, incidentPath } from "./client.ts";
 
 const EVERY_MS = 400;
@@ -24,8 +25,9 @@ export async function follow(client: Client, start: Incident, patient = false): 
       const incident = await client.get(incidentPath(id), Incident);
       const { items } = await client.get(incidentPath(id, "/journal"), Journal);
       const fresh = items.slice(seen).filter(({ at }) => at >= start.updatedAt);
-      for (const { at, type, summary } of fresh) {
-        note(paint("dim", `${at.slice(11, 19)} ${type.padEnd(17)} `), plainLine(summary));
+      for (const entry of fresh) {
+        const { at, type } = entry;
+        note(paint("dim", `${at.slice(11, 19)} ${type.padEnd(17)} `), plainLine(describeEntry(entry)));
       }
       [seen, outages] = [items.length, 0];
       if (incident.mergedInto) [id, seen] = [incident.mergedInto, 0];

@@ -84,7 +84,7 @@ export async function showIncident(
   if (options.json) printJson(incident);
   else {
     const journal = await client.get(incidentPath(id, "/journal"), Journal);
-    printIncident(incident, options.verbose);
+    printIncident(incident, options);
     printSignals(await client.get("/api/v1/signals", SignalPage, { incidentId: id, limit: "10" }));
     printJournal(journal.items);
     printNextStep(incident);

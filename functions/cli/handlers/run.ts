@@ -20,7 +20,7 @@ export async function run(playbook: string | undefined, options: RunOptions): Pr
   }
 
   note();
-  printIncident(incident, options.verbose);
+  printIncident(incident, options);
   const { id, status, plan } = incident;
   if (status === "awaiting-approval" && plan && onTerminal() && (await confirm("approve"))) {
     incident = await follow(

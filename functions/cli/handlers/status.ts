@@ -4,7 +4,7 @@ import { PositiveDuration } from "../../../shared/domain/time.ts";
 import { EXIT, UsageError } from "../../terminal/exit.ts";
 import { heading, paint, paragraph, print, printJson, table } from "../../terminal/output.ts";
 import { LEFTOVERS_TITLE, leftoversView, TAKEN_NODES_TITLE } from "../../views/leftovers.ts";
-import { describeIncident, describePause, relativeTime } from "../../views/wording.ts";
+import { describeIncident, pauseNotice, relativeTime } from "../../views/wording.ts";
 import { connect, type ServerOptions } from "./client.ts";
 
 function budgetCells({ nodesUnderRepair: nodes, ...budget }: Overview["fleetBudget"]): string[] {
@@ -16,7 +16,7 @@ function budgetCells({ nodesUnderRepair: nodes, ...budget }: Overview["fleetBudg
 }
 
 function printHolds({ now, pauses, clusters }: Overview): void {
-  for (const pause of pauses) paragraph(paint("yellow", "Paused: "), describePause(pause, Date.parse(now)));
+  for (const pause of pauses) paragraph(paint("yellow", "Paused: "), pauseNotice(pause, Date.parse(now)));
   for (const { name, breaker } of clusters) {
     if (breaker) paragraph(paint("red", `Breaker open in ${name}: `), breaker.reason);
   }
@@ -83,7 +83,7 @@ export async function pause(options: ServerOptions & { cluster?: string; for?: s
   if (error) throw new UsageError(`--for ${error.issues[0]?.message}.`);
   const paused = await connect(options).post("/api/v1/pause", { cluster, reason, for: options.for }, Pause);
   if (options.json) printJson(paused);
-  else paragraph("Paused: ", `${describePause(paused, Date.parse(paused.since))} Diagnosis goes on.`);
+  else paragraph("Paused: ", `${pauseNotice(paused, Date.parse(paused.since))} Diagnosis goes on.`);
   return EXIT.ok;
 }
 

@@ -35,7 +35,7 @@ function Heading({ incident, headline }: { incident: Incident; headline: string 
           {deadline && (
             <>
               {" "}
-              It stops waiting <When at={deadline} />.
+              Unless it finishes first, it is given up <When at={deadline} />.{" "}
             </>
           )}
           {wakeAt && status !== "awaiting-approval" && (
@@ -77,7 +77,10 @@ function MoreEvidence({ cause }: { cause: CauseView }) {
 
 function Proof({ proof }: { proof: NonNullable<IncidentView["proof"]> }) {
   return (
-    <Card title={proof.title} tone={{ passed: "good", failed: "bad", unknown: "warn" }[proof.result]}>
+    <Card
+      title={proof.title}
+      tone={{ passed: "good", failed: "bad", unknown: "warn", outdated: "calm" }[proof.result]}
+    >
       <p>{plainLine(proof.summary, 1000)}</p>
       <Evidence of={proof.evidence} />
     </Card>
@@ -131,9 +134,7 @@ export async function incidentPage({ store }: Runtime, user: ConsoleUser, id: st
               passages={cause?.instructions}
             />
           </Live>
-          <Live id="decision">
-            <Decision incident={incident} user={user} />
-          </Live>
+          <Live id="decision">{plan && <Decision incident={incident} plan={plan} user={user} />}</Live>
           <Live id="proof">{proof && <Proof proof={proof} />}</Live>
           <Live id="fix">
             <AdviceCard title="Permanent fix" id="permanent-fix" passages={cause?.permanentFix} />

@@ -1,5 +1,6 @@
 import type { Overview } from "../../../shared/domain/overview.ts";
-import { plainLine, sentence } from "../../../shared/domain/text.ts";
+import { plainLine } from "../../../shared/domain/text.ts";
+import { pauseNotice } from "../../views/wording.ts";
 import type { ConsoleUser } from "../session/user.ts";
 import { ActionForm, When } from "./elements.tsx";
 
@@ -16,20 +17,12 @@ export function Banners({ overview, operator }: { overview: Overview; operator?:
     );
   return (
     <>
-      {overview.pauses.map(({ cluster, by, reason, until }) => (
+      {overview.pauses.map((pause) => (
         <div class="notice" data-tone="warn">
           <p>
-            <strong>Repairs are paused in {plainLine(cluster ?? "every cluster")}</strong>, by {plainLine(by)}
-            . {reason && `Reason: ${sentence(plainLine(reason))} `}
-            {until ? (
-              <>
-                It ends <When at={until} />.
-              </>
-            ) : (
-              "It lasts until someone resumes."
-            )}
+            <strong>Paused:</strong> {plainLine(pauseNotice(pause, Date.parse(overview.now)), 1000)}
           </p>
-          {resume(cluster, "Resume")}
+          {resume(pause.cluster, "Resume")}
         </div>
       ))}
       {overview.clusters.map(

@@ -24,33 +24,46 @@ function Diff({ change: { path, from, to } }: { change: NonNullable<StepView["ch
 }
 
 function planTitle(incident: Incident): string {
-  const { status } = incident;
-  if (status === "repairing") return "What it is doing";
-  if (status === "undone") return "What it did, and took back";
+  const { status, deadline, proof } = incident;
+  const underWay = status === "repairing" || (status === "deferred" && deadline);
+  if (underWay && proof?.result === "passed") return "What it is taking back";
+  if (underWay) return "What it is doing";
+  if (status === "undone") return "The plan that was undone";
   if (status === "repaired" || status === "mitigated" || status === "verifying") return "What it did";
   if (isOpen(incident)) return "What it wants to do";
   return status === "no-action" ? "What it would have done" : "The plan";
 }
 
+function Steps({ steps }: { steps: StepView[] }) {
+  return (
+    <ol class="steps">
+      {steps.map(({ summary, change }) => (
+        <li>
+          {plainLine(summary, 1000)}
+          {change && <Diff change={change} />}
+        </li>
+      ))}
+    </ol>
+  );
+}
+
+function Reach({ reach, cautions }: { reach?: string; cautions: string[] }) {
+  return (
+    <ul class="points reach">
+      {reach && <li>{plainLine(reach)}</li>}
+      {cautions.map((caution) => (
+        <li data-tone="warn">{plainLine(caution, 1000)}</li>
+      ))}
+    </ul>
+  );
+}
+
 export function PlanCard({ incident, plan }: { incident: Incident; plan: PlanView }) {
-  const { reach, cautions } = plan;
   return (
     <Card title={planTitle(incident)}>
-      <ol class="steps">
-        {plan.steps.map(({ summary, change }) => (
-          <li>
-            {plainLine(summary, 1000)}
-            {change && <Diff change={change} />}
-          </li>
-        ))}
-      </ol>
+      <Steps steps={plan.steps} />
       <h3>How far it reaches</h3>
-      <ul class="points reach">
-        {reach && <li>{plainLine(reach)}</li>}
-        {cautions.map((caution) => (
-          <li data-tone="warn">{plainLine(caution, 1000)}</li>
-        ))}
-      </ul>
+      <Reach reach={plan.reach} cautions={plan.cautions} />
     </Card>
   );
 }
@@ -66,18 +79,26 @@ const CONFIRMATIONS = {
   undo: {
     panel: "undoing",
     opens: "Undo…",
-    explains: "This puts back what was there before, and the fault with it.",
+    explains: "This takes the steps back, from the last to the first. The fault may return.",
     confirms: "Undo the repair",
   },
 };
 
 /** The buttons. Each form carries the hash of the plan on the page, so it acts on no other. */
-export function Decision({ incident, user }: { incident: Incident; user: ConsoleUser }) {
-  const { id, plan } = incident;
+export function Decision({
+  incident,
+  plan,
+  user,
+}: {
+  incident: Incident;
+  plan: PlanView;
+  user: ConsoleUser;
+}) {
+  const { id } = incident;
   const verbs = decisionsOn(incident);
   const approvable = verbs.includes("approve");
   const other = verbs.find((verb) => verb !== "approve");
-  if (!plan || !other) return null;
+  if (!other) return null;
   if (user.role !== "operator") {
     return (
       <p class="aside">
@@ -107,6 +128,12 @@ export function Decision({ incident, user }: { incident: Incident; user: Console
         </summary>
         <ActionForm {...form(other)}>
           {explains && <p>{explains}</p>}
+          {other === "undo" && (
+            <>
+              <Steps steps={plan.undo.steps} />
+              <Reach cautions={plan.undo.cautions} />
+            </>
+          )}
           <label>
             Reason (optional)
             <input id="reason" name="reason" maxlength={1000} autocomplete="off" />

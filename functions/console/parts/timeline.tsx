@@ -1,6 +1,7 @@
 import { ENGINE, type JournalEntry } from "../../../shared/domain/journal.ts";
 import type { Signal } from "../../../shared/domain/signal.ts";
 import { count, plainLine } from "../../../shared/domain/text.ts";
+import { describeEntry } from "../../views/journal.ts";
 import { Card } from "./layout.tsx";
 
 const MOST_ENTRIES = 100;
@@ -24,13 +25,14 @@ function ofSignal({ source, name, status, summary, target, occurredAt, receivedA
 
 const STAGES: Record<string, string> = { "step-intent": "step begun", "undo-intent": "undo begun" };
 
-function ofEntry({ at, actor, type, summary }: JournalEntry) {
+function ofEntry(entry: JournalEntry) {
+  const { at, actor, type } = entry;
   const lane = STAGES[type] ?? type.replaceAll("-", " ");
   return {
     at,
     lane,
     tone: type.endsWith("failed") ? "bad" : actor === ENGINE ? "calm" : "busy",
-    what: summary,
+    what: describeEntry(entry),
   };
 }
 

@@ -4,6 +4,7 @@ import { digest } from "../../../shared/domain/json.ts";
 import { bulleted, detailsMessage, headline, incidentMessage, type Message } from "../../chatops/message.ts";
 import { toSlack } from "../../chatops/slack/blocks.ts";
 import type { SlackApi } from "../../chatops/slack/web-api.ts";
+import { describeEntry } from "../../views/journal.ts";
 import { isWorthTelling } from "../observer.ts";
 import { concernsPeople, type Filter, hasMoved, type Notice, type Route, type RouteState } from "../route.ts";
 
@@ -41,9 +42,10 @@ function progressMessage({ entries, incident }: Notice, isFirst: boolean): Messa
   const told = entries.filter(({ type }) => !(isFirst && OPENING.includes(type))).slice(-MOST_ENTRIES);
   // An incident that was born closed has no progress to report.
   if (told.length === 0 || (isFirst && told.length === 1)) return undefined;
-  const lines = told.map(({ actor, summary }) =>
-    actor === ENGINE || summary.includes(actor) ? summary : `${summary} (${actor})`,
-  );
+  const lines = told.map((entry) => {
+    const text = describeEntry(entry);
+    return entry.actor === ENGINE || text.includes(entry.actor) ? text : `${text} (${entry.actor})`;
+  });
   return { preview: headline(incident), parts: [{ lines: [headline(incident), ...bulleted(lines)] }] };
 }
 

@@ -2,7 +2,7 @@ import { createHmac } from "node:crypto";
 import type { Post } from "../../../shared/clients/post.ts";
 import type { WebhookRoute } from "../../../shared/config/notices.ts";
 import type { Secret } from "../../../shared/domain/secret.ts";
-import { consoleUrl } from "../../chatops/message.ts";
+import { consoleUrl } from "../../views/manual.ts";
 import { covers, faultIsGone, hasMoved, isNews, type Route } from "../route.ts";
 
 function signature(key: Secret, content: string): string {

@@ -2,7 +2,7 @@ import { count, listOf, sentence } from "../../../shared/domain/text.ts";
 import type { Passage } from "../../views/advice.ts";
 import type { EvidenceView } from "../../views/evidence.ts";
 import { type CauseView, checkLists, type IncidentView } from "../../views/incident.ts";
-import { inPackage } from "../../views/manual.ts";
+import { consoleUrl, inPackage } from "../../views/manual.ts";
 import { relativeTime } from "../../views/wording.ts";
 import { heading, paint, paragraph, print, table, verbatim } from "../output.ts";
 import { printPlan } from "./plan.ts";
@@ -36,7 +36,13 @@ function printAdvice(advice: readonly Passage[], indent = "  "): void {
 /** The anchor stands apart, so that the path can be given to a pager. */
 export const helpPath = (docs: string): string => inPackage(docs.replace("#", " #"));
 
-function printCause(cause: CauseView, plan: IncidentView["plan"]): void {
+export interface Reading {
+  verbose?: boolean;
+  /** The server that the incident came from, whose manual matches its version. */
+  url?: string;
+}
+
+function printCause(cause: CauseView, plan: IncidentView["plan"], url: string | undefined): void {
   const { confirmed, lastChange, evidence, toConfirm, instructions, permanentFix, docs } = cause;
   heading(cause.title);
   paragraph("  ", paint(confirmed ? "red" : "yellow", sentence(cause.summary)));
@@ -45,7 +51,7 @@ function printCause(cause: CauseView, plan: IncidentView["plan"]): void {
     affects: cause.affects,
     "last changed": lastChange && `by ${lastChange.by}, ${relativeTime(lastChange.at, Date.now())}`,
     playbook: `${cause.playbook} (${cause.id})`,
-    help: docs && helpPath(docs),
+    help: docs && (consoleUrl(url, docs) ?? helpPath(docs)),
   };
   const rows = Object.entries(facts).flatMap(([name, value]) => (value ? [[paint("dim", name), value]] : []));
   table([], rows, "  ");
@@ -109,10 +115,10 @@ function printRuledOut({ cause, gaps, ruledOut, notApplicable, notChecked }: Inc
 }
 
 /** The cause with its evidence and fix, and then what else was looked at. */
-export function printDiagnosis(view: IncidentView, verbose = false): void {
-  if (view.cause) printCause(view.cause, view.plan);
+export function printDiagnosis(view: IncidentView, { verbose = false, url }: Reading = {}): void {
+  if (view.cause) printCause(view.cause, view.plan, url);
   else if (view.plan) printPlan(view.plan, "Plan");
-  for (const other of view.otherCauses) printCause(other, null);
+  for (const other of view.otherCauses) printCause(other, null, url);
   printList("By design", view.byDesign);
   printList(
     "Follows from that",

@@ -5,9 +5,10 @@ import { describeTarget } from "../../../shared/domain/target.ts";
 import { count } from "../../../shared/domain/text.ts";
 import { decisionsOn } from "../../views/decisions.ts";
 import { incidentView } from "../../views/incident.ts";
+import { describeEntry } from "../../views/journal.ts";
 import { describeStatus, relativeTime, shortHash } from "../../views/wording.ts";
 import { heading, paint, paragraph, print, type Span, type Style, table } from "../output.ts";
-import { printDiagnosis, printEvidence } from "./diagnosis.ts";
+import { printDiagnosis, printEvidence, type Reading } from "./diagnosis.ts";
 
 const STYLES: Record<Status, Style> = {
   diagnosing: "cyan",
@@ -29,7 +30,7 @@ export function printStatusLine(incident: Incident): void {
   paragraph(paint(STYLES[incident.status], `${describeStatus(incident)}: `), incident.summary);
 }
 
-export function printIncident(incident: Incident, verbose = false): void {
+export function printIncident(incident: Incident, reading: Reading = {}): void {
   const { id, target, signalCount, createdAt, wakeAt, deadline, mergedInto, approval } = incident;
   const when = (at: string) => relativeTime(at, Date.now());
   paragraph("", paint("bold", `Incident ${id}, on ${describeTarget(target)}`));
@@ -38,12 +39,12 @@ export function printIncident(incident: Incident, verbose = false): void {
     `Opened ${when(createdAt)}, with ${count(signalCount, "signal")}.`,
     mergedInto && `Merged into ${mergedInto}.`,
     approval && `Approved by ${approval.by} (${approval.via}) ${when(approval.at)}.`,
-    deadline && `It stops waiting ${when(deadline)}.`,
+    deadline && `Unless it finishes first, it is given up ${when(deadline)}.`,
     wakeAt && `Next look ${when(wakeAt)}.`,
   ];
   paragraph("", paint("dim", facts.filter(Boolean).join(" ")));
   const view = incidentView(incident);
-  printDiagnosis(view, verbose);
+  printDiagnosis(view, reading);
   const { proof } = view;
   if (proof) {
     heading(proof.title);
@@ -63,11 +64,11 @@ export function printSignals({ items, next }: { items: Signal[]; next: string | 
 
 export function printJournal(entries: readonly JournalEntry[]): void {
   heading("Journal (UTC)");
-  const rows = entries.map(({ at, actor, type, summary }) => [
-    at.slice(0, 19).replace("T", " "),
-    actor,
-    type,
-    summary,
+  const rows = entries.map((entry) => [
+    entry.at.slice(0, 19).replace("T", " "),
+    entry.actor,
+    entry.type,
+    describeEntry(entry),
   ]);
   table([], rows, "  ");
 }

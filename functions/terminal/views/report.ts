@@ -8,5 +8,5 @@ export function printReport(report: Report, verbose = false): void {
   const { headline, cause, gaps, ruledOut } = view;
   const calm = ruledOut.length > 0 ? "green" : "bold";
   paragraph("", paint(cause?.confirmed ? "red" : cause || gaps.length > 0 ? "yellow" : calm, headline));
-  printDiagnosis(view, verbose);
+  printDiagnosis(view, { verbose });
 }

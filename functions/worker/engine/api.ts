@@ -3,6 +3,7 @@ import { Refusal } from "../../../shared/domain/failure.ts";
 import { Incident, OPEN_STATUSES } from "../../../shared/domain/incident.ts";
 import { incidentJob } from "../../../shared/domain/job.ts";
 import { type Actor, SYSTEM_CHAIN } from "../../../shared/domain/journal.ts";
+import { describePause } from "../../../shared/domain/pause.ts";
 import { describeTarget, reachOf, type Target, targetKey } from "../../../shared/domain/target.ts";
 import { listOf, plainLine } from "../../../shared/domain/text.ts";
 import { playbooksFor } from "../diagnosis/diagnose.ts";
@@ -11,7 +12,7 @@ import { type EngineServices, playbookNamed, policyOf } from "../engine-services
 import { findCluster, findTarget } from "../find-target.ts";
 import { openBreakers, resetBreaker } from "../guards/breaker.ts";
 import { entry, transact } from "../incidents/change.ts";
-import { describePause, liftPause, listPauses, pauseRepairs } from "../pauses.ts";
+import { liftPause, listPauses, pauseRepairs } from "../pauses.ts";
 import { wakeDeferred } from "../repair/finish.ts";
 import { createSignalIntake } from "../signal-intake.ts";
 import { approve, cancel, incidentFor, reject, undo } from "./decisions.ts";

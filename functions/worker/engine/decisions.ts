@@ -188,7 +188,7 @@ export async function undo(services: EngineServices, id: string, options: Decisi
         throw new Refusal("conflict", `Incident ${other.id} is open for the same cause. Settle that first.`);
     }
 
-    const reason = decidedBy("Undone at the request of", actor, options);
+    const reason = decidedBy("Undo requested by", actor, options);
     return requestRollback(change, incident, repair, reason, [
       entry("undo-requested", reason, { via: actor.via }, actor.name),
     ]);

@@ -1,4 +1,5 @@
-import { describePause, pauseOn } from "../pauses.ts";
+import { describePause } from "../../../shared/domain/pause.ts";
+import { pauseOn } from "../pauses.ts";
 import type { GuardInput } from "./guard.ts";
 
 export async function pauseGuard({ change, incident }: Pick<GuardInput, "change" | "incident">) {

@@ -96,7 +96,7 @@ describe.each(["httpConfig", "socketConfig"])("with a stand-in Slack, by %s", (t
     await allSent();
     expect(slack.posts()).toHaveLength(1);
     const thread = slack.thread(message).map(visibleText).join("\n");
-    expect(thread).toMatch(/Permanent fix[\s\S]*Approved by[\s\S]*Undone at the request/);
+    expect(thread).toMatch(/Permanent fix[\s\S]*Approved by[\s\S]*Undo requested by[\s\S]*Take back "Set /);
     expect(slack.violations).toEqual([]);
   });
 });
@@ -222,7 +222,9 @@ describe("/kubemend", () => {
 
   test("pause and resume keep within an operator's clusters", async () => {
     const { engineApi, type } = await setUp();
-    expect(await type("pause --for 2h --reason upgrade", STAGING_ONLY)).toContain("staging are paused");
+    expect(await type("pause --for 2h --reason upgrade", STAGING_ONLY)).toContain(
+      "paused repairs in staging until",
+    );
     await type("pause --cluster prod", STAGING_ONLY);
     expect((await engineApi.overview(OPERATOR)).pauses).toMatchObject([
       { cluster: "staging", by: STAGING_ONLY },

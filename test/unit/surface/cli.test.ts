@@ -144,7 +144,7 @@ describe("against a server", () => {
       stderr: expect.stringContaining("needs the role operator"),
     });
     expect((await cli("pause --cluster prod --for 2h --reason upgrade")).stdout).toContain(
-      "in prod (upgrade). The pause ends in 2h",
+      " UTC (upgrade). The pause ends in 2h",
     );
     expect((await cli("resume")).code).toBe(0);
     expect((await server.get("status")).pauses).toEqual([]);

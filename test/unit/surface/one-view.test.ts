@@ -7,8 +7,10 @@ import { detailsMessage, incidentMessage } from "../../../functions/chatops/mess
 import { toSlack } from "../../../functions/chatops/slack/blocks.ts";
 import { toTeams } from "../../../functions/chatops/teams.ts";
 import { narrate } from "../../../functions/demo/narrate.ts";
-import { printIncident } from "../../../functions/terminal/views/incident.ts";
+import { printIncident, printJournal } from "../../../functions/terminal/views/incident.ts";
 import { incidentView } from "../../../functions/views/incident.ts";
+import { advise, code } from "../../../shared/domain/advice.ts";
+import { hostTarget } from "../../../shared/domain/target.ts";
 import { visibleText } from "../../stand-ins/slack-limits.ts";
 import { COMMAND, explainedIncident, OWN_CAUTIONS, RULED_OUT } from "../../support/explained-incident.ts";
 import { startServer } from "../../support/front-door.ts";
@@ -75,6 +77,66 @@ test("Slack's question before an approval leads with the cautions", () => {
   expect(incidentMessage(summary).buttons[0].question).toMatch(/^Run this plan in prod\? It takes a node/);
 });
 
+describe("an undo", () => {
+  const object = { apiVersion: "v1", kind: "ConfigMap", plural: "configmaps", name: "app" };
+  const step = { action: "a", input: {}, undoable: true };
+  const set = { ...step, summary: "Set mode to ro", object, change: { path: "mode", from: "rw", to: "ro" } };
+  const steps = [
+    set,
+    { ...step, summary: "Migrate the schema", undoable: false, undo: "impossible" },
+    { ...step, summary: "Uncordon n1", undoable: false, returnsNode: true },
+  ];
+  const repaired = {
+    ...incident,
+    ...{ id: "repaired", status: "repaired", undoable: true, causeKey: null },
+    plan: { ...incident.plan, ends: "repaired", steps, cautions: ["The shop reloads"] },
+    proof: { result: "passed", summary: "The shop answers" },
+  };
+  const undone = { ...repaired, id: "undone", status: "undone", undoable: false };
+  beforeAll(() =>
+    server.runtime.store.transact(async (tx) => {
+      for (const one of [repaired, undone]) await tx.saveIncident(one);
+      const entry = { actor: "kubemend", type: "undo-done", summary: set.summary, data: { step: set } };
+      await tx.appendJournal("undone", [entry]);
+    }),
+  );
+
+  test("is confirmed beside its cautions and what will stay", async () => {
+    const [form] = /id="undoing".*?<\/details>/.exec(await page("/incidents/repaired"));
+    expect(form).toContain("Put mode back to rw on ConfigMap app");
+    for (const text of [form, incidentMessage(summarize(repaired, [])).buttons[0].question]) {
+      expect(text).toMatch(/Cannot be undone: Migrate the schema.*The shop reloads/);
+      expect(text).not.toContain("Uncordon");
+    }
+  });
+
+  test("dates the proof, and its rows say what was put back", async () => {
+    const journal = await server.runtime.store.journal("undone");
+    const terminal = printed(() => [printIncident(undone), printJournal(journal)]);
+    for (const text of [
+      terminal,
+      await page("/incidents/undone"),
+      await page("/incidents/undone/post-mortem.md"),
+    ]) {
+      expect(text).toMatch(/Proof from before the undo[\s\S]*Put mode back to rw on ConfigMap app/);
+      expect(text).not.toContain("it works");
+    }
+  });
+
+  test.each([
+    ["repaired", "repaired", "Proof: it works"],
+    ["escalated", "escalated", "Proof: it works"],
+    ["deferred", "repaired", "Proof from before the undo: it worked then"],
+    ["escalated", "mitigated", "Earlier proof: it worked then"],
+  ])("%s, of a plan that ends %s: %s", (status, ends, title) => {
+    expect(incidentView({ ...repaired, status, plan: { ...repaired.plan, ends } }).proof.title).toBe(title);
+  });
+});
+
+test("a fault on a bare host affects that host", () => {
+  expect(incidentView({ ...incident, target: hostTarget("prod", "db1") }).cause.affects).toBe("host db1");
+});
+
 describe("advice", () => {
   const fixOf = (finding, plan = null) =>
     incidentView({ ...incident, findings: [finding], plan }).cause.permanentFix;
@@ -87,6 +149,23 @@ describe("advice", () => {
     expect(await SURFACES["post-mortem"]()).toContain(
       `set it at the source\n\n\`\`\`text\n${COMMAND}\n\`\`\``,
     );
+  });
+
+  test("in chat has only its commands as code", () => {
+    expect(detailsMessage(summary).parts.slice(-2)).toEqual([
+      { heading: "Permanent fix", lines: ["set it at the source"], code: false },
+      { lines: [COMMAND], code: true },
+    ]);
+  });
+
+  test("in chat is never cut between a sentence and its command", () => {
+    const pairs = [1, 2, 3, 4, 5].flatMap((n) => [`For ${n}, run:`, code(`fix ${n}`)]);
+    const findings = [{ ...lead, ...advise({ instructions: ["Look first.", ...pairs] }) }];
+    expect(summarize({ ...incident, findings }, []).instructions.slice(-3)).toEqual([
+      "For 3, run:",
+      "fix 3",
+      "… and 4 more: kubemend incidents show i1",
+    ]);
   });
 
   test("with no types keeps its lines", () => {
@@ -108,6 +187,12 @@ test("a peer's fault is shown, and not as the cause", () => {
 describe("help", () => {
   test("in the terminal is a file that exists", () => {
     expect(existsSync(/help +(.*) #a-cause/.exec(SURFACES.terminal())[1])).toBe(true);
+  });
+
+  test("in the terminal is the server's page, when the incident came from a server", () => {
+    expect(printed(() => printIncident(incident, { url: `${server.url}/` }))).toContain(
+      `${server.url}/${DOCS}`,
+    );
   });
 
   test("in chat links to the console, which serves the manual and nothing else", async () => {
