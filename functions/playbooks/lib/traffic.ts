@@ -13,8 +13,8 @@ import { firstReading } from "./readings.ts";
 export const NEEDS_TOOLS = "Name an image with socat and iputils in --image or nodeAccess.image.";
 
 export const SMALL_PATHS = ["pod ICMP", "pod TCP", "pod UDP"] as const;
-export const FULL_PATHS = ["pod ICMP, full size", "pod TCP, full size", "pod UDP, full size"] as const;
-export const NODE_PATHS = ["node ICMP", "node ICMP, full size", "node TCP", "node UDP"] as const;
+const FULL_PATHS = ["pod ICMP, full size", "pod TCP, full size", "pod UDP, full size"] as const;
+const NODE_PATHS = ["node ICMP", "node ICMP, full size", "node TCP", "node UDP"] as const;
 
 export type Path =
   | (typeof SMALL_PATHS | typeof FULL_PATHS | typeof NODE_PATHS)[number]

@@ -46,11 +46,11 @@ export function* ipipMesh(): Inquiry<Mesh> {
 }
 
 /** Under CrossSubnet, nodes of one subnet reach each other without the tunnel. */
-export function crossesTunnel(from: Peer, to: Peer): boolean {
+function crossesTunnel(from: Peer, to: Peer): boolean {
   return from !== to && (to.pool.spec.ipipMode === "Always" || !isWithin(to.address, from.subnet));
 }
 
-export const pairOf = (from: Peer, to: Peer): TunnelPair => ({
+const pairOf = (from: Peer, to: Peer): TunnelPair => ({
   from: TunnelEnd.parse(from),
   to: TunnelEnd.parse(to),
 });
