@@ -12,6 +12,7 @@ import {
   readNetworkSysctls,
 } from "../../shared/clients/commands/kernel.ts";
 import { findAddressesWithoutRules } from "../../shared/clients/commands/services.ts";
+import { missingTools } from "../../shared/clients/commands/tools.ts";
 import { describePod, searchLargestPacket } from "../../shared/clients/commands/traffic.ts";
 import { isFlowBased } from "../../shared/domain/facts/network.ts";
 
@@ -143,4 +144,23 @@ test("connection-tracking drops are read from the kernel's file, or else from co
     "cpu=0 drop=10 early_drop=1\ncpu=1 drop=16 early_drop=0",
   ];
   expect(outputs.map(parse)).toEqual(outputs.map(() => ({ drops: 27, availableBytes: 4096 })));
+});
+
+test("config check names what an image lacks, and takes BusyBox's ip and ping for what they are", () => {
+  const applets = ["chroot", "od", "sha256sum", "stat"].map((name) => `${name}=busybox`);
+  const others = [
+    "arping",
+    "bridge",
+    "conntrack",
+    "ethtool",
+    "nft",
+    "iptables-nft-save",
+    "socat",
+    ...applets,
+  ];
+  const lacks = (setUp: string, ...tools: string[]) =>
+    run(missingTools, setUp, [...others, ...tools]).value();
+  expect(lacks("true", "ip", "ping")).toEqual([]);
+  expect(lacks(both("legacy"), "ip", "ping")).toEqual(["iptables-legacy-save"]);
+  expect(lacks("true", "ip=busybox", "ping=busybox")).toEqual(["ip", "iputils-ping"]);
 });

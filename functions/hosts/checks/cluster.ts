@@ -1,8 +1,7 @@
 import { z } from "zod";
 import type { Cluster } from "../../../shared/clients/cluster.ts";
 import { hostClock } from "../../../shared/clients/commands/install.ts";
-import { READ_RULES } from "../../../shared/clients/commands/netfilter.ts";
-import { script } from "../../../shared/clients/commands/script.ts";
+import { missingTools, NEEDED_TOOLS } from "../../../shared/clients/commands/tools.ts";
 import { connectCluster } from "../../../shared/clients/fleet/fleet.ts";
 import { type Api, createApi } from "../../../shared/clients/kube/api.ts";
 import { decodeJson } from "../../../shared/clients/kube/decode.ts";
@@ -24,35 +23,6 @@ import { cniSets } from "../../playbooks/cni/index.ts";
 import { newSessionId } from "../../worker/jobs/sessions.ts";
 import { agentRights, neededRights } from "./rights.ts";
 import { checkRunbooks } from "./runbooks.ts";
-
-const NEEDED_TOOLS = ["ip", "bridge", "ping"];
-/** Each of these serves a few checks, which are left out without it. */
-const FURTHER_TOOLS = [
-  "arping",
-  "awk",
-  "chroot",
-  "conntrack",
-  "ethtool",
-  "iptables-nft-save",
-  "nft",
-  "od",
-  "sha256sum",
-  "socat",
-  "stat",
-];
-
-// BusyBox has programs of these names that cannot do the work. Legacy iptables matters only where it holds rules.
-const missingTools = script({
-  name: "tools",
-  access: "host-network",
-  text: `${READ_RULES}
-for tool; do has "$tool" || echo "$tool"; done
-! has ip || ip -j link show >/dev/null 2>&1 || echo ip
-! has ping || ping -V 2>&1 | grep -q iputils || echo iputils-ping
-[ -z "$(legacy_tables ip)" ] || legacy_save ip >/dev/null || echo iptables-legacy-save`,
-  args: [...NEEDED_TOOLS, ...FURTHER_TOOLS],
-  parse: (lines) => lines,
-});
 
 async function readJson<T>({ kube, name }: Cluster, path: string, schema: z.ZodType<T>): Promise<T> {
   const answer = await kube.text(path);

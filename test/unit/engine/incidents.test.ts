@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
+import { cannotLook } from "../../../functions/playbooks/lib/gaps.ts";
 import { replay } from "../../../functions/worker/diagnosis/replay.ts";
+import { given } from "../../../shared/domain/inquiry.ts";
 import { HOUR, MINUTE } from "../../../shared/domain/time.ts";
 import { auto, operator, rig } from "../../support/engine/rig.ts";
 import { mainSwitch, nodeSwitch } from "../../support/engine/switches.ts";
@@ -31,6 +33,19 @@ test("an alert about a healthy cluster changes nothing, and says why", async () 
   expect(await latest()).toMatchObject({ status: "no-action", outcome: "healthy", plan: null });
   expect((await latest()).summary).toContain("Ruled out: main-switch and node-switch");
   expect(world.writes).toEqual([]);
+});
+
+test("an incident in which no check could look is escalated, and not called healthy", async () => {
+  const blind = {
+    ...mainSwitch,
+    diagnose: () => given(cannotLook("The image has no ping", "Name another.")),
+  };
+  const { alert, latest } = await rig({ parts: { playbooks: [blind] } });
+  await alert("n1");
+  expect(await latest()).toMatchObject({
+    status: "escalated",
+    summary: expect.stringContaining("Name another."),
+  });
 });
 
 test("an alert about a sound node leads to a new fault on its peer, and only mentions a known one", async () => {
