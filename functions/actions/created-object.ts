@@ -1,9 +1,9 @@
 import { z } from "zod";
 import type { KubeWriter } from "../../shared/clients/kube.ts";
-import { absent } from "../../shared/domain/evidence.ts";
 import { CREATED_FOR, createObject, withdrawObject } from "../../shared/domain/steps/objects.ts";
 import { describeSubject, type ObjectRef } from "../../shared/domain/target.ts";
 import { applied, defineAction, drifted, edited, pending, type WriteContext } from "../worker/action.ts";
+import { liveObject } from "./live-object.ts";
 
 type Body = Record<string, unknown>;
 
@@ -24,12 +24,6 @@ const Live = z.looseObject({
 type Live = z.infer<typeof Live>;
 const GivenMetadata = z.looseObject({ labels: Strings.optional(), annotations: Strings }).prefault({});
 const Withdrawn = z.object({ createdFor: z.string() });
-
-/** An object on its way out counts as gone. */
-async function load(kube: KubeWriter, object: ObjectRef): Promise<Live | undefined> {
-  const live = await kube.getObject(object, Live);
-  return live === absent || live.metadata.deletionTimestamp ? undefined : live;
-}
 
 /** Whether all that was written is still there. The server adds defaults, and drops what is empty. */
 function contains(live: unknown, written: unknown): boolean {
@@ -84,7 +78,7 @@ export const createObjectAction = defineAction(createObject, {
   atomic: true,
   dryRun: "apply",
   async observe({ object, body }, { kube, incidentId }) {
-    const live = await load(kube, object);
+    const live = await liveObject(kube, object, Live);
     if (!live) return pending();
     if (live.metadata.annotations[CREATED_FOR] !== incidentId)
       return drifted(`${describeSubject(object)} exists, and this repair did not create it`);
@@ -101,7 +95,7 @@ export const withdrawObjectAction = defineAction(withdrawObject, {
   atomic: true,
   dryRun: "apply",
   async observe({ object, body }, { kube }) {
-    const live = await load(kube, object);
+    const live = await liveObject(kube, object, Live);
     if (!live) return applied();
     if (!live.metadata.annotations[CREATED_FOR])
       return drifted(`kubemend did not create ${describeSubject(object)}`);
@@ -109,7 +103,7 @@ export const withdrawObjectAction = defineAction(withdrawObject, {
     return wasEdited(live, body) ? drifted(editOf(object)) : pending(live.metadata.resourceVersion);
   },
   async apply({ object }, context) {
-    const createdFor = (await load(context.kube, object))?.metadata.annotations[CREATED_FOR];
+    const createdFor = (await liveObject(context.kube, object, Live))?.metadata.annotations[CREATED_FOR];
     await remove(object, context);
     return { createdFor };
   },

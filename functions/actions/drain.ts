@@ -16,6 +16,9 @@ const Pod = z.object({
 });
 type Pod = z.infer<typeof Pod>;
 
+/** The fewest pods that the node has had, so that pods which come back are no progress. */
+const Progress = z.object({ fewest: z.number() });
+
 const nameOf = ({ metadata }: Pod) => `${metadata.namespace}/${metadata.name}`;
 const controllerOf = ({ metadata }: Pod) =>
   metadata.ownerReferences.find(({ controller }) => controller)?.kind;
@@ -79,15 +82,18 @@ export const drainAction = defineAction(drain, {
     if (obstacle) throw new Failure("refused", obstacle, "Move those pods first.");
     for (const pod of pods) await evict(kube, pod);
   },
-  async apply({ node }, { kube }) {
+  async apply({ node }, { kube, receipt }) {
     const pods = await podsToEvict(kube, node.name);
+    const progress = {
+      fewest: Math.min(pods.length, Progress.safeParse(receipt).data?.fewest ?? pods.length),
+    };
     const blocked: string[] = [];
     for (const pod of pods.filter(({ metadata }) => !metadata.deletionTimestamp)) {
       if (!(await evict(kube, pod))) blocked.push(nameOf(pod));
     }
     if (blocked.length > 0)
-      throw new Blocked(`a PodDisruptionBudget forbids evicting ${listOf(blocked)}`, 10 * SECOND);
+      throw new Blocked(`a PodDisruptionBudget forbids evicting ${listOf(blocked)}`, 10 * SECOND, progress);
     if (pods.length > 0)
-      throw new NotYet(`${count(pods.length, "pod")} on ${node.name} must stop first`, 2 * SECOND);
+      throw new NotYet(`${count(pods.length, "pod")} on ${node.name} must stop first`, 2 * SECOND, progress);
   },
 });

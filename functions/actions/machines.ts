@@ -1,7 +1,16 @@
+import { z } from "zod";
 import { awaitsRemediation, MACHINES } from "../../shared/clients/cluster-api/objects.ts";
 import { announce, findRivals } from "../../shared/clients/commands/arp.ts";
 import { dryRunOf } from "../../shared/clients/kube.ts";
-import { otherVmsAt, powerOn, shutDownGuest, vmById } from "../../shared/clients/vmware/vcenter-inventory.ts";
+import { lastEventOf } from "../../shared/clients/vmware/vcenter-events.ts";
+import {
+  otherVmsAt,
+  powerOn,
+  shutDownGuest,
+  vmById,
+  vmRef,
+} from "../../shared/clients/vmware/vcenter-inventory.ts";
+import type { Session } from "../../shared/clients/vmware/vcenter-soap.ts";
 import { absent } from "../../shared/domain/evidence.ts";
 import type { GuestAddress } from "../../shared/domain/facts/guests.ts";
 import { remediationOf } from "../../shared/domain/facts/machines.ts";
@@ -21,6 +30,7 @@ import {
   drifted,
   pending,
 } from "../worker/action.ts";
+import { liveObject } from "./live-object.ts";
 
 function keeperOf({ namespace }: ObjectRef, { cluster: { management }, kube }: ActionContext) {
   return management && management.namespace === namespace ? management.cluster.kube : kube;
@@ -31,13 +41,32 @@ const replace = defineAction(replaceMachine, {
   atomic: true,
   dryRun: ({ machine: ref }, context) => dryRunOf(keeperOf(ref, context)).delete(ref),
   async observe({ machine: ref }, context) {
-    const live = await keeperOf(ref, context).getObject(ref, MACHINES.schema);
-    if (live === absent || live.metadata.uid !== ref.uid || live.metadata.deletionTimestamp) return applied();
+    const live = await liveObject(keeperOf(ref, context), ref, MACHINES.schema);
+    if (!live || live.metadata.uid !== ref.uid) return applied();
     if (live.status.nodeRef) return drifted(`${ref.name} has a Node now, so it is not replaced`);
     return awaitsRemediation(live) ? drifted(`A MachineHealthCheck has taken over ${ref.name}`) : pending();
   },
   apply: ({ machine: ref }, context) => keeperOf(ref, context).delete(ref),
 });
+
+const STOPS = ["VmPoweredOffEvent", "VmSuspendedEvent"];
+const STARTS = ["VmPoweredOnEvent", "DrsVmPoweredOnEvent", "VmRestartedOnAlternateHostEvent"];
+/** When the VM had last stopped before kubemend powered it on, by vCenter's clock. */
+const PoweredOn = z.object({ stoppedAt: z.number() });
+
+/** vCenter writes the login `name@domain` as `DOMAIN\name` in its events. */
+const accountOf = (user: string) => user.toLowerCase().replace(/^.*\\|@.*$/g, "");
+
+const lastStopOf = async (session: Session, { id }: VmRef) =>
+  (await lastEventOf(session, vmRef(id), STOPS))?.createdAt ?? 0;
+
+/** Whether the VM runs on another's power-on. A crash may have lost the receipt, and then only the account can tell. */
+async function startedByAnother(session: Session, vm: VmRef, username: string, receipt: unknown) {
+  const ours = PoweredOn.safeParse(receipt).data;
+  if (ours) return (await lastStopOf(session, vm)) > ours.stoppedAt;
+  const start = await lastEventOf(session, vmRef(vm.id), STARTS);
+  return start !== undefined && accountOf(start.user ?? "") !== accountOf(username);
+}
 
 export function machineActions({ fleet, store, vmware }: MachineWorld): Action[] {
   /** The shell of the Machine's own guest, or why nothing may be sent from there. */
@@ -101,8 +130,20 @@ export function machineActions({ fleet, store, vmware }: MachineWorld): Action[]
             ? drifted(`VM ${listOf(rivals.map(({ name }) => name))} has taken ${address}`)
             : pending();
         }),
-      apply: ({ vm }) => vcenterOf(vm).visit((session) => powerOn(session, vm)),
-      undo: ({ vm }) => vcenterOf(vm).visit((session) => shutDownGuest(session, vm.id)),
+      apply: ({ vm }) =>
+        vcenterOf(vm).visit(async (session) => {
+          const stoppedAt = await lastStopOf(session, vm);
+          await powerOn(session, vm);
+          return { stoppedAt };
+        }),
+      undo: ({ vm }, { receipt }) =>
+        vcenterOf(vm).visit(async (session) => {
+          if (await startedByAnother(session, vm, vcenterOf(vm).config.username, receipt)) {
+            const reason = `VM ${vm.name} has been stopped and started since kubemend powered it on`;
+            throw new Failure("refused", reason, "Shut it down in vCenter if it should be off.");
+          }
+          await shutDownGuest(session, vm.id);
+        }),
     }),
   ];
 }

@@ -9,7 +9,15 @@ import { CREATED_FOR } from "../../shared/domain/steps/objects.ts";
 import { describeSubject, type ObjectRef } from "../../shared/domain/target.ts";
 import { plainLine, sentence } from "../../shared/domain/text.ts";
 import { DAY, SECOND } from "../../shared/domain/time.ts";
-import { type ActionContext, applied, defineAction, NotYet, partial, pending } from "../worker/action.ts";
+import {
+  type ActionContext,
+  applied,
+  defineAction,
+  drifted,
+  NotYet,
+  partial,
+  pending,
+} from "../worker/action.ts";
 
 type Input = z.infer<typeof runJob.input>;
 
@@ -79,12 +87,17 @@ async function failIfPodRefused(kube: KubeWriter, ref: ObjectRef, { metadata, st
   throw new Failure("refused", reason, "Run the Job in a namespace that admits its pod.");
 }
 
+/** The receipt of a Job that has been seen to exist. It is never created again. */
+const CREATED = { created: true };
+const deleted = (ref: ObjectRef) => `Someone has deleted ${describeSubject(ref)}, so it is not run again`;
+
 export const runJobAction = defineAction(runJob, {
   repeat: "conditional",
   async observe(input, context) {
-    const { live, complete } = await find(input, context);
+    const { ref, live, complete } = await find(input, context);
     if (complete) return applied();
-    return live ? partial() : pending();
+    if (live) return partial();
+    return context.receipt ? drifted(deleted(ref)) : pending();
   },
   async dryRun(input, { kube, incidentId }) {
     const job = refOf(input, incidentId);
@@ -112,10 +125,12 @@ export const runJobAction = defineAction(runJob, {
       throw new Failure("refused", `${describeSubject(ref)} failed (${failed.reason})`, logs);
     }
     if (live) await failIfPodRefused(kube, ref, live);
+    else if (context.receipt) throw new Failure("conflict", deleted(ref), "Check what it has done.");
     else await kube.create(ref, manifest(ref, input, incidentId));
     throw new NotYet(
       `${describeSubject(ref)} ${live?.status.active ? "is running" : "has yet to finish"}`,
       2 * SECOND,
+      CREATED,
     );
   },
   async stop(input, context) {

@@ -21,10 +21,13 @@ export const edited = (reason: string): Observation => ({ state: "drifted", reas
 /** Thrown by `apply` or `stop` when it must be run again later, as while a Job runs. The incident is deferred. */
 export class NotYet extends Error {
   readonly retryInMs: number;
+  /** How far `apply` has got. It is stored, and one that differs from the last counts as progress. */
+  readonly receipt: unknown;
 
-  constructor(waitsFor: string, retryInMs: number) {
+  constructor(waitsFor: string, retryInMs: number, receipt?: unknown) {
     super(waitsFor);
     this.retryInMs = retryInMs;
+    this.receipt = receipt;
   }
 }
 
@@ -36,7 +39,7 @@ export interface ActionContext {
   cluster: Cluster;
   kube: KubeWriter;
   nodes: NodeSession;
-  /** What `apply` returned. Undefined before that, and when the process died before it was stored. */
+  /** What `apply` returned, or put in its `NotYet`. Undefined before that, and when the process died before it was stored. */
   receipt: unknown;
 }
 

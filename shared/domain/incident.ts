@@ -75,6 +75,8 @@ export const Repair = z.object({
   startedAt: z.number(),
   /** When a step last got further, or the fault was last confirmed. */
   activeAt: z.number().optional(),
+  /** No progress moves the deadline past this. */
+  mustEndBy: z.number().optional(),
   /** When the last step finished. */
   appliedAt: z.number().optional(),
   /** Outside calls that failed in a row. */

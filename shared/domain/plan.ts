@@ -87,7 +87,7 @@ export function oneWay(step: Step): Step {
   return raiseTo(step, { ...step, undoable: false });
 }
 
-function undoOf({ undo = "plain" }: Step, step: Step, disruptive: boolean): Undo {
+function raisedUndo({ undo = "plain" }: Step, step: Step, disruptive: boolean): Undo {
   if (undo === "restores-service" || !canUndo(undo)) return undo;
   if (!step.undoable) return "impossible";
   return disruptive || step.undo === "disruptive" ? "disruptive" : undo;
@@ -97,7 +97,7 @@ function undoOf({ undo = "plain" }: Step, step: Step, disruptive: boolean): Undo
 export function raiseTo(least: Step, step: Step): Step {
   const { node = step.node, object = step.object, returnsNode, timeoutMs } = least;
   const disruptive = least.disruptive || step.disruptive;
-  const undo = undoOf(least, step, disruptive === true);
+  const undo = raisedUndo(least, step, disruptive === true);
   const risk = highestRisk(least.risk, step.risk, disruptive ? "safe" : undefined);
   return { ...step, node, object, returnsNode, timeoutMs, disruptive, risk, undo, undoable: canUndo(undo) };
 }

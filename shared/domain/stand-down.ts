@@ -5,6 +5,11 @@ import type { DiagnosisInput } from "./playbook.ts";
 import type { Policy } from "./policy.ts";
 import type { Target } from "./target.ts";
 
+export const HANDS_OFF = "kubemend.io/hands-off";
+
+/** Whether that annotation's value tells kubemend to keep off. */
+export const optsOut = (value: unknown): boolean => typeof value === "string" && value !== "false";
+
 /** What a write is for, which decides what may hold it back. */
 export type WriteClass =
   | "repair"

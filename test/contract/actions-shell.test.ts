@@ -15,10 +15,12 @@ import {
 import { reclaimDisk } from "../../shared/domain/steps/node-health.ts";
 import { restartUnit, startUnit } from "../../shared/domain/steps/units.ts";
 import { sandboxedHost } from "../support/engine/sandboxed-host.ts";
-import { actionContract } from "./actions.suite.ts";
+import { actionContract, hasItsCases } from "./actions.suite.ts";
 
 const actions = [...hostNetworkActions, ...unitActions, ...nodeHealthActions];
 const node = "n1";
+
+hasItsCases("actions-shell.test.ts");
 
 function onHost(step, files, { title = step.action, edit, refuse, undoneTo } = {}) {
   const action = actions.find(({ name }) => name === step.action);

@@ -1,20 +1,40 @@
-// What the engine relies on in every action. actions-shell.test.ts and test/lab/actions.test.ts supply the cases.
+// What the engine relies on in every action. The files named in `CASES` supply the cases.
 import { describe, expect, test } from "vitest";
 import { NotYet } from "../../functions/worker/action.ts";
 import { dryRunOf } from "../../shared/clients/kube.ts";
 import { Failure } from "../../shared/domain/failure.ts";
 
+/** Which file holds each built-in action to the contract. */
+export const CASES = {
+  "actions-shell.test.ts": [
+    ...["set-sysctl", "set-checksum-offload", "set-files-aside", "unmanage-devices"],
+    ...["start-unit", "restart-unit", "reclaim-disk"],
+  ],
+  "actions-machines.test.ts": ["announce-address", "power-on-vm"],
+  "lab/actions.test.ts": [
+    ...["set-field", "create-object", "withdraw-object", "delete-object", "restart-pod"],
+    ...["replace-machine", "approve-certificate", "cordon", "uncordon", "drain", "run-job"],
+  ],
+};
+const held = new Set();
+
+export function hasItsCases(file) {
+  test("every action that is listed for this file has a case in it", () =>
+    expect([...held].sort()).toEqual(CASES[file].toSorted()));
+}
+
 const timeOut = () => new Failure("unavailable", "There was no answer in time", "Try again.");
 
 /** A context whose requests go through `send`, which may refuse one or lose its answer. */
-function through({ kube, shell, incidentId = "incident-1" }, send = (request) => request()) {
+function through({ kube, shell, cluster = {}, incidentId = "incident-1" }, send = (request) => request()) {
   const sending =
     (method) =>
     (...args) =>
       send(() => kube[method](...args));
   return {
     incidentId,
-    cluster: {},
+    cluster,
+    send,
     kube: kube && { ...kube, create: sending("create"), patch: sending("patch"), delete: sending("delete") },
     nodes: { shell: () => ({ run: (command) => send(() => shell.run(command)) }) },
   };
@@ -23,8 +43,16 @@ function through({ kube, shell, incidentId = "incident-1" }, send = (request) =>
 /**
  * `arrange` gives the step, `kube` or `shell`, and `state`, which reads all that the step may change without the action's help.
  * `edit` is someone else's change after the step. `failHalfWay` makes the step fail after a part of its work.
+ * `lasting`, for an action with `stop`, is an input whose work goes on, and `isRunning` reads whether it does.
+ * `observedAs` is what `observe` says of a step that is done.
  */
-export function actionContract(title, action, arrange, { undoneTo = (before) => before } = {}) {
+export function actionContract(
+  title,
+  action,
+  arrange,
+  { undoneTo = (before) => before, observedAs = "applied" } = {},
+) {
+  held.add(action.name);
   async function setUp() {
     const given = await arrange();
     const { input } = given.step;
@@ -64,7 +92,7 @@ export function actionContract(title, action, arrange, { undoneTo = (before) => 
       const receipt = await complete();
       const once = await state();
       expect(once).not.toEqual(before);
-      expect((await observe(receipt)).state).toBe("applied");
+      expect((await observe(receipt)).state).toBe(observedAs);
       // The engine never sends such a step again, and escalates instead.
       if (action.repeat === "at-most-once") return;
       await write("apply", first).catch((error) => expect(error.kind).toBe("conflict"));
@@ -97,6 +125,21 @@ export function actionContract(title, action, arrange, { undoneTo = (before) => 
         const context = through(given, (request) => request().finally(() => sent++));
         await action.dryRun(given.input, { ...context, kube: dryRunOf(context.kube), cluster: {} });
         expect([sent > 0, await given.state()]).toEqual([true, given.before]);
+      });
+    }
+
+    if (action.stop) {
+      test("its stop returns only once the work has stopped, and may be repeated", async () => {
+        const { context, lasting, isRunning } = await setUp();
+        const { receipt } = await action.apply(lasting, context).catch((error) => error);
+        await expect.poll(isRunning).toBe(true);
+        const stop = () => action.stop(lasting, context);
+        await expect(stop()).rejects.toBeInstanceOf(NotYet);
+        await expect.poll(() => stop().then(() => true)).toBe(true);
+        expect(await isRunning()).toBe(false);
+        await stop();
+        // Work that has begun once is never begun again.
+        await expect(action.apply(lasting, { ...context, receipt })).rejects.toBeInstanceOf(Failure);
       });
     }
 

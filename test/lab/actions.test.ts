@@ -24,7 +24,7 @@ import {
   setField,
   withdrawObject,
 } from "../../shared/domain/steps/objects.ts";
-import { actionContract } from "../contract/actions.suite.ts";
+import { actionContract, hasItsCases } from "../contract/actions.suite.ts";
 import { toolboxImage } from "./harness/image.ts";
 import { startLab } from "./harness/lab.ts";
 import { until } from "./harness/process.ts";
@@ -66,6 +66,8 @@ beforeAll(async () => {
   );
 });
 afterAll(() => lab?.stop());
+
+hasItsCases("lab/actions.test.ts");
 
 const fresh = (kind, apiVersion = "v1") => ({
   apiVersion,
@@ -282,7 +284,13 @@ const jobsOf = async ({ input }) =>
 
 contract(runJob, () => {
   const step = job(["true"]);
-  return { step, state: async () => (await jobsOf(step)).length };
+  const { input: lasting } = job(["sh", "-c", "trap exit TERM; sleep 3600 & wait"]);
+  const isRunning = async () =>
+    (await lab.kube.list("/api/v1/namespaces/default/pods")).some(
+      ({ spec, status }) =>
+        spec.containers[0].command.join() === lasting.command.join() && status.phase === "Running",
+    );
+  return { step, state: async () => (await jobsOf(step)).length, lasting, isRunning };
 });
 
 test("a Job whose pod admission refuses fails its dry run, and else fails with its event", async () => {

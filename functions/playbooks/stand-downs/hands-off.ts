@@ -2,12 +2,9 @@ import { absent } from "../../../shared/domain/evidence.ts";
 import { nodes } from "../../../shared/domain/facts/nodes.ts";
 import { objectField } from "../../../shared/domain/facts/object-field.ts";
 import { all, read, readList } from "../../../shared/domain/inquiry.ts";
-import type { StandDown } from "../../../shared/domain/stand-down.ts";
+import { HANDS_OFF, optsOut, type StandDown } from "../../../shared/domain/stand-down.ts";
+import { replaceMachine } from "../../../shared/domain/steps/machines.ts";
 import { describeSubject } from "../../../shared/domain/target.ts";
-
-const HANDS_OFF = "kubemend.io/hands-off";
-
-const optsOut = (value: unknown) => typeof value === "string" && value !== "false";
 
 export const handsOffStandDown: StandDown = {
   name: `the ${HANDS_OFF} annotation`,
@@ -19,7 +16,10 @@ export const handsOffStandDown: StandDown = {
     );
     if (node) return `node ${node.metadata.name} has the annotation ${HANDS_OFF}`;
 
-    const objects = remaining.flatMap(({ object }) => (object?.uid === undefined ? [] : object));
+    // A Machine may be kept in another cluster, so its mark is read with the other stand-downs for Machines.
+    const objects = remaining.flatMap(({ action, object }) =>
+      object?.uid === undefined || action === replaceMachine.action ? [] : object,
+    );
     const marks = yield* all(
       objects.map((object) => read(objectField({ object, path: ["metadata", "annotations", HANDS_OFF] }))),
     );

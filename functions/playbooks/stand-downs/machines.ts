@@ -2,16 +2,26 @@ import { clusterActivity, isNamed, type Machine, machines } from "../../../share
 import { nodes } from "../../../shared/domain/facts/nodes.ts";
 import { hostsEnteringMaintenance } from "../../../shared/domain/facts/vmware.ts";
 import { type Inquiry, readList } from "../../../shared/domain/inquiry.ts";
-import type { StandDown, StandDownContext } from "../../../shared/domain/stand-down.ts";
+import { HANDS_OFF, type StandDown, type StandDownContext } from "../../../shared/domain/stand-down.ts";
+import { announceAddress, replaceMachine } from "../../../shared/domain/steps/machines.ts";
 import { describeSubject } from "../../../shared/domain/target.ts";
 import { listOf } from "../../../shared/domain/text.ts";
+import { handsOffStandDown } from "./hands-off.ts";
 
 /** The Machines that the remaining steps would touch. */
-function* touchedMachines({ target, nodes: touched }: StandDownContext): Inquiry<Machine[]> {
+function* touchedMachines({ target, remaining, nodes: touched }: StandDownContext): Inquiry<Machine[]> {
   const joining = target.kind === "machine" ? target.machine : undefined;
-  if (!joining && touched.length === 0) return [];
+  const uids = remaining.flatMap(
+    ({ action, input, object }) =>
+      (action === replaceMachine.action ? object?.uid : announceAddress.input.safeParse(input).data?.uid) ??
+      [],
+  );
+  if (!joining && touched.length === 0 && uids.length === 0) return [];
   return (yield* readList(machines())).filter(
-    (machine) => (joining && isNamed(machine, joining)) || (machine.node && touched.includes(machine.node)),
+    (machine) =>
+      uids.includes(machine.uid) ||
+      (joining && isNamed(machine, joining)) ||
+      (machine.node && touched.includes(machine.node)),
   );
 }
 
@@ -44,6 +54,15 @@ const clusterApiAtWork: StandDown = {
   },
 };
 
+const machineHandsOff: StandDown = {
+  name: `the ${HANDS_OFF} annotation on Machines`,
+  alsoStops: handsOffStandDown.alsoStops,
+  *check(context) {
+    const marked = (yield* touchedMachines(context)).find(({ handsOff }) => handsOff);
+    return marked && `Machine ${marked.name} has the annotation ${HANDS_OFF}`;
+  },
+};
+
 const machineHeld: StandDown = {
   name: "machine",
   *check(context) {
@@ -73,4 +92,4 @@ const hostMaintenance: StandDown = {
   },
 };
 
-export const machineStandDowns = [clusterApiAtWork, machineHeld, hostMaintenance];
+export const machineStandDowns = [machineHandsOff, clusterApiAtWork, machineHeld, hostMaintenance];

@@ -3,7 +3,7 @@ import type { Plan } from "../../../shared/domain/plan.ts";
 import type { Policy } from "../../../shared/domain/policy.ts";
 import { formatDuration } from "../../../shared/domain/time.ts";
 import { closing, entry, type Update } from "./change.ts";
-import { cutShort, endingOf, rollback } from "./rollback.ts";
+import { cutShort, rollback } from "./rollback.ts";
 
 type Gated = Pick<StoredIncident, "findings" | "approval" | "held" | "repair" | "reviewOf">;
 
@@ -11,14 +11,25 @@ export function modeOf(incident: Pick<StoredIncident, "findings">, policy: Polic
   return policy.playbook(leadFinding(incident)?.playbook ?? "");
 }
 
-/** Mode and approval. Gives the change that holds the plan back, or nothing if it may run. */
+/** Why no step of the plan may run, whoever approves it. */
+export function whyOnlyObserved(
+  incident: Pick<StoredIncident, "findings">,
+  policy: Policy,
+): string | undefined {
+  const { mode, enabled } = modeOf(incident, policy);
+  if (!enabled) return "the playbook is turned off";
+  return mode === "observe" ? "the mode is observe" : undefined;
+}
+
+/**
+ * Mode and approval. Gives the change that holds the plan back, or nothing if it may run.
+ * A plan that has written is asked `whyOnlyObserved` first, since it cannot end as `no-action`.
+ */
 export function gate(incident: Gated, plan: Plan, policy: Policy, now: number): Update | undefined {
-  const { mode, autoApprove, enabled } = modeOf(incident, policy);
+  const { mode, autoApprove } = modeOf(incident, policy);
   const halfDone = hasWritten(incident) && incident.repair;
-  if (mode === "observe" || !enabled) {
-    const why = enabled ? "the mode is observe" : "the playbook is turned off";
-    const reason = `The rest of the plan was not run, because ${why}.`;
-    if (halfDone) return rollback(halfDone, now, { reason, ends: endingOf(incident), heldUp: true });
+  const why = whyOnlyObserved(incident, policy);
+  if (why) {
     return closing("no-action", `The plan was not run, because ${why}.`, {
       outcome: "observed",
       standing: true,

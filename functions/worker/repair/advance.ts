@@ -8,10 +8,12 @@ import { awaitsDiagnosis, closing, entry, transact } from "../incidents/change.t
 import { openReview } from "../incidents/review.ts";
 import { UNDO_TIMEOUT_MS } from "../incidents/rollback.ts";
 import type { EngineJob, Work } from "../jobs/work.ts";
-import { applyNext, deadlineOf } from "./apply.ts";
+import { applyNext } from "./apply.ts";
+import { stopUndiagnosed } from "./confirm.ts";
 import { commit, isOverdue, type RepairContext, Superseded } from "./context.ts";
+import { withDeadline } from "./deadline.ts";
 import { abandon, aftermath } from "./finish.ts";
-import { beginUndo, undoNext } from "./undo.ts";
+import { undoNext } from "./undo.ts";
 import { verifyOnce } from "./verify.ts";
 
 /** Shorter waits happen in place, and keep the probe pods. */
@@ -52,8 +54,10 @@ async function loadContext(
   if (!plan.steps.every((step, index) => sameLimits(step, stored.plan?.steps[index])))
     await commit(context, { plan });
   if (repair && hasWritten(stored) && !stored.deadline && status !== "verifying") {
-    const deadline = repair.undo ? iso(now + UNDO_TIMEOUT_MS) : deadlineOf(plan, policy, repair.startedAt);
-    await commit(context, { deadline });
+    await commit(
+      context,
+      repair.undo ? { deadline: iso(now + UNDO_TIMEOUT_MS) } : withDeadline(context, repair, now),
+    );
   }
   return context;
 }
@@ -102,7 +106,7 @@ async function runStage(
   if (playbook) return (incident.status === "verifying" ? verifyOnce : applyNext)({ ...context, playbook });
   const reason = `The playbook ${context.finding.playbook} is no longer loaded.`;
   const halfDone = hasWritten(incident) && (incident.status !== "verifying" || incident.reviewOf !== null);
-  return halfDone ? beginUndo(context, reason, { heldUp: true }) : abandon(context, "escalated", reason);
+  return halfDone ? stopUndiagnosed(context, reason) : abandon(context, "escalated", reason);
 }
 
 /** Runs an incident until it must wait or the worker's time is up, and gives when to come back. */

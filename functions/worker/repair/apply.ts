@@ -1,17 +1,16 @@
+import { isDeepStrictEqual } from "node:util";
 import { Failure } from "../../../shared/domain/failure.ts";
 import { hasWritten, type StepProgress, type StoredIncident } from "../../../shared/domain/incident.ts";
-import type { Plan } from "../../../shared/domain/plan.ts";
-import type { Policy } from "../../../shared/domain/policy.ts";
+import type { Step } from "../../../shared/domain/plan.ts";
 import { sentence } from "../../../shared/domain/text.ts";
-import { iso } from "../../../shared/domain/time.ts";
 import { Blocked, NotYet, type Observation } from "../action.ts";
 import { noteRepair } from "../guards/history.ts";
 import { writeOf } from "../guards/write.ts";
 import { type Change, entry } from "../incidents/change.ts";
-import { gate, modeOf } from "../incidents/gate.ts";
+import { gate, modeOf, whyOnlyObserved } from "../incidents/gate.ts";
 import { cutShort, rollback } from "../incidents/rollback.ts";
 import { type Clearance, clear } from "./clearance.ts";
-import { confirm, diagnoseAgain, needsConfirming, stopOverdue } from "./confirm.ts";
+import { confirm, diagnoseAgain, needsConfirming, stopHalfWay } from "./confirm.ts";
 import {
   actionContext,
   actionNamed,
@@ -24,6 +23,7 @@ import {
   type RepairContext,
   withStep,
 } from "./context.ts";
+import { withDeadline } from "./deadline.ts";
 import { dryRun } from "./dry-run.ts";
 import { abandon } from "./finish.ts";
 import { observeStep } from "./observe.ts";
@@ -34,9 +34,9 @@ import { beginUndo } from "./undo.ts";
 /** A value that differs at every look is being fought over. */
 const MOST_LOOKS_AFTER_DRIFT = 5;
 
-/** When a plan whose first write was at `from` must have run its last step. */
-export function deadlineOf({ steps }: Plan, policy: Policy, from: number): string {
-  return iso(steps.reduce((sum, { timeoutMs = 0 }) => sum + timeoutMs, from + policy.planTimeoutMs));
+/** A node that cannot be given back says nothing against the changes before, which may have cured the fault. */
+function turnBack(context: PlaybookRun, step: Step, reason: string): Promise<void> {
+  return step.returnsNode ? stopHalfWay(context, reason) : beginUndo(context, reason);
 }
 
 function clearanceFor(context: RepairContext, { index, step }: PlacedStep): Clearance {
@@ -51,17 +51,14 @@ function clearanceFor(context: RepairContext, { index, step }: PlacedStep): Clea
   };
 }
 
-async function observe(
-  context: RepairContext,
-  { index, step }: PlacedStep,
-): Promise<Observation | undefined> {
+async function observe(context: PlaybookRun, { index, step }: PlacedStep): Promise<Observation | undefined> {
   const { incident, scene } = context;
   try {
     return await observeStep(context, index, step);
   } catch (error) {
     const reason = `Could not check before "${step.summary}". ${explain(error)}`;
     if (hasWritten(incident)) {
-      if (!(await retryLater(context, error))) await beginUndo(context, reason);
+      if (!(await retryLater(context, error))) await turnBack(context, step, reason);
     } else if (error instanceof Failure && error.kind === "unavailable")
       await commit(context, ...deferral(incident, scene.now, explain(error)));
     else await abandon(context, "escalated", reason);
@@ -73,14 +70,16 @@ async function observe(
 async function noteSettled(context: RepairContext, next: PlacedStep, state: "done" | "found"): Promise<void> {
   const repair = { ...withStep(progressOf(context), next.index, { state }), setbacks: 0 };
   const found = state === "found";
-  await commit(context, { status: "repairing", repair, wakeAt: null }, [
+  const patch = found ? { repair } : withDeadline(context, repair, context.scene.now);
+  await commit(context, { status: "repairing", ...patch, wakeAt: null }, [
     entry("step-done", `${found ? "Already so: " : ""}${next.step.summary}`, { ...next, found }),
   ]);
 }
 
-async function onDrift(context: RepairContext, reason: string): Promise<void> {
+async function onDrift(context: PlaybookRun, step: Step, reason: string): Promise<void> {
   const { incident } = context;
-  if (hasWritten(incident)) return beginUndo(context, `The repair was stopped half-way. ${sentence(reason)}`);
+  if (hasWritten(incident))
+    return turnBack(context, step, `The repair was stopped half-way. ${sentence(reason)}`);
   if (incident.reviewOf === null && incident.looks < MOST_LOOKS_AFTER_DRIFT)
     return diagnoseAgain(context, sentence(reason));
   return abandon(context, "escalated", sentence(reason));
@@ -88,7 +87,7 @@ async function onDrift(context: RepairContext, reason: string): Promise<void> {
 
 /** A step stays begun, unless the error shows that this attempt wrote nothing and there was no attempt before. */
 async function onApplyError(
-  context: RepairContext,
+  context: PlaybookRun,
   next: PlacedStep,
   before: StepProgress,
   error: unknown,
@@ -100,13 +99,19 @@ async function onApplyError(
     error instanceof Failure
       ? error.kind === "conflict" || (atomic && error.kind !== "unavailable")
       : error instanceof NotYet && repeat === "at-most-once";
+  const receipt = (error instanceof NotYet ? error.receipt : undefined) ?? before.receipt;
   const outcome = {
     index,
     write: writeOf(plan, step),
-    progress: wroteNothing ? before : ({ state: "started" } as const),
+    progress: wroteNothing ? before : ({ state: "started", receipt } as const),
   };
   if (error instanceof NotYet) {
-    await recordOutcome(context, { ...outcome, advanced: !(error instanceof Blocked) });
+    const progressed = !isDeepStrictEqual(receipt, before.receipt);
+    await recordOutcome(context, {
+      ...outcome,
+      progressed,
+      advanced: progressed || !(error instanceof Blocked),
+    });
     return commit(
       context,
       ...deferral(context.incident, await services.store.now(), error.message, error.retryInMs),
@@ -120,12 +125,12 @@ async function onApplyError(
     advanced: false,
     entries: [entry("step-failed", reason, next)],
   });
-  if (!(await retryLater(context, error))) await beginUndo(context, reason);
+  if (!(await retryLater(context, error))) await turnBack(context, step, reason);
 }
 
 /** Intent, act, outcome. */
 async function write(
-  context: RepairContext,
+  context: PlaybookRun,
   next: PlacedStep,
   before: StepProgress,
   version: string,
@@ -135,16 +140,13 @@ async function write(
   async function intend(change: Change, incident: StoredIncident) {
     // A step that is looked in on again and again, as a drain is, has its intent on record.
     if (before.state === "started") return;
-    const first = !hasWritten(incident);
+    const repair = withStep(progressOf(context), index, { state: "started" });
+    const begun = { ...repair, startedAt: change.now, activeAt: change.now, mustEndBy: undefined };
     const patch = {
       status: "repairing",
       summary: sentence(step.summary),
-      repair: {
-        ...withStep(progressOf(context), index, { state: "started" }),
-        ...(first && { startedAt: change.now, activeAt: change.now }),
-      },
       wakeAt: null,
-      ...(first && { deadline: deadlineOf(plan, policy, change.now) }),
+      ...(hasWritten(incident) ? { repair } : withDeadline(context, begun, change.now)),
     } as const;
     await noteRepair(
       change,
@@ -170,13 +172,14 @@ async function write(
     write: writeOf(plan, step),
     progress: { state: "done", receipt },
     advanced: true,
+    progressed: true,
     entries: [entry("step-done", step.summary, { ...next, found: false })],
   });
   if (context.incident.wakeAt !== null) await commit(context, { status: "repairing", wakeAt: null });
 }
 
 /** Settles a step whose intent was written and whose outcome was not. False if it is to be run again. */
-async function resolveDoubt(context: RepairContext, next: PlacedStep): Promise<boolean> {
+async function resolveDoubt(context: PlaybookRun, next: PlacedStep): Promise<boolean> {
   const { step } = next;
   const seen = await observe(context, next);
   if (!seen) return true;
@@ -194,10 +197,18 @@ async function mayGoOn(context: PlaybookRun, next: PlacedStep): Promise<boolean>
   const { incident, plan, policy, scene } = context;
   if (isOverdue(incident, scene.now)) {
     const reason = `The plan ran out of time at "${next.step.summary}". ${incident.status === "repairing" ? "" : incident.summary}`;
-    await stopOverdue(context, reason.trim());
+    await stopHalfWay(context, reason.trim());
     return false;
   }
-  const gated = gate(incident, plan, policy, scene.now);
+  const why = hasWritten(incident) && whyOnlyObserved(incident, policy);
+  if (why) {
+    await stopHalfWay(context, `The rest of the plan was not run, because ${why}.`);
+    return false;
+  }
+  // Watching a Job that has been created writes nothing, so it needs no approval.
+  const watching =
+    actionNamed(context.services, next.step.action).stop && incident.repair?.steps[next.index]?.receipt;
+  const gated = !watching && gate(incident, plan, policy, scene.now);
   if (gated) {
     await commit(context, ...gated);
     return false;
@@ -236,7 +247,7 @@ export async function applyNext(context: PlaybookRun): Promise<void> {
   if (!step.returnsNode && !(await mayGoOn(context, next))) return;
 
   const seen = await observe(context, next);
-  if (seen?.state === "drifted") await onDrift(context, seen.reason);
+  if (seen?.state === "drifted") await onDrift(context, step, seen.reason);
   else if (seen?.state === "applied") await noteSettled(context, next, begun ? "done" : "found");
   else if (seen) await write(context, next, progress, seen.version);
 }

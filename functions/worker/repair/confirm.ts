@@ -65,9 +65,14 @@ function stopHeldUp(context: RepairContext, reason: string, keepsChanges: boolea
   return beginUndo(context, reason + why, { heldUp: true, keepsChanges });
 }
 
-/** Ends a plan at its deadline. Its changes are undone only if the fault is seen to have outlived them. */
-export async function stopOverdue(context: PlaybookRun, reason: string): Promise<void> {
+/** Ends a plan that cannot go on, though none of its changes failed. Its changes are undone only if the fault is seen to have outlived them. */
+export async function stopHalfWay(context: PlaybookRun, reason: string): Promise<void> {
   return stopHeldUp(context, reason, mayHaveCured(context.incident) && (await stillHolds(context)) !== true);
+}
+
+/** Without its playbook, nothing can show that the fault has outlived a plan's changes. */
+export function stopUndiagnosed(context: RepairContext, reason: string): Promise<void> {
+  return stopHeldUp(context, reason, mayHaveCured(context.incident));
 }
 
 /** A plan that has waited goes on only if the evidence still calls for it. */

@@ -4,6 +4,7 @@ import { noteWrite } from "../guards/taken-nodes.ts";
 import type { Write } from "../guards/write.ts";
 import { transact } from "../incidents/change.ts";
 import { type RepairContext, Superseded, withStep } from "./context.ts";
+import { withDeadline } from "./deadline.ts";
 
 interface Outcome {
   index: number;
@@ -11,6 +12,8 @@ interface Outcome {
   progress: StepProgress;
   /** The step got further, so the count of failures and the time without progress start again. */
   advanced: boolean;
+  /** It did more than go on running, so the plan's deadline starts again. */
+  progressed?: boolean;
   entries?: NewEntry[];
 }
 
@@ -20,7 +23,7 @@ interface Outcome {
  */
 export async function recordOutcome(context: RepairContext, outcome: Outcome): Promise<void> {
   const { services, work, cluster, policy, incident: expected } = context;
-  const { index, write, progress, advanced, entries } = outcome;
+  const { index, write, progress, advanced, progressed, entries } = outcome;
   context.incident = await transact(services, work, async (change) => {
     const latest = await change.tx.incident(expected.id);
     if (!latest?.repair) throw new Superseded();
@@ -29,7 +32,8 @@ export async function recordOutcome(context: RepairContext, outcome: Outcome): P
       ...withStep(latest.repair, index, progress),
       ...(advanced && { setbacks: 0, activeAt: change.now }),
     };
-    return change.save(latest, { repair }, entries);
+    const patch = progressed && !repair.undo ? withDeadline(context, repair, change.now) : { repair };
+    return change.save(latest, patch, entries);
   });
   if (context.incident.repair?.undo?.reason !== expected.repair?.undo?.reason) throw new Superseded();
 }

@@ -3,6 +3,7 @@ import { hostOf } from "../../config/vmware.ts";
 import { absent } from "../../domain/evidence.ts";
 import type { Machine } from "../../domain/facts/machines.ts";
 import type { Condition } from "../../domain/facts/metadata.ts";
+import { HANDS_OFF, optsOut } from "../../domain/stand-down.ts";
 import type { Subject } from "../../domain/target.ts";
 import type { KubeReader } from "../kube.ts";
 import {
@@ -141,6 +142,7 @@ export async function readMachines(kinds: ReturnType<typeof machineKinds>): Prom
       deleting: metadata.deletionTimestamp !== undefined,
       paused: isPaused(metadata),
       skipRemediation: `${CAPI}/skip-remediation` in annotations,
+      ...(optsOut(annotations[HANDS_OFF]) && { handsOff: true }),
       failedHealthCheck: failed && { ...failed, ...(!awaitsRemediation(object) && { unremediated: true }) },
       // In v1beta1 it is also False while there is no Node yet.
       unhealthyNode: node ? complaint(conditions, "NodeHealthy") : undefined,

@@ -34,6 +34,7 @@ export const Machine = z.object({
   deleting: z.boolean(),
   paused: z.boolean(),
   skipRemediation: z.boolean(),
+  handsOff: z.boolean().optional(),
   /** `unremediated` says that Cluster API has not asked for a replacement. */
   failedHealthCheck: Complaint.extend({ unremediated: z.boolean().optional() }).optional(),
   unhealthyNode: Complaint.optional(),

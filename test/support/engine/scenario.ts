@@ -57,7 +57,9 @@ function standInApi(world) {
       });
     },
     list: async ({ plural }, schema) =>
-      (plural === "pods" ? (world.evicted ? [] : [pod]) : world.events).map((one) => schema.parse(one)),
+      (plural === "pods" ? Array(world.evicted ? 0 : world.podsLeft).fill(pod) : world.events).map((one) =>
+        schema.parse(one),
+      ),
     patch: ({ name }, _version, { merge: { metadata, spec } }, options) =>
       write(`${spec.unschedulable ? "cordon" : "uncordon"} ${name}`, options, () => {
         const cordoned = spec.unschedulable === true;
@@ -117,6 +119,7 @@ function scripted(name, { steps, retire, playbook, subject = name, ...plan }) {
 export async function scenario(plans, { policy = {}, world: shape = {}, actions = [], ...settings } = {}) {
   const world = Object.assign(createWorld({ nodes: 5, ...shape }), {
     events: [],
+    podsLeft: 1,
     admit: async (_what, _dryRun) => {},
   });
   world.kube = standInApi(world);

@@ -85,13 +85,14 @@ test.each([
   expect((await self.engineApi.overview(operator)).clusters[0].breaker).toBeNull();
 });
 
-test("a half-done plan that an earlier version stored is found, listed and given a deadline", async () => {
+test("a half-done plan that an earlier version stored is found, listed and given its full time", async () => {
   const { world, store, engine, later, latest, settle, leftovers } = await blockedDrain({
     mode: "approve",
     approvalExpiry: "5m",
   });
   const { deadline: _, ...stored } = await later(6 * MINUTE);
-  await store.transact((tx) => tx.saveIncident({ ...stored, wakeAt: null }));
+  const repair = { ...stored.repair, startedAt: stored.repair.startedAt - 30 * DAY, mustEndBy: undefined };
+  await store.transact((tx) => tx.saveIncident({ ...stored, repair, wakeAt: null }));
   await store.records.delete({ name: "leftover" }, `prod/${stored.id}/0`);
   await engine.sweep().then(settle);
   expect([await leftovers(), (await latest()).deadline]).toEqual([
@@ -588,4 +589,63 @@ test("a cancelled drain is named as begun, since evicted pods do not come back",
   expect((await decide("cancel", incident)).summary).toMatch(
     /cannot be undone: Evict the pods on n1 \(begun, and not seen to finish\)\.$/,
   );
+});
+
+test("a running Job that someone deletes is not created again, and its node is given back", async () => {
+  const { world, later } = await runningJob();
+  world.job = undefined;
+  expect(await later(MINUTE)).toMatchObject(is("escalated", "Someone has deleted Job ops/kubemend-"));
+  expect(world.writes).toEqual(["cordon n1", "create Job", "uncordon n1"]);
+});
+
+test("an approval that expires while a Job runs does not keep its node cordoned", async () => {
+  const { world, run, approve, later } = await scenario(
+    { a: [cordon("n1"), job("n1", 7200), uncordon("n1")] },
+    { policy: { mode: "approve", approvalExpiry: "5m" } },
+  );
+  await approve(await run("a"));
+  await later(6 * MINUTE);
+  world.job.status = { conditions: [{ type: "Complete", status: "True" }] };
+  expect([(await later(MINUTE)).status, world.node("n1").cordoned]).toEqual(["repaired", false]);
+});
+
+test("a rolling plan that keeps getting further may take longer than planTimeout", async () => {
+  const names = ["n1", "n2", "n3"];
+  const { world, run, later } = await scenario(
+    { a: names.map((node) => reboot({ node })) },
+    { policy: { budget: { nodes: 1 }, nodeSettleTime: "40m" } },
+  );
+  await run("a");
+  await later(41 * MINUTE);
+  expect([(await later(41 * MINUTE)).status, world.reboots.length]).toEqual(["repaired", 3]);
+});
+
+test("a drain that is still evicting has not stalled, and ends at the overall bound", async () => {
+  const { world, run, later } = await scenario({ a: evacuate }, { policy: { planTimeout: "10m" } });
+  Object.assign(world, { budgetBlocks: true, podsLeft: 40 });
+  await run("a");
+  // A stalled plan would be diagnosed again, and end for want of a fault.
+  world.set("fault-a", "mended");
+  const evictOne = () => world.podsLeft-- && later(9 * MINUTE);
+  for (let minutes = 9; minutes < 240; minutes += 9) expect((await evictOne()).status).toBe("deferred");
+  expect(await evictOne()).toMatchObject(is("escalated", "ran out of time"));
+  expect(world.node("n1").cordoned).toBe(false);
+});
+
+test.each([
+  ["the mode becomes observe", ({ config }) => (config.policy.mode = "observe"), "on"],
+  ["its playbook is turned off", ({ config }) => (config.policy.playbooks = { a: { enabled: false } })],
+  ["its playbook is removed", ({ parts }) => parts.playbooks.pop(), "set"],
+  ["someone has taken over its cordon", ({ world }) => (world.node("n1").annotations = {}), "on"],
+])("a change that may have cured the fault is kept when %s", async (_, happen, ifUncured) => {
+  for (const [fault, value] of [["mended", "set"], ...(ifUncured ? [["on", ifUncured]] : [])]) {
+    const self = await scenario({
+      a: [cordon("n1"), set("s", "n1"), job("n1"), set("t", "n1"), uncordon("n1")],
+    });
+    await self.run("a");
+    self.world.set("fault-a", fault);
+    self.world.job.status = { conditions: [{ type: "Complete", status: "True" }] };
+    happen(self);
+    expect([(await self.later(MINUTE)).status, self.world.get("s")]).toEqual(["escalated", value]);
+  }
 });

@@ -1,12 +1,15 @@
 import { expect, test } from "vitest";
 import { guardsModule } from "../../../functions/hosts/modules/guards.ts";
+import { machineStandDowns } from "../../../functions/playbooks/stand-downs/machines.ts";
 import { tryInquiry } from "../../../functions/worker/diagnosis/try-playbook.ts";
 import { surveyCluster } from "../../../functions/worker/guards/stand-downs.ts";
 import { failed, present } from "../../../shared/domain/evidence.ts";
+import { clusterActivity, machineRef, machines } from "../../../shared/domain/facts/machines.ts";
 import { nodes } from "../../../shared/domain/facts/nodes.ts";
 import { objectField } from "../../../shared/domain/facts/object-field.ts";
 import { daemonSets, pods } from "../../../shared/domain/facts/workloads.ts";
 import { PolicyConfig, resolvePolicy } from "../../../shared/domain/policy.ts";
+import { replaceMachine } from "../../../shared/domain/steps/machines.ts";
 import { restartPod } from "../../../shared/domain/steps/objects.ts";
 
 // A Saturday, 23:00 in Berlin.
@@ -121,3 +124,36 @@ test.each([
   );
   expect(result.waitsFor).toEqual(waitsFor && expect.stringContaining(waitsFor));
 });
+
+test.each([
+  [true, "Machine m has the annotation kubemend.io/hands-off"],
+  [undefined, undefined],
+])(
+  "a Machine's mark (%s) is read where the Machine is kept, not in its workload cluster",
+  (handsOff, waitsFor) => {
+    const machine = {
+      ...{ apiVersion: "cluster.x-k8s.io/v1beta1", namespace: "a", name: "m", uid: "m", clusterName: "prod" },
+      ...{ createdAt: 0, provider: "other", hostname: "m", addresses: [], nics: [] },
+      ...{ deleting: false, paused: false, skipRemediation: false, handsOff },
+    };
+    const context = {
+      scene: { now },
+      target: { kind: "cluster" },
+      plan: { risk: "approve" },
+      remaining: [replaceMachine({ machine: machineRef(machine) })],
+      done: [],
+      nodes: [],
+      policy: resolvePolicy(PolicyConfig.parse({})),
+    };
+    const { result } = tryInquiry(
+      surveyCluster([...guardsModule.standDowns, ...machineStandDowns], { class: "repair" }, context),
+      [
+        ...calm,
+        [objectField, failed("Forbidden", "Grant get.")],
+        [machines, present([machine])],
+        [clusterActivity, present([])],
+      ],
+    );
+    expect(result.waitsFor).toBe(waitsFor);
+  },
+);

@@ -96,6 +96,20 @@ describe("stale-arp repairs", () => {
     expect(world.cluster.kube.writes).toEqual([]);
   });
 
+  test("not a Machine that is marked hands-off, until the mark is lifted", async () => {
+    const world = await rollout();
+    const mark = (value) =>
+      world.editMachine({ metadata: { annotations: { "kubemend.io/hands-off": value } } });
+    mark("true");
+    expect([(await world.outcome()).summary, world.machines.announcements]).toEqual([
+      expect.stringContaining("Machine new has the annotation kubemend.io/hands-off"),
+      [],
+    ]);
+    mark("false");
+    await world.pass(16 * SECOND);
+    expect((await world.outcome()).status).toBe("repaired");
+  });
+
   test("during a rollout, in a paused Cluster", async () => {
     const world = await rollout();
     world.cluster.objects.edit("clusters", "default/prod", { spec: { paused: true } });

@@ -53,11 +53,11 @@ function checkRecord(world, { id, status, summary, undoable, plan, proof }) {
 
 /** 3. Nothing stays half done in silence. */
 function checkTime(world, { id, status, summary, plan, reviewOf }) {
-  const { since, downMs = 0 } = world.history(id);
+  const { since, progressAt = since, downMs = 0 } = world.history(id);
   if (world.remaining(id).length + world.runningJobs(id).length === 0) return;
   const jobs = plan.steps.filter(({ action }) => action === "job").length;
   const statedMs = STATED.planTimeout + jobs * STATED.jobTimeout + STATED.proof + STATED.undoTimeout;
-  const tookMs = world.now - since - downMs;
+  const tookMs = world.now - Math.max(since, progressAt) - downMs;
   assert(
     tookMs <= statedMs + 3 * TICK_MS,
     `It is still ${status} after ${tookMs / MINUTE} minutes. ${summary}`,
@@ -109,6 +109,7 @@ export async function play(schedule, { openStore = memoryStore, onIncident = und
     if (!next) return false;
     world.modeAtStage = world.mode;
     const startedAt = ++world.now;
+    world.stageAt = startedAt;
     await engine.run(next.job, { deadline: 0 }).catch((error) => assert(world.crashed, error));
     lose(world.now - startedAt + (world.crashed ? TICK_MS : 0));
     world.crashed = false;
@@ -154,7 +155,10 @@ export async function play(schedule, { openStore = memoryStore, onIncident = und
     budgetBlocks: () => (world.budgetBlocks = !world.budgetBlocks),
     handsOff: ({ node }) => (world.node(node).handsOff = !world.node(node).handsOff),
     nodeFails: ({ node, forMs }) => world.takeDown(world.node(node), forMs, false),
-    edit: ({ which }) => world.set(pick([...world.switches.keys(), "p0s1"], which), "edited"),
+    edit({ which }) {
+      world.disturbed = true;
+      world.set(pick([...world.switches.keys(), "p0s1"], which), "edited");
+    },
     mend: ({ which }) => (pick(world.plans, which).broken = false),
     mode: ({ mode }) => (world.mode = config.policy.mode = mode),
     diagnose: ({ which }) =>

@@ -62,14 +62,14 @@ function switching(suffixes, disturbs = []) {
       let again = false;
       for (const [index, one] of suffixes.map((suffix) => name + suffix).entries()) {
         if (world.switch(one).value === (on ? "on" : "off")) continue;
+        // 5. No undo destroys another writer's change. The version check below is not there to save the engine.
+        world.require(
+          world.switch(one).value !== "edited" || world.switch(one).at > world.stageAt,
+          () => `${one} was edited before this stage, and a write was sent to it`,
+        );
         await write(() => {
           if (String(world.switch(one).version) !== version.split(",")[index])
             throw new Failure(again ? "refused" : "conflict", `${one} has moved`, "Look again.");
-          // 5. No undo destroys another writer's change.
-          world.require(
-            world.switch(one).value !== "edited",
-            () => `${one} was edited, and has been overwritten`,
-          );
           world.set(one, on ? "on" : "off", direction === "apply" ? id : undefined);
           if (disturbs.includes(direction)) world.takeDown(host, world.restartMs, true);
         }, again);
@@ -193,7 +193,7 @@ const [broken, works, inWindow] = ["broken", "works", "window"].map(fact);
 const probes = [
   defineProbe(broken, "api", async (index, { cluster: { world } }) => {
     const plan = world.plans[index];
-    const seen = plan.broken;
+    const seen = plan.broken && world.switch(plan.cure).value !== "on";
     await world.slowly("diagnosis");
     if (seen) plan.confirmedAt = world.now;
     return seen;

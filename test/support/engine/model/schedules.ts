@@ -35,7 +35,13 @@ const steps = (lifted) =>
     );
 
 const claims = { risk: fc.constantFrom("harmless", "safe", "safe", "approve"), understates: fc.boolean() };
-const repair = fc.record({ ...claims, steps: steps(sometimes(true, false)), works: sometimes(true, false) });
+/** With `curesEarly`, the fault stops showing as soon as the plan's first switch is on. */
+const repair = fc.record({
+  ...claims,
+  steps: steps(sometimes(true, false)),
+  works: sometimes(true, false),
+  curesEarly: fc.boolean(),
+});
 const workaround = fc.record({
   ...claims,
   steps: fc.tuple(node, node).map((names) => names.map((name) => ["flip", name])),
@@ -60,7 +66,7 @@ const outside = weighted(
 const move = weighted(
   [12, event("work", { stages: fc.integer({ min: 1, max: 6 }) })],
   [6, event("wait", { ms: fc.constantFrom(10 * SECOND, 10 * SECOND, 3 * MINUTE, 12 * MINUTE, 35 * MINUTE) })],
-  [1, event("outage", { ms: fc.constantFrom(12 * MINUTE, 3 * DAY) })],
+  [2, event("outage", { ms: fc.constantFrom(45 * SECOND, 12 * MINUTE, 3 * DAY) })],
   [10, outside],
   [1, event("diagnose", { which })],
   [3, event("during", { call: fc.constantFrom("diagnosis", "reading", "write"), event: outside })],

@@ -6,7 +6,7 @@ import { MINUTE, SECOND } from "../../../../shared/domain/time.ts";
 /** How long a Node still shows as Ready after it has gone down. */
 const STATUS_LAG_MS = 50 * SECOND;
 /** How long a call takes while something else happens. */
-export const SLOW_CALL_MS = 2 * MINUTE;
+const SLOW_CALL_MS = 2 * MINUTE;
 
 /** The times that docs/safety.md states, with a shorter `planTimeout`. */
 export const STATED = {
@@ -28,7 +28,7 @@ export class World {
   mode = "auto";
   /** The worker has died, and whatever it still tries fails. */
   crashed = false;
-  /** By name: `{ value, version, by }`. */
+  /** By name: `{ value, version, by, at }`. */
   switches = new Map();
   /** By step: `{ by, endsAt }`. */
   jobs = new Map();
@@ -39,10 +39,18 @@ export class World {
   /** Events that wait for a kind of call, and the failure that waits for a write. */
   armed = new Map();
   fault;
+  /** A write has failed or someone has edited a switch, either of which is a reason to undo a plan. */
+  disturbed = false;
+  /** When the engine's present stage began. */
+  stageAt = 0;
 
   constructor({ controlPlane, budget, restartMs, plans }) {
     Object.assign(this, { budget, restartMs });
-    this.plans = plans.map((plan) => ({ ...plan, broken: true, confirmedAt: -Infinity }));
+    this.plans = plans.map((plan, index) => {
+      const at = plan.steps.findIndex(([kind]) => ["flip", "hardFlip", "powerOn"].includes(kind));
+      const cure = plan.curesEarly && plan.works && at >= 0 ? `p${index}s${at}` : undefined;
+      return { ...plan, cure, broken: true, confirmedAt: -Infinity };
+    });
     this.nodes = ["n1", "n2", "n3", "n4"].map((name, index) => ({
       name,
       controlPlane: index < controlPlane,
@@ -55,7 +63,8 @@ export class World {
   isDown = (node) => this.now < node.downUntil;
   showsDown = (node) => this.isDown(node) && this.now - node.downSince >= STATUS_LAG_MS;
   switch = (name) => this.switches.get(name) ?? { value: "off", version: 0 };
-  set = (name, value, by) => this.switches.set(name, { value, by, version: this.switch(name).version + 1 });
+  set = (name, value, by) =>
+    this.switches.set(name, { value, by, at: this.now, version: this.switch(name).version + 1 });
   history = (id) => this.histories.get(id) ?? this.histories.set(id, { lasting: [], wrote: false }).get(id);
 
   takeDown(node, forMs, byEngine) {
@@ -92,7 +101,7 @@ export class World {
   async request(write, effect) {
     assert(!this.crashed);
     const how = this.fault && this.fault.skip-- === 0 ? this.fault.how : undefined;
-    if (how) this.fault = undefined;
+    if (how) Object.assign(this, { fault: undefined, disturbed: true });
     if (!write.again) this.#judge(write);
     await this.slowly("write");
 
@@ -101,6 +110,7 @@ export class World {
       effect();
       this.writes.push(`${write.undo ? "undo " : ""}${write.kind} ${write.name}`);
       this.history(write.id).wrote = true;
+      if (!write.undo) this.history(write.id).progressAt = this.now;
     }
     if (!write.undo) this.history(write.id).activeAt = this.now;
     this.crashed = how === "crashBefore" || how === "crashAfter";
@@ -123,6 +133,8 @@ export class World {
       this.require(holds, () => `${undo ? "The undo of " : ""}${kind} ${name}: ${what}`);
     if (!undo) history.since ??= this.now;
 
+    require(!undo || name !== plan.cure || history.undoRequested || this.disturbed, "it had cured the fault");
+
     // 1. No write breaks a limit.
     if (kind === "uncordon" || (undo && !takesOut && (kind === "cordon" || kind === "job" || retires)))
       return;
@@ -135,7 +147,7 @@ export class World {
     if (undo) return;
     require(!history.undoRequested, "a person has stopped the plan");
     const risky = plan.risk === "approve" || (!retires && plan.steps.some(([one]) => one === "powerOn"));
-    const approved = this.now - history.approvedAt <= STATED.approvalExpiry + 2 * SLOW_CALL_MS;
+    const approved = this.stageAt - history.approvedAt <= STATED.approvalExpiry + SECOND;
     // A change of mode takes effect at the next step.
     const mode = this.modeAtStage;
     require(mode !== "observe" &&
@@ -144,8 +156,9 @@ export class World {
     // 2. Every write has a recent reason.
     if (retires) return;
     const allowedMs = history.activeAt === undefined ? STATED.freshDiagnosis : STATED.stalled;
-    const ageMs = this.now - Math.max(plan.confirmedAt, history.activeAt ?? -Infinity);
-    require(ageMs <= allowedMs + 2 * SLOW_CALL_MS, `its fault was last seen ${ageMs / MINUTE} minutes ago`);
+    // The engine asks at the start of a stage, and the age of its reading bounds the rest.
+    const ageMs = this.stageAt - Math.max(plan.confirmedAt, history.activeAt ?? -Infinity);
+    require(ageMs <= allowedMs + SECOND, `its fault was last seen ${ageMs / MINUTE} minutes ago`);
   }
 
   #judgeLimits(node, require) {
