@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { startWatching } from "../../shared/clients/commands/trace-watch.ts";
 import { kubemend, probePods, writes } from "./harness/kubemend.ts";
 import { startLab } from "./harness/lab.ts";
 import { echoes, echoPort, startPod } from "./harness/pods.ts";
@@ -17,6 +18,49 @@ describe("in bare namespaces", () => {
     await Promise.all(["n1", "n2"].map((node) => net.sh(node, DECOYS)));
     return net;
   }
+
+  test.concurrent("rules that nobody removes end by themselves, and at once with their process", async (context) => {
+    const net = await withDecoys(context);
+    const marking = { id: "abc", protocol: "tcp", six: false, ports: [40_000], tunnelPorts: [4789] };
+    const watch = (node) =>
+      net.run(node, startWatching(marking, [{ node, pid: 0, devices: ["eth0"], bridged: false }]));
+    const left = async (node) => (await net.sh(node, "nft list tables; ls /tmp")).includes("kubemend");
+    await Promise.all(["n1", "n2"].map(watch));
+    context.expect([await left("n1"), await left("n2")]).toEqual([true, true]);
+    await net.sh(
+      "n2",
+      "kill -9 $(nft list ruleset | grep -q 'flags owner' && awk '$2 == 12 && $3 > 0 { print $3 }' /proc/net/netlink)",
+    );
+    await until(
+      "the rules of n2 to go",
+      async () => !(await net.sh("n2", "nft list tables")).includes("kubemend"),
+    );
+    await until("all to be gone", async () => !(await left("n1")) && !(await left("n2")));
+  });
+
+  test.concurrent("follows a name to its Service, and a failing node-local cache to the cluster's DNS", async (context) => {
+    const net = await withDecoys(context);
+    const dropOf = async (to) => (await net.trace({ to })).drop;
+    await net.serveNames("server", "198.19.2.10");
+    const { result, hops } = await net.trace({ to: "web.shop:80" });
+    context
+      .expect([result, hops[0].summary])
+      .toEqual(["delivered", "web.shop is 198.18.128.5, says the resolver 198.18.128.10"]);
+    context.expect(await dropOf("nothing.shop:80")).toMatchObject({ mechanism: "dns", node: null });
+
+    await net.sh("n1", "ip addr add 169.254.20.10/32 dev lo");
+    await net.sh("client", "echo nameserver 169.254.20.10 >/etc/resolv.conf");
+    await net.serveNames("n1", "169.254.20.10");
+    await net.sh("n2", "iptables-nft -A FORWARD -p tcp --dport 53 -j DROP");
+    context
+      .expect(await dropOf("broken.shop:80"))
+      .toMatchObject({ node: "n2", rule: expect.stringContaining("--dport 53 -j DROP") });
+
+    await net.sh("client", "echo nameserver 198.18.128.11 >/etc/resolv.conf");
+    context
+      .expect(await dropOf("web.shop:80"))
+      .toMatchObject({ mechanism: "dns", cure: [expect.stringContaining("clusterDNS")] });
+  });
 
   test.concurrent.for(OBSTACLES)("names %s", async ([, request, commands, where, rule], context) => {
     const net = await withDecoys(context);

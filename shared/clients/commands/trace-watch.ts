@@ -77,7 +77,7 @@ while [ $# -gt 0 ]; do
     /^\[/ { k = key($0); rise = substr($0, 2) - old[k, ++now[k]]; if (rise > 0) { sub(/^[^ ]*/, rise); print } }'
   part "queues before $pid"; cat "$dir/queues"; part "queues after $pid"; queues
   part "counters before $pid"; cat "$dir/counters"; part "counters after $pid"; counters
-  read -r monitor <"$dir/monitor" && soon drained && { part "trace $pid"; cat "$dir/trace"; }
+  read -r monitor <"$dir/monitor" && soon drained && { part "trace $pid"; grep -v -e ' jump picks' -e ' verdict continue' "$dir/trace"; }
   kill "$(cat "$dir/sleep")"
 done
 for pid in $pids; do folder; soon test ! -d "$dir"; done`;

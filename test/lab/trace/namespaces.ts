@@ -38,9 +38,24 @@ table ip kube-proxy {
   chain prerouting { type nat hook prerouting priority -100
     ip daddr 198.18.128.5 tcp dport 80 dnat to 198.19.2.10:7000
     ip daddr 198.18.128.5 udp dport 80 dnat to 198.19.2.10:7000
+    ip daddr 198.18.128.10 udp dport 53 dnat to 198.19.2.10:53
+  }
+  chain output { type nat hook output priority -100
+    ip daddr 198.18.128.10 tcp dport 53 dnat to 198.19.2.10:53
   }
 }
 END`;
+
+// A resolver that knows web.shop, fails for broken.shop, and knows nothing else.
+const resolver = (address) => `
+  const socket = require("dgram").createSocket("udp4");
+  socket.on("message", (query, { port, address }) => {
+    const question = query.subarray(0, query.indexOf(0, 12) + 5);
+    const code = question.includes("web") ? 0 : question.includes("broken") ? 2 : 3;
+    const record = code ? [] : [192, 12, 0, 1, 0, 1, 0, 0, 0, 5, 0, 4, 198, 18, 128, 5];
+    question.set([129, 128 + code, 0, 1, 0, code ? 0 : 1, 0, 0, 0, 0], 2);
+    socket.send(Buffer.from([...question, ...record]), port, address);
+  }).bind(53, "${address}", () => console.log());`;
 
 const listOf = (items) => (selection) =>
   items.filter(({ metadata, status }) => {
@@ -67,8 +82,17 @@ const API = {
       metadata: { name: "web", namespace: "shop" },
       spec: { clusterIPs: ["198.18.128.5"], selector: { app: "server" }, ports: ports(80) },
     },
+    {
+      metadata: { name: "kube-dns", namespace: "kube-system" },
+      spec: { clusterIPs: ["198.18.128.10"], selector: { app: "server" }, ports: ports(53) },
+    },
   ]),
-  endpointslices: () => [{ ports: ports(7000), endpoints: [{ addresses: ["198.19.2.10"], nodeName: "n2" }] }],
+  endpointslices: ({ labelSelector }) => [
+    {
+      ports: ports(labelSelector.endsWith("dns") ? 53 : 7000),
+      endpoints: [{ addresses: ["198.19.2.10"], nodeName: "n2" }],
+    },
+  ],
 };
 
 const nodesProbe = {
@@ -102,7 +126,7 @@ export async function startNamespaces() {
     return stdout;
   }
   const boot = `
-    mount -t tmpfs tmp /tmp; echo nameserver 198.19.2.10 >/tmp/resolv.conf; mount --bind /tmp/resolv.conf /etc/resolv.conf
+    mount -t tmpfs tmp /tmp; echo nameserver 198.18.128.10 >/tmp/resolv.conf; mount --bind /tmp/resolv.conf /etc/resolv.conf
     sysctl -qw net.ipv6.conf.default.accept_dad=0 net.ipv6.conf.all.disable_ipv6=0 net.ipv4.conf.all.rp_filter=0 net.ipv4.conf.default.rp_filter=0
     ip link set lo up; echo $$; exec sleep 600`;
   for (const name of ["switch", "n1", "n2", ...Object.keys(PODS)]) {
@@ -149,6 +173,9 @@ export async function startNamespaces() {
   };
   return {
     sh,
+    run: (node, command) => shell({ node }).run(command),
+    serveNames: (name, address) =>
+      once(start(inside(name, [process.execPath, "-e", resolver(address)])).stdout, "data"),
     async trace(request, nodeAccess = { trace: true }) {
       const context = { cluster: { config: { nodeAccess } }, kube, nodes: { shell } };
       const gatherer = new Gatherer({ probes: [...traceProbes, nodesProbe], context });
