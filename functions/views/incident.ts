@@ -29,11 +29,13 @@ function proofView({ proof, status, plan }: Source) {
   return shown;
 }
 
+export const ANOTHER_FAULT = "Another fault";
+
 function causeView(finding: Finding, target: Source["target"], isLead: boolean) {
   const { playbook, cause = "", verdict, summary, subject, about, lastChange, remedy, docs } = finding;
   const confirmed = verdict === "fault";
   return {
-    title: confirmed ? (isLead ? "Cause" : "Another fault") : "Likely cause, not confirmed",
+    title: confirmed ? (isLead ? "Cause" : ANOTHER_FAULT) : "Likely cause, not confirmed",
     playbook,
     id: cause,
     confirmed,

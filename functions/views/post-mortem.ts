@@ -40,7 +40,7 @@ export function postMortem(exported: Bundle): string {
     ...section("Left for a person", advice(cause?.instructions)),
     ...section("Permanent fix", advice(cause?.permanentFix)),
     ...view.otherCauses.flatMap((other) => section(other.title, describe(other))),
-    ...section("Follows from that", [bullets(view.consequences.map(({ text }) => text))]),
+    ...section("To look at again afterwards", [bullets(view.consequences.map(({ text }) => text))]),
     ...section("Could not check", view.gaps.flatMap(gap)),
     ...section("By design", [bullets(view.byDesign)]),
     ...section("Worth knowing", [bullets(view.warnings)]),

@@ -86,6 +86,19 @@ describe("a Windows node", () => {
     expect(findings.flatMap(({ warnings = [] }) => warnings)).toContain("Not checked. Windows nodes: win1.");
   });
 
+  test("gets no Linux commands when it is short of disk", async () => {
+    const conditions = [
+      { type: "Ready", status: "True" },
+      { type: "DiskPressure", status: "True" },
+    ];
+    const full = ({ objects }) => objects.edit("nodes", "win1", { status: { conditions } });
+    const { rootCauses } = await diagnose("RKE2, Calico", [addWindows, full]);
+    expect(rootCauses).toMatchObject([{ finding: { cause: "disk-pressure" }, plan: null }]);
+    const { instructions, permanentFix } = rootCauses[0].finding;
+    expect(instructions).toContain("Get-Volume");
+    expect(`${instructions} ${permanentFix}`).not.toMatch(/journal|\/var/);
+  });
+
   test("is not called healthy when it is asked about", async () => {
     const targets = [{ ...clusterTarget("simulated"), kind: "node", name: "win1" }];
     const { exitCode, findings } = await diagnose("RKE2, Calico", [addWindows], { targets });

@@ -2,6 +2,7 @@ import type { FailedEvidence } from "../../../shared/domain/evidence.ts";
 import { type NoFault, skipped } from "../../../shared/domain/finding.ts";
 import { type Inquiry, MissingEvidence, orElse } from "../../../shared/domain/inquiry.ts";
 import { unsureFor } from "../../../shared/domain/playbook.ts";
+import { sentence } from "../../../shared/domain/text.ts";
 
 /** The check could not look. The remedy sets it apart from one that nothing called for. */
 export const cannotLook = (summary: string, remedy: string): NoFault => ({ ...skipped(summary), remedy });
@@ -13,7 +14,11 @@ export const NEEDS_TRAFFIC = "Diagnose without --api-only, when a Linux node is 
  * given there only leaves the check out. A probe that broke down may have done so because of the fault.
  */
 export function notChecked(lack: FailedEvidence): NoFault {
-  return lack.transient ? unsureFor(lack) : cannotLook(lack.reason, lack.remedy);
+  if (lack.transient) return unsureFor(lack);
+  return {
+    ...cannotLook(lack.reason, lack.remedy),
+    warnings: [`Not checked. ${sentence(lack.reason)} ${lack.remedy}`],
+  };
 }
 
 /** For a fact that older incidents did not record: their replay goes on without it. */

@@ -12,6 +12,6 @@ export function respectHost(remediation: Remediation, { name, noShell }: Distrib
     NEED_A_SHELL.some(({ action }) => action === step.action),
   );
   return noShell && needsShell
-    ? asInstructions(remediation, [`${name} has no shell, so kubemend cannot make this change.`])
+    ? asInstructions(remediation, [`${name} has no Linux shell, so kubemend cannot make this change.`])
     : remediation;
 }

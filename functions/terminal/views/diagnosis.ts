@@ -1,7 +1,7 @@
 import { count, listOf, sentence } from "../../../shared/domain/text.ts";
 import type { Passage } from "../../views/advice.ts";
 import type { EvidenceView } from "../../views/evidence.ts";
-import { type CauseView, checkLists, type IncidentView } from "../../views/incident.ts";
+import { ANOTHER_FAULT, type CauseView, checkLists, type IncidentView } from "../../views/incident.ts";
 import { consoleUrl, inPackage } from "../../views/manual.ts";
 import { relativeTime } from "../../views/wording.ts";
 import { heading, paint, paragraph, print, table, verbatim } from "../output.ts";
@@ -64,6 +64,13 @@ function printCause(cause: CauseView, plan: IncidentView["plan"], url: string | 
   if (plan) printPlan(plan);
   if (instructions.length > 0) heading(plan ? "By hand" : "What to do");
   printAdvice(instructions);
+  if (cause.title === ANOTHER_FAULT && instructions.length === 0) {
+    heading("What to do");
+    paragraph(
+      "  ",
+      `It has a plan of its own. To see that, diagnose again with --playbook ${cause.playbook}.`,
+    );
+  }
   if (permanentFix.length > 0) heading("Permanent fix");
   printAdvice(permanentFix);
 }
@@ -121,7 +128,7 @@ export function printDiagnosis(view: IncidentView, { verbose = false, url }: Rea
   for (const other of view.otherCauses) printCause(other, null, url);
   printList("By design", view.byDesign);
   printList(
-    "Follows from that",
+    "To look at again afterwards",
     view.consequences.flatMap(({ confirmed, text }) => (verbose || confirmed ? text : [])),
   );
   printGaps(view, verbose);

@@ -52,7 +52,7 @@ export function keepVxlanOn(installer: Installer, owned: boolean): Advice {
   if (installer === "operator") {
     return [
       "Keep encapsulation: VXLAN under spec.calicoNetwork.ipPools of the Installation, and no explicit false anywhere.",
-      "With the tigera-operator chart, from v3.28, set defaultFelixConfiguration: { enabled: true, vxlanEnabled: true }.",
+      "Where a Helm chart installs the operator, from v3.28, set defaultFelixConfiguration: { enabled: true, vxlanEnabled: true }.",
     ];
   }
   if (owned || installer === "other") return [];

@@ -80,6 +80,14 @@ function tableOf(results: TrafficResult[]) {
 function hintsFor(results: TrafficResult[]): Advice {
   const pairs = pairsOf({ results }).filter(isBroken);
   if (pairs.length === 0) {
+    const addressesTried = results.some(
+      ({ from, path, works }) =>
+        works && !path.startsWith("DNS") && results.some((other) => other.from === from && !other.works),
+    );
+    if (!addressesTried)
+      return [
+        "Nothing shows that these pods reach any address. If a policy stops the probe pods, admit them and diagnose again.",
+      ];
     return allFail(results, "Service TCP")
       ? [
           "Endpoints answer and their Service does not: look at the log and the rules of kube-proxy, or its replacement.",

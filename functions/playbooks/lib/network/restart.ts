@@ -69,5 +69,5 @@ export function restartPlan(restarts: readonly Restart[], permanentFix: Advice =
   const instructions = restarts.flatMap((restart) => ("instructions" in restart ? restart.instructions : []));
   if (instructions.length > 0) return { instructions, permanentFix };
   const steps = restarts.flatMap((restart) => ("pod" in restart ? restartPod(restart) : []));
-  return { steps, permanentFix, cautions: ["A restart cannot be undone."] };
+  return { steps, permanentFix };
 }

@@ -43,7 +43,7 @@ export function* service(node: Node, unitName: string): Inquiry<Service> {
   const { name } = node.metadata;
   const distribution = distributionOf(node);
   if (distribution.noShell) {
-    const reason = `Cannot read the state of ${unitName} on ${name}: ${distribution.name} has no shell, SSH or systemd`;
+    const reason = `Cannot read the state of ${unitName} on ${name}: ${distribution.name} has no Linux shell or systemd`;
     const remedy = `Run: ${distribution.commands(node).status(unitName)}`;
     throw new MissingEvidence({ state: "failed", reason, remedy });
   }
