@@ -54,7 +54,15 @@ function familiesOf({ addresses }: Host, { family }: TraceRequest, theirs?: stri
   return shared.length > 0 ? shared : own;
 }
 
-function* traceParsed(request: TraceRequest, source: Reference, target: Reference): Inquiry<Trace> {
+/** Sees the flow once its addresses are known, and before it is sent. It throws `Refusal` to stop it. */
+type Admit = (flow: Flow) => Inquiry<void>;
+
+function* traceParsed(
+  request: TraceRequest,
+  source: Reference,
+  target: Reference,
+  admit?: Admit,
+): Inquiry<Trace> {
   const host = yield* findHost(source);
   const cni = yield* orElse(findCni(), () => undefined);
   const wish = { protocol: request.protocol, port: target.port };
@@ -102,15 +110,16 @@ function* traceParsed(request: TraceRequest, source: Reference, target: Referenc
   const flow = yield* flowTo();
   if (!("from" in flow)) return conclude(`From ${host.label} to ${request.to}`, flow);
   yield* refuseOddAddress(flow);
+  if (admit) yield* admit(flow);
   const query =
     flow.protocol === "udp" && flow.port === 53 ? "kubernetes.default.svc.cluster.local" : undefined;
   return conclude(describe(flow), yield* follow({ ...flow, query, cni }, request.size), hops);
 }
 
 /** Follows one flow, and says where it ends. Throws `Refusal` for an end that is misspelt or does not exist. */
-export function* traceFlow(request: TraceRequest): Inquiry<Trace> {
+export function* traceFlow(request: TraceRequest, admit?: Admit): Inquiry<Trace> {
   const { from, to } = parseRequest(request);
-  return yield* orElse(traceParsed(request, from, to), ({ reason, remedy }) =>
+  return yield* orElse(traceParsed(request, from, to, admit), ({ reason, remedy }) =>
     conclude(
       `From ${request.from} to ${request.to}`,
       outcome({ unseen: [{ summary: `Nothing was traced. ${reason}.`, advice: [remedy] }] }),
