@@ -6,7 +6,7 @@ import type { Finding } from "../../shared/domain/finding.ts";
 export const Passage = z.object({ kind: z.enum(["sentence", "code", "text"]), text: z.string() });
 export type Passage = z.infer<typeof Passage>;
 
-function passagesOf(parts: Advice = [], texts: string[] = []): Passage[] {
+export function passagesOf(parts: Advice = [], texts: string[] = []): Passage[] {
   // A plan's fix may have replaced the one that the parts spell out.
   if (texts.length > 0 && texts.join("\n") !== linesOf(parts).join("\n"))
     return texts.map((text) => ({ kind: "text", text }));

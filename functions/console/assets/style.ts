@@ -150,6 +150,21 @@ const INCIDENT = `
 .lane { justify-self: start; padding: 0 .45rem; border-radius: 5px; background: var(--back); color: var(--tone); font-size: .8rem; font-weight: 600; }
 `;
 
+const TRACE = `
+.path { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 20rem), 1fr)); gap: .7rem 2rem; }
+.path h3 { margin-bottom: .3rem; font-size: .87rem; letter-spacing: 0; text-transform: capitalize; }
+.path li { position: relative; display: grid; grid-template-columns: 1.5rem minmax(0, 1fr); gap: .35rem; }
+.path li > div { padding: .3rem .55rem; border-radius: 8px; }
+.path li p { color: var(--soft); font-size: .87rem; }
+.path li:not(:last-child)::before { content: ""; position: absolute; top: 1rem; bottom: -1rem; left: calc(.75rem - 1px); border-left: 2px solid var(--good); }
+.path li:has(+ :not([data-state=passed]))::before { border-left: 2px dashed var(--edge); }
+.path .mark { z-index: 0; display: grid; place-items: center; width: 1.5rem; height: 1.5rem; margin-top: .25rem; border-radius: 50%; background: var(--tone); color: var(--card); font-size: .85rem; font-weight: 700; line-height: 1; }
+.path [data-state=passed] .mark { scale: .5; }
+.path li:not([data-state=passed]) > div { background: var(--back); color: var(--tone); }
+.path li:not([data-state=passed]) :is(p, .aside) { color: inherit; }
+.rule { padding: .6rem .75rem; border-left: 3px solid var(--tone); border-radius: 0 8px 8px 0; background: var(--sunk); white-space: pre-wrap; }
+`;
+
 const MANUAL = `
 .manual { max-width: 52rem; }
 .manual h2, .manual h3 { margin-top: 1rem; font-size: 1.1rem; letter-spacing: 0; text-transform: none; color: inherit; }
@@ -187,4 +202,4 @@ const PHONE = `
 }
 `;
 
-export const STYLE = [THEME, ELEMENTS, FRAME, LISTS, INCIDENT, MANUAL, PHONE].join("");
+export const STYLE = [THEME, ELEMENTS, FRAME, LISTS, INCIDENT, TRACE, MANUAL, PHONE].join("");

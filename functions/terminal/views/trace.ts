@@ -1,57 +1,42 @@
-import type { Advice } from "../../../shared/domain/advice.ts";
-import type { Drop, Hop, Trace } from "../../../shared/domain/trace.ts";
+import type { Trace } from "../../../shared/domain/trace.ts";
+import type { Passage } from "../../views/advice.ts";
+import { type Leg, STOP_MARKS, traceView } from "../../views/trace.ts";
 import { heading, paint, paragraph, print, type Span, table, verbatim } from "../output.ts";
 
-const HEADLINE = {
-  delivered: paint("green", "Delivered: "),
-  dropped: paint("red", "Dropped: "),
-  unsure: paint("yellow", "Unsure: "),
-};
+const RESULT_STYLES = { delivered: "green", dropped: "red", unsure: "yellow" } as const;
+const STOP_STYLES = { passed: "green", dropped: "red", unseen: "yellow" } as const;
 
-const placeOf = ({ node, pod }: Hop) => (pod ? `pod ${pod}` : `node ${node}`);
-
-function printAdvice(advice: Advice): void {
-  for (const part of advice) {
-    if (typeof part === "string") paragraph("  ", part);
-    else verbatim(part.code, "    ");
+function printPassages(passages: Passage[]): void {
+  for (const { kind, text } of passages) {
+    if (kind === "sentence") paragraph("  ", text);
+    else verbatim(text, "    ");
   }
 }
 
-function printPath({ hops, drop, result }: Trace): void {
-  const rows = hops.map((hop, index): Span[] => [
-    paint("dim", hop.direction === hops[index - 1]?.direction ? "" : hop.direction),
-    paint("green", "●"),
-    placeOf(hop),
-    hop.summary,
-  ]);
-  if (drop) {
-    const place = drop.node ? placeOf(drop) : "on the network";
-    const turn = drop.direction === hops.at(-1)?.direction ? "" : drop.direction;
-    rows.push([
-      paint("dim", turn),
-      ...["✕", place, `dropped: ${drop.mechanism}`].map((text) => paint("red", text)),
-    ]);
-  } else if (result === "unsure") rows.push(["", paint("yellow", "?"), paint("yellow", "not seen"), ""]);
+function printPath(legs: Leg[]): void {
+  const rows = legs.flatMap(({ direction, stops }) =>
+    stops.map(({ state, place, summary }, index): Span[] => [
+      paint("dim", index === 0 ? direction : ""),
+      paint(STOP_STYLES[state], STOP_MARKS[state]),
+      ...[place, summary].map((text) => (state === "passed" ? text : paint(STOP_STYLES[state], text))),
+    ]),
+  );
   print();
   table([], rows, "  ");
 }
 
-function printDrop(title: string, { summary, rule, owner, cure }: Drop): void {
-  heading(title);
-  paragraph("  ", summary);
-  if (rule) verbatim(rule, "    ");
-  if (owner !== "unknown" && !summary.includes(owner)) paragraph("  ", `It belongs to ${owner}.`);
-  print();
-  printAdvice(cure);
-}
-
 export function printTrace(trace: Trace): void {
-  paragraph(HEADLINE[trace.result], paint("bold", trace.flow));
-  if (trace.hops.length > 0) printPath(trace);
-  if (trace.drop) printDrop("Cause", trace.drop);
-  for (const next of trace.behind) printDrop("Behind it", next);
-  if (trace.unseen.length > 0) heading("Not seen");
-  for (const { summary, advice } of trace.unseen) printAdvice([summary, ...advice]);
-  if (trace.notes.length > 0) print();
-  for (const text of trace.notes) paragraph("", paint("dim", text));
+  const { verdict, flow, legs, obstacles, unseen, notes } = traceView(trace);
+  paragraph(paint(RESULT_STYLES[trace.result], `${verdict}: `), paint("bold", flow));
+  if (legs.length > 0) printPath(legs);
+  for (const { title, what, cure } of obstacles) {
+    heading(title);
+    printPassages(what);
+    print();
+    printPassages(cure);
+  }
+  if (unseen.length > 0) heading("Not seen");
+  printPassages(unseen);
+  if (notes.length > 0) print();
+  for (const text of notes) paragraph("", paint("dim", text));
 }

@@ -1,0 +1,80 @@
+import type { Direction, Drop, Hop, Trace } from "../../shared/domain/trace.ts";
+import { type Passage, passagesOf } from "./advice.ts";
+
+export interface Stop {
+  state: "passed" | "dropped" | "unseen";
+  place: string;
+  /** The node of a place that is a pod. */
+  host?: string;
+  summary: string;
+}
+
+export interface Leg {
+  direction: Direction;
+  stops: Stop[];
+}
+
+export interface Obstacle {
+  title: "Cause" | "Behind it";
+  /** What it is, the rule as its tool prints it, and whose it is. */
+  what: Passage[];
+  cure: Passage[];
+}
+
+export interface TraceView {
+  verdict: string;
+  flow: string;
+  /** Empty if no packet was seen anywhere. */
+  legs: Leg[];
+  obstacles: Obstacle[];
+  unseen: Passage[];
+  notes: string[];
+}
+
+export const VERDICTS = { delivered: "Delivered", dropped: "Dropped", unsure: "Unsure" };
+export const STOP_MARKS = { passed: "●", dropped: "✕", unseen: "?" };
+
+function placeOf({ node, pod }: Hop): Pick<Stop, "place" | "host"> {
+  if (pod) return { place: `pod ${pod}`, host: node ?? undefined };
+  return { place: node ? `node ${node}` : "on the network" };
+}
+
+function legsOf({ hops, drop, result }: Trace): Leg[] {
+  const last = hops.at(-1);
+  if (!last) return [];
+  const legs: Leg[] = [];
+  function add(direction: Direction, stop: Stop): void {
+    const leg = legs.at(-1);
+    if (leg?.direction === direction) leg.stops.push(stop);
+    else legs.push({ direction, stops: [stop] });
+  }
+  for (const hop of hops) add(hop.direction, { state: "passed", ...placeOf(hop), summary: hop.summary });
+  if (drop)
+    add(drop.direction, { state: "dropped", ...placeOf(drop), summary: `dropped: ${drop.mechanism}` });
+  else if (result === "unsure") add(last.direction, { state: "unseen", place: "not seen", summary: "" });
+  return legs;
+}
+
+function obstacleOf(title: Obstacle["title"], { summary, rule, owner, cure }: Drop): Obstacle {
+  const whose = owner === "unknown" || summary.includes(owner) ? [] : [`It belongs to ${owner}.`];
+  return {
+    title,
+    what: passagesOf([summary, ...(rule ? [{ code: rule }] : []), ...whose]),
+    cure: passagesOf(cure),
+  };
+}
+
+export function traceView(trace: Trace): TraceView {
+  const { result, flow, drop, behind, unseen, notes } = trace;
+  return {
+    verdict: VERDICTS[result],
+    flow,
+    legs: legsOf(trace),
+    obstacles: [
+      ...(drop ? [obstacleOf("Cause", drop)] : []),
+      ...behind.map((next) => obstacleOf("Behind it", next)),
+    ],
+    unseen: passagesOf(unseen.flatMap(({ summary, advice }) => [summary, ...advice])),
+    notes,
+  };
+}
