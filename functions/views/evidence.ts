@@ -36,7 +36,12 @@ function gridsOf(paths: readonly Path[]): Grid[] {
   });
 }
 
-export function evidenceView({ evidence, table, paths }: Pick<Finding, "evidence" | "table" | "paths">) {
-  return { lines: evidence ?? [], table, grids: gridsOf(paths ?? []) };
+export function evidenceView({
+  evidence,
+  table,
+  paths,
+  trace,
+}: Pick<Finding, "evidence" | "table" | "paths" | "trace">) {
+  return { lines: evidence ?? [], trace, table, grids: gridsOf(paths ?? []) };
 }
 export type EvidenceView = ReturnType<typeof evidenceView>;

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { AdviceParts } from "./advice.ts";
 import { Data } from "./json.ts";
 import { Subject } from "./target.ts";
+import { Trace } from "./trace.ts";
 
 /** What any verdict may add for its reader. */
 const Notes = z.object({
@@ -16,6 +17,8 @@ const Notes = z.object({
   paths: z
     .array(z.object({ from: z.string(), to: z.string(), path: z.string(), works: z.boolean() }))
     .optional(),
+  /** The way of one of the flows that fail. */
+  trace: Trace.optional(),
   /** Who last wrote the subject, from its `managedFields`. */
   lastChange: z.object({ by: z.string(), at: z.string() }).optional(),
 });

@@ -114,6 +114,15 @@ export interface Playbook<Settings = unknown, Detail = unknown> extends Remedy<S
   /** Makes an alert start a diagnosis although it is not about a node or the network. */
   wants?(signal: DiagnosisInput["signals"][number]): boolean;
   diagnose(context: Context<Settings>): Inquiry<Verdict<Detail> | Verdict<Detail>[]>;
+  /**
+   * A costly look, taken once all playbooks have ended, at those of its faults and doubts that nothing explains.
+   * What it gives replaces them. `explained` are the nodes whose trouble another fault accounts for.
+   */
+  lookCloser?(
+    open: Verdict<Detail>[],
+    context: Context<Settings>,
+    explained: string[],
+  ): Inquiry<Verdict<Detail>[]>;
   /** Replaces the second diagnosis before a delayed repair, for a fault that looking at it hides. */
   stillHolds?(fault: Fault<Detail>, context: Context<Settings>): Inquiry<boolean>;
   /** Takes a workaround away at its review time. Unless its proof passes, the steps are undone. */

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { Advice } from "./advice.ts";
 import { RecordedFact } from "./evidence.ts";
-import { Finding } from "./finding.ts";
 
 export const FlowProtocol = z.enum(["tcp", "udp", "icmp"]);
 export type FlowProtocol = z.infer<typeof FlowProtocol>;
@@ -49,6 +48,21 @@ export const Drop = Hop.extend({
   rule: z.string().nullable(),
   owner: z.string(),
   cure: Advice,
+  /** The packet that a rule or the fabric stopped. `tunnel` marks one that carries the flow's inside it. */
+  packet: z
+    .object({
+      protocol: z.string(),
+      source: z.string(),
+      destination: z.string(),
+      port: z.number(),
+      tunnel: z.boolean(),
+    })
+    .optional(),
+  /** Set where firewalld stops it only because nothing in its zone admits it. */
+  closedZone: z
+    .object({ name: z.string(), hook: z.enum(["input", "forward"]) })
+    .partial({ name: true })
+    .optional(),
 });
 export type Drop = z.infer<typeof Drop>;
 
@@ -66,7 +80,7 @@ export const Trace = z.object({
   behind: z.array(Drop),
   unseen: z.array(Unseen),
   notes: z.array(z.string()),
-  findings: z.array(Finding),
+  findings: z.array(z.never()),
   plan: z.null(),
 });
 export type Trace = z.infer<typeof Trace>;

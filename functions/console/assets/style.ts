@@ -186,7 +186,7 @@ const PHONE = `
   .card:not(.narrow) { padding: .7rem .8rem; gap: .5rem; }
   .columns { flex-direction: column; align-items: stretch; }
   .columns .column { display: contents; }
-  #evidence, #fix { order: 1; }
+  #path, #evidence, #fix { order: 1; }
   #others { order: 2; }
   [data-urgent] { position: fixed; inset: auto 0 0; z-index: 1; padding: .6rem .75rem; background: var(--card); border-top: 1px solid var(--line); box-shadow: 0 -4px 16px #0002; }
   [data-urgent] > .aside { display: none; }

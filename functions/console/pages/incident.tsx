@@ -9,6 +9,7 @@ import { AlsoSeen, CauseFacts, Evidence, Gaps, HelpLink, OtherChecks } from "../
 import { Card, Layout, Live } from "../parts/layout.tsx";
 import { Decision, PlanCard } from "../parts/plan.tsx";
 import { Timeline } from "../parts/timeline.tsx";
+import { TracePath } from "../parts/trace.tsx";
 import type { ConsoleUser } from "../session/user.ts";
 
 /** So that the plan still starts on a phone's first screen. The rest is further down. */
@@ -65,6 +66,16 @@ function Why({ cause }: { cause: CauseView }) {
   );
 }
 
+function PacketPath({ cause: { evidence } }: { cause: CauseView }) {
+  const { trace } = evidence;
+  return trace?.hops.length ? (
+    <Card title="Where the packet is lost">
+      <p class="aside">{plainLine(trace.flow)}</p>
+      <TracePath trace={trace} />
+    </Card>
+  ) : null;
+}
+
 function MoreEvidence({ cause }: { cause: CauseView }) {
   return (
     <Card title="More evidence">
@@ -113,6 +124,7 @@ export async function incidentPage({ store }: Runtime, user: ConsoleUser, id: st
       <div class="columns">
         <div class="column">
           <Live id="why">{cause && <Why cause={cause} />}</Live>
+          <Live id="path">{cause && <PacketPath cause={cause} />}</Live>
           <Live id="evidence">{cause && <MoreEvidence cause={cause} />}</Live>
           <Live id="others">
             <Gaps view={view} />

@@ -22,9 +22,13 @@ const publishedAddress = ({ metadata }: Node) =>
   z.ipv4().safeParse(metadata.annotations[`${FLANNEL}/public-ip`]).data;
 
 const BackendData = z.object({ VNI: z.number().default(1), VtepMAC: z.string() });
-const NetConf = z.object({ Backend: z.object({ Port: z.number().optional() }) });
+const NetConf = z.object({
+  Network: z.cidrv4().optional().catch(undefined),
+  IPv6Network: z.cidrv6().optional().catch(undefined),
+  Backend: z.object({ Port: z.number().optional() }),
+});
 
-function* flannelPort({ set }: RunningCni): Inquiry<number | undefined> {
+function* netConf({ set }: RunningCni): Inquiry<z.infer<typeof NetConf> | undefined> {
   const namespace = set?.metadata.namespace ?? "";
   for (const { configMap } of set?.spec.template.spec.volumes ?? []) {
     if (!configMap) continue;
@@ -33,8 +37,7 @@ function* flannelPort({ set }: RunningCni): Inquiry<number | undefined> {
       () => absent,
     );
     const conf = typeof found === "symbol" ? undefined : parseJson(NetConf, found.value);
-    // With no port of its own Flannel takes the kernel's, which a module parameter can change.
-    if (conf) return conf.Backend.Port || undefined;
+    if (conf) return conf;
   }
   return undefined;
 }
@@ -46,7 +49,8 @@ const NAMES = {
 };
 
 function* tunnels(cni: RunningCni, family: Family): Inquiry<[string, TunnelRecord][]> {
-  const [port, names] = [yield* flannelPort(cni), NAMES[family]];
+  // With no port of its own Flannel takes the kernel's, which a module parameter can change.
+  const [port, names] = [(yield* netConf(cni))?.Backend.Port || undefined, NAMES[family]];
   return (yield* readList(nodes())).flatMap((node): [string, TunnelRecord][] => {
     const { name, annotations } = node.metadata;
     const data = parseJson(BackendData, annotations[`${FLANNEL}/${names.data}`]);
@@ -113,6 +117,10 @@ export const flannel: Cni = {
   needsPodCidr: true,
   devices: ["cni0", "flannel*"],
   podRanges: (node) => given(podCidrsOf(node)),
+  *clusterRanges(cni) {
+    const conf = yield* netConf(cni);
+    return [conf?.Network, conf?.IPv6Network].flatMap((range) => range ?? []);
+  },
   publishedAddress,
   publishNodeAddress: (cni, wrong) => given(interfaceChange(cni, wrong)),
   lowerMtu: (cni, mtu, overhead) =>

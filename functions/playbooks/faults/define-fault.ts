@@ -116,18 +116,24 @@ export function defineFault<Settings, Detail>({
     }
   }
 
-  return definePlaybook({
+  function* annotated(inquiry: ReturnType<typeof spec.diagnose>, context: Context<Settings>) {
+    const values = new Set<unknown>();
+    const found = yield* withInstall([yield* noting(inquiry, values)].flat(), context);
+    return found.map((one) => {
+      if (one.verdict !== "fault") return one;
+      const owners = ownersOfEdits(stepsFor(one, context), values);
+      return owners ? { ...one, owners } : one;
+    });
+  }
+
+  const { lookCloser } = spec;
+  return definePlaybook<Settings, Detail>({
     ...spec,
     causes: Object.entries(entries).map(([id, entry]) => ({ id, ...entry, alerts, docs })),
-    *diagnose(context) {
-      const values = new Set<unknown>();
-      const found = yield* withInstall([yield* noting(spec.diagnose(context), values)].flat(), context);
-      return found.map((one) => {
-        if (one.verdict !== "fault") return one;
-        const owners = ownersOfEdits(stepsFor(one, context), values);
-        return owners ? { ...one, owners } : one;
-      });
-    },
+    diagnose: (context) => annotated(spec.diagnose(context), context),
+    ...(lookCloser && {
+      lookCloser: (open, context, explained) => annotated(lookCloser(open, context, explained), context),
+    }),
     plan: proposing(plan),
     ...(retire && { retire: { ...retire, plan: proposing(retire.plan) } }),
   });

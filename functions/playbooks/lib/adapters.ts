@@ -131,6 +131,8 @@ export interface Cni {
   devices?: string[];
   /** The ranges from which it gives addresses to this node's pods. */
   podRanges?(node: Node): Inquiry<string[]>;
+  /** The ranges out of which those of every node are cut, now and later. */
+  clusterRanges?(cni: RunningCni): Inquiry<string[]>;
   /** The address to which a node's peers send its pods' traffic. */
   publishedAddress?(node: Node): string | undefined;
   /** Makes these nodes publish their own address. */

@@ -6,11 +6,13 @@ import { consoleUrl, inPackage } from "../../views/manual.ts";
 import { relativeTime } from "../../views/wording.ts";
 import { heading, paint, paragraph, print, table, verbatim } from "../output.ts";
 import { printPlan } from "./plan.ts";
+import { printTracePath } from "./trace.ts";
 
 const FEW = 6;
 
 export function printEvidence(evidence: EvidenceView): void {
   for (const line of evidence.lines) paragraph("  - ", line);
+  if (evidence.trace) printTracePath(evidence.trace);
   if (evidence.table) {
     print();
     table(evidence.table.columns, evidence.table.rows, "    ");

@@ -25,6 +25,15 @@ function printPath(legs: Leg[]): void {
   table([], rows, "  ");
 }
 
+/** Only the packet's way, for a finding that says the rest itself. */
+export function printTracePath(trace: Trace): void {
+  const { flow, legs } = traceView(trace);
+  if (legs.length === 0) return;
+  print();
+  paragraph("  ", paint("dim", flow));
+  printPath(legs);
+}
+
 export function printTrace(trace: Trace): void {
   const { verdict, flow, legs, obstacles, unseen, notes } = traceView(trace);
   paragraph(paint(RESULT_STYLES[trace.result], `${verdict}: `), paint("bold", flow));

@@ -10,7 +10,7 @@ import {
   unsureFor,
 } from "../../../shared/domain/playbook.ts";
 import { listOf } from "../../../shared/domain/text.ts";
-import { canExplain, causeOf } from "./explain.ts";
+import { canExplain, causeOf, type Found, nodesExplained } from "./explain.ts";
 
 /** Each playbook's settings, as the config gives them. */
 export type Settings = Record<string, unknown>;
@@ -36,13 +36,17 @@ function mistakeIn(
   return { ...unsure(summary, remedy, { about }), mistake: true };
 }
 
-function* findingsOf(playbook: Playbook, scene: DiagnosisInput, settings: Settings): Inquiry<Finding[]> {
-  const named = (verdict: Verdict<unknown>) => {
+/** A finding, beside the verdict as its playbook gave it. */
+type Said = Found & { verdict: Verdict<unknown> };
+
+function* findingsOf(playbook: Playbook, inquire: () => ReturnType<Playbook["diagnose"]>): Inquiry<Said[]> {
+  const named = (verdict: Verdict<unknown>): Said => {
     const docs = playbook.causes?.find(({ id }) => id === verdict.cause)?.docs;
-    return Finding.parse({ ...verdict, playbook: playbook.name, ...(docs && { docs }) });
+    const finding = Finding.parse({ ...verdict, playbook: playbook.name, ...(docs && { docs }) });
+    return { playbook, verdict, finding };
   };
   try {
-    const verdicts = yield* orElse(playbook.diagnose(contextFor(playbook, scene, settings)), unsureFor);
+    const verdicts = yield* orElse(inquire(), unsureFor);
     return [verdicts].flat().map((verdict) => named(mistakeIn(playbook, verdict) ?? verdict));
   } catch (error) {
     const remedy = `This is a bug in the playbook. Export the incident and report it.`;
@@ -50,18 +54,31 @@ function* findingsOf(playbook: Playbook, scene: DiagnosisInput, settings: Settin
   }
 }
 
+/** A look that fails leaves what was known. */
+function* lookCloser(playbook: Playbook, found: Said[], context: () => Context<unknown>): Inquiry<Said[]> {
+  const isOpen = (one: Said) => ["fault", "unsure"].includes(one.finding.verdict) && !causeOf(one, found);
+  const open = found.filter((one) => one.playbook === playbook && isOpen(one));
+  const { lookCloser: look } = playbook;
+  if (!look || open.length === 0) return found;
+  const verdicts = open.map(({ verdict }) => verdict);
+  const closer = yield* findingsOf(playbook, () =>
+    orElse(look(verdicts, context(), nodesExplained(playbook, found)), () => verdicts),
+  );
+  return found.flatMap((one) => (one === open[0] ? closer : open.includes(one) ? [] : one));
+}
+
 class Run {
   readonly playbook: Playbook;
-  readonly #inquiry: Inquiry<Finding[]>;
-  #state: IteratorResult<readonly Fact[], Finding[]>;
+  readonly #inquiry: Inquiry<Said[]>;
+  #state: IteratorResult<readonly Fact[], Said[]>;
 
-  constructor(playbook: Playbook, inquiry: Inquiry<Finding[]>) {
+  constructor(playbook: Playbook, inquiry: Inquiry<Said[]>) {
     this.playbook = playbook;
     this.#inquiry = inquiry;
     this.#state = inquiry.next();
   }
 
-  get findings(): Finding[] | undefined {
+  get findings(): Said[] | undefined {
     return this.#state.done ? this.#state.value : undefined;
   }
 
@@ -76,7 +93,8 @@ class Run {
 
 /** A settled, cluster-wide cause makes costly probes for what it explains pointless. */
 function overtakenBy(run: Run, runs: Run[]): Playbook | undefined {
-  const settled = ({ verdict, about }: Finding) => !about && (verdict === "fault" || verdict === "expected");
+  const settled = ({ finding: { verdict, about } }: Said) =>
+    !about && (verdict === "fault" || verdict === "expected");
   return runs.find((other) => canExplain(other.playbook, run.playbook) && other.findings?.some(settled))
     ?.playbook;
 }
@@ -91,9 +109,16 @@ export function* examine(
   settings: Settings,
   isCheap: (fact: Fact) => boolean,
 ): Inquiry<Finding[]> {
+  const contextOf = (playbook: Playbook) => contextFor(playbook, scene, settings);
   const runs = playbooks
     .toSorted((a, b) => LAYERS.indexOf(a.layer) - LAYERS.indexOf(b.layer))
-    .map((playbook) => new Run(playbook, findingsOf(playbook, scene, settings)));
+    .map(
+      (playbook) =>
+        new Run(
+          playbook,
+          findingsOf(playbook, () => playbook.diagnose(contextOf(playbook))),
+        ),
+    );
 
   let wanted: Fact[] = [];
   do {
@@ -102,12 +127,15 @@ export function* examine(
     wanted = runs.flatMap((run) => (overtakenBy(run, runs) ? run.wanted.filter(isCheap) : run.wanted));
   } while (wanted.length > 0);
 
-  const found = runs.flatMap((run) => {
+  let found = runs.flatMap((run): Said[] => {
     const first = overtakenBy(run, runs)?.name;
     const unfinished = { ...skipped(`Not checked: ${first} comes first`), explainedBy: first };
-    const findings = run.findings ?? [{ playbook: run.playbook.name, ...unfinished }];
-    return findings.map((finding) => ({ finding, playbook: run.playbook }));
+    const { playbook } = run;
+    return (
+      run.findings ?? [{ playbook, verdict: unfinished, finding: { playbook: playbook.name, ...unfinished } }]
+    );
   });
+  for (const { playbook } of runs) found = yield* lookCloser(playbook, found, () => contextOf(playbook));
   return found.map((effect) => {
     const cause = causeOf(effect, found);
     return cause ? { ...effect.finding, explainedBy: cause.playbook.name } : effect.finding;

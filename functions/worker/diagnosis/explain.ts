@@ -2,7 +2,7 @@ import type { Finding } from "../../../shared/domain/finding.ts";
 import type { Playbook } from "../../../shared/domain/playbook.ts";
 import type { Target } from "../../../shared/domain/target.ts";
 
-interface Found {
+export interface Found {
   finding: Finding;
   playbook: Playbook;
 }
@@ -16,6 +16,12 @@ function comesFirst({ verdict, lookAgainInMs }: Finding): boolean {
   return (
     verdict === "fault" || verdict === "expected" || (verdict === "unsure" && lookAgainInMs !== undefined)
   );
+}
+
+/** The nodes with a fault from which one of this playbook could follow. */
+export function nodesExplained(effect: Playbook, all: readonly Found[]): string[] {
+  const causes = all.filter(({ finding, playbook }) => comesFirst(finding) && canExplain(playbook, effect));
+  return [...new Set(causes.flatMap(({ finding }) => finding.about ?? []))];
 }
 
 /** What must be dealt with, or waited for, before `effect` means anything. */

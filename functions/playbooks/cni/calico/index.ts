@@ -1,6 +1,6 @@
 import { calicoNodeSet, ipPools, isIpv4Pool, usesVxlan } from "../../../../shared/domain/facts/calico.ts";
 import { podCidrsOf } from "../../../../shared/domain/facts/nodes.ts";
-import { given, readList } from "../../../../shared/domain/inquiry.ts";
+import { given, type Inquiry, readList } from "../../../../shared/domain/inquiry.ts";
 import type { Cni } from "../../lib/adapters.ts";
 import { leftToPerson } from "../../lib/setting-change.ts";
 import { calicoIpam } from "./ipam.ts";
@@ -10,6 +10,10 @@ import { calicoPublishedAddress, calicoTunnels } from "./tunnels.ts";
 export const RENEW_TOKEN = [
   "Calico v3.23.2 renews it and v3.23.0 does not. Do not set CALICO_MANAGE_CNI to false.",
 ];
+
+function* poolRanges(): Inquiry<string[]> {
+  return (yield* readList(ipPools())).map(({ spec }) => spec.cidr);
+}
 
 export const calico: Cni = {
   name: "Calico",
@@ -25,8 +29,9 @@ export const calico: Cni = {
   bridged: false,
   devices: ["cali*", "tunl*", "vxlan.calico", "vxlan-v6.calico"],
   *podRanges(node) {
-    return [...(yield* readList(ipPools())).map(({ spec }) => spec.cidr), ...podCidrsOf(node)];
+    return [...(yield* poolRanges()), ...podCidrsOf(node)];
   },
+  clusterRanges: poolRanges,
   publishedAddress: calicoPublishedAddress,
   publishNodeAddress: ({ set }, wrong) => (set ? detectNodeAddress(set, wrong) : given(leftToPerson())),
   lowerMtu: ({ set }, mtu) => (set ? lowerCalicoMtu(set, mtu) : given(leftToPerson())),

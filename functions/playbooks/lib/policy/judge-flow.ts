@@ -92,10 +92,10 @@ function crossingsOf(packet: Packet): Crossing[] {
   return crossings;
 }
 
-/** What the policies ask for. Whether the CNI enforces them, only a packet can show. */
-export function* judgeFlow(flow: Flow): Inquiry<PolicyVerdict> {
+/** What the policies ask for. Whether the CNI enforces them, only a packet can show. `only` judges one end. */
+export function* judgeFlow(flow: Flow, only?: Direction): Inquiry<PolicyVerdict> {
   const [from, to] = yield* all([readEndpoint(flow.from), readEndpoint(flow.to)]);
-  const crossings = crossingsOf({ ...flow, from, to });
+  const crossings = crossingsOf({ ...flow, from, to }).filter(({ direction }) => !only || direction === only);
   const [verdicts, { found, unread }] = yield* all([
     all(crossings.map(judgeCrossing)),
     unmodelled([...new Set(crossings.map(({ workload }) => workload.namespace))]),

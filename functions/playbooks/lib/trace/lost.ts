@@ -30,7 +30,14 @@ import {
   unseen,
   whereToRun,
 } from "./model.ts";
-import { droppedByLegacy, droppedByRule, unreadLegacy, untrackedByRule, whatOf } from "./netfilter.ts";
+import {
+  droppedByLegacy,
+  droppedByRule,
+  packetOf,
+  unreadLegacy,
+  untrackedByRule,
+  whatOf,
+} from "./netfilter.ts";
 import {
   deadEnd,
   forwardingOff,
@@ -283,6 +290,7 @@ function* afterLeaving(journey: Journey, leg: Leg, stop: Stop): Inquiry<Loss> {
     drop: dropAt(undefined, direction, {
       mechanism: "fabric",
       rule: null,
+      packet: packetOf(last),
       summary: `On ${place.node}, ${what} left by ${device?.ifname}, and it never reached ${next.node}.`,
       cure: [
         `Have the switches, firewalls or security groups between the nodes pass ${protocol.toUpperCase()} from ${source} to ${withPort(destination, protocol === "icmp" ? 0 : port)}.`,

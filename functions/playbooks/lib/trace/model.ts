@@ -72,7 +72,9 @@ export const peerOf = (node: Pick<Place, "stack">, pod: Pick<Place, "stack">): D
     pod.stack.devices.some((own) => own.link_index === ifindex && own.ifindex === link_index),
   );
 
-type Cause = Pick<Drop, "mechanism" | "rule" | "summary" | "cure"> & { owner?: string };
+type Cause = Pick<Drop, "mechanism" | "rule" | "summary" | "cure" | "packet" | "closedZone"> & {
+  owner?: string;
+};
 
 /** Without a place, it was lost between the nodes or never sent. */
 export function dropAt(

@@ -1,15 +1,15 @@
 import { code } from "../../../../shared/domain/advice.ts";
-import { nodes } from "../../../../shared/domain/facts/nodes.ts";
 import { ChainQuestion, chainListing, type Visit } from "../../../../shared/domain/facts/trace.ts";
-import { given, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import type { Direction, Drop } from "../../../../shared/domain/trace.ts";
+import { podRanges } from "../pod-ranges.ts";
 import { covers, withPort } from "./addresses.ts";
 import { ifAllowed } from "./ends.ts";
 import { innerOf, isAt, type Journey, type Leg, type Passage, type Stop } from "./journey.ts";
 import { legacyCulprit } from "./legacy.ts";
 import { dropAt, holds, type Loss, labelOf, type Place, unseen, whereToRun } from "./model.ts";
-import { type Culprit, cureFor, ownerOf, trustInFirewalld } from "./owners.ts";
+import { type Culprit, closedZone, cureFor, ownerOf, trustInFirewalld } from "./owners.ts";
 
 type Step = Visit["steps"][number];
 
@@ -49,12 +49,7 @@ function* culpritOf(place: Place, { family, table, steps }: Visit, step: Step): 
 
 /** The pods' range that has this address, or else the address itself. */
 function* rangeOf({ flow: { cni } }: Journey, address: string): Inquiry<string> {
-  for (const node of yield* ifAllowed(readList(nodes()))) {
-    const ranges = yield* ifAllowed(cni?.podRanges?.(node) ?? given([]));
-    const range = ranges.find((one) => covers(one, address));
-    if (range) return range;
-  }
-  return address;
+  return (yield* ifAllowed(podRanges(cni))).find((range) => covers(range, address)) ?? address;
 }
 
 const hookAt = ({ passages }: Stop, passage: Passage) =>
@@ -65,6 +60,14 @@ export const whatOf = (direction: Direction, { outer, packet }: Passage): string
   outer
     ? `the tunnel's packet (${packet.port ? `UDP ${packet.port}` : "IP in IP"}) that carries the ${direction}`
     : `the ${direction}`;
+
+export const packetOf = ({ outer, packet: { protocol, source, destination, port } }: Passage) => ({
+  protocol,
+  source,
+  destination,
+  port,
+  tunnel: outer,
+});
 
 function* blame(
   journey: Journey,
@@ -88,6 +91,8 @@ function* blame(
         : "netfilter",
     rule: culprit.text,
     owner,
+    packet: packetOf(passage),
+    closedZone: closedZone(culprit, passage, hook),
     summary: `On ${labelOf(place)}, ${what} ${does}.${owner === "unknown" ? "" : ` It belongs to ${owner}.`}`,
     cure: cureFor(owner, culprit, { where, packet, hook, range: yield* rangeOf(journey, packet.source) }),
   });
@@ -95,7 +100,8 @@ function* blame(
 
 /** Opening the tunnel's port is not enough where firewalld also rejects what comes out of the tunnel. */
 function* firewalldBehind(journey: Journey, leg: Leg, place: Place, rules: string[] = []): Inquiry<Drop[]> {
-  const inner = innerOf(leg).at(-1)?.packet;
+  const passage = innerOf(leg).at(-1);
+  const inner = passage?.packet;
   const ownChain = rules.slice(rules.indexOf("chain filter_FORWARD {"), rules.indexOf("}"));
   const last = ownChain.at(-1);
   if (!inner || !last?.startsWith("reject") || holds(place, inner.destination)) return [];
@@ -107,6 +113,8 @@ function* firewalldBehind(journey: Journey, leg: Leg, place: Place, rules: strin
       mechanism: "netfilter",
       rule: `table inet firewalld chain filter_FORWARD: ${last}`,
       owner: "firewalld",
+      packet: packetOf(passage),
+      closedZone: { hook: "forward" },
       summary: `On ${labelOf(place)}, firewalld does not trust the pods' addresses, so its chain filter_FORWARD is likely to reject the packet next.`,
       cure: trustInFirewalld(whereToRun(place), yield* rangeOf(journey, inner.source)),
     }),

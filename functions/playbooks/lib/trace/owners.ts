@@ -1,5 +1,6 @@
 import { type Advice, code } from "../../../../shared/domain/advice.ts";
-import type { Packet } from "../../../../shared/domain/facts/trace.ts";
+import type { Packet, Visit } from "../../../../shared/domain/facts/trace.ts";
+import type { Drop } from "../../../../shared/domain/trace.ts";
 import { CNIS } from "../../cni/index.ts";
 import type { Cni } from "../adapters.ts";
 import { isSix } from "./addresses.ts";
@@ -44,6 +45,14 @@ export function ownerOf(culprit: Culprit, running: Cni | undefined): string {
   return ownerOfName(/--comment "?([\w-]+)/.exec(text)?.[1]?.replace(/^cali$/, "cali-") ?? "") ?? "unknown";
 }
 
+/** A zone ends with a verdict that has no condition. Before firewalld 1.0 that stands in the hook's own chain. */
+export function closedZone({ text }: Culprit, { steps }: Visit, hook: string): Drop["closedZone"] {
+  const name = steps.map(({ verdict }) => /^goto filter_(?:IN|FWDI?)_(.+)/.exec(verdict)?.[1]).find(Boolean);
+  const chain = /^table inet firewalld chain filter_(\S+): (?:reject|drop)/.exec(text)?.[1] ?? "";
+  const isEnd = ["INPUT", "FORWARD", ...["IN", "FWD", "FWDI"].map((way) => `${way}_${name}`)].includes(chain);
+  return isEnd && (hook === "input" || hook === "forward") ? { name, hook } : undefined;
+}
+
 export interface Blocked {
   /** Starts the sentence before a command. */
   where: string;
@@ -75,13 +84,31 @@ function openInFirewalld({ chains }: Culprit, { where, packet, hook, range }: Bl
   ];
 }
 
+function cureInFirewalld(culprit: Culprit, blocked: Blocked): Advice {
+  const { table, chains, firewalld, removal } = culprit;
+  if (/_(deny|pre|direct)$/.test(chains[0] ?? ""))
+    return [
+      `Someone has told firewalld to deny this. ${blocked.where}, find that rule, and remove it if it is a mistake:`,
+      code(
+        "firewall-cmd --list-all-zones; firewall-cmd --list-all-policies; firewall-cmd --direct --get-all-rules",
+      ),
+    ];
+  // Its own rules are in nftables, so no command of its own reaches this one.
+  const isOutside = table !== "firewalld" && firewalld?.length;
+  const leftOver = [
+    "firewalld now keeps its rules in nftables, so this one has to go as well:",
+    code(removal),
+  ];
+  return [...openInFirewalld(culprit, blocked), ...(isOutside ? leftOver : [])];
+}
+
 /** In the owner's terms, because an owner puts back a rule that is deleted behind its back. */
 export function cureFor(owner: string, culprit: Culprit, blocked: Blocked): Advice {
   const { where, packet, hook, range } = blocked;
   const iptables = isSix(packet.source) ? "ip6tables" : "iptables";
   switch (owner) {
     case "firewalld":
-      return openInFirewalld(culprit, blocked);
+      return cureInFirewalld(culprit, blocked);
     case "ufw": {
       const port =
         packet.port && packet.protocol !== "icmp"
