@@ -47,7 +47,8 @@ export const folders = {
   "functions/worker/guards": stages("incidents"),
   "functions/worker/triage": stages("diagnosis", "jobs", "incidents"),
   "functions/worker/repair": stages("diagnosis", "jobs", "incidents", "guards"),
-  "functions/worker/engine": stages("diagnosis", "jobs", "incidents", "guards", "triage", "repair"),
+  "functions/worker/traces": stages("diagnosis", "jobs", "incidents"),
+  "functions/worker/engine": stages("diagnosis", "jobs", "incidents", "guards", "triage", "repair", "traces"),
 
   // Playbooks are pure. What users' own playbooks import is in `functions`.
   "functions/playbooks/lib": domain,

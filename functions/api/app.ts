@@ -6,6 +6,7 @@ import { incidentRoutes } from "./incident-routes.ts";
 import { documented, openApiDocument } from "./openapi.ts";
 import { countRequests } from "./request-metrics.ts";
 import { serviceRoutes } from "./service-routes.ts";
+import { traceRoutes } from "./trace-routes.ts";
 
 /** With `serveApi` false, as on a worker, it serves health and metrics alone. */
 export async function createApp(
@@ -16,7 +17,12 @@ export async function createApp(
   if (!options.serveApi) return app;
 
   app.use(await sharedState(runtime));
-  for (const routes of [incidentRoutes(runtime), serviceRoutes(runtime), ...options.routes])
+  for (const routes of [
+    incidentRoutes(runtime),
+    traceRoutes(runtime),
+    serviceRoutes(runtime),
+    ...options.routes,
+  ])
     app.route("/", routes);
 
   let document: object | undefined;

@@ -6,6 +6,8 @@ import { Mode } from "../../shared/domain/policy.ts";
 import { Signal } from "../../shared/domain/signal.ts";
 import { Target } from "../../shared/domain/target.ts";
 import { PositiveDuration } from "../../shared/domain/time.ts";
+import { TraceRequest } from "../../shared/domain/trace.ts";
+import { TraceRun } from "../../shared/domain/trace-run.ts";
 
 // What the routes take and give. The server, its OpenAPI document and the CLI all use these.
 
@@ -14,6 +16,7 @@ const pageOf = <T extends z.ZodType>(item: T) =>
 
 export const IncidentPage = pageOf(Incident);
 export const SignalPage = pageOf(Signal);
+export const TracePage = pageOf(TraceRun);
 export const Journal = z.object({ items: z.array(JournalEntry) });
 
 export const MAX_PAGE = 1000;
@@ -65,6 +68,24 @@ export const OpenRequest = z.strictObject({
   }),
   playbook: Name.nullish(),
 });
+
+export const TraceQuery = z.object({ ...paging, cluster: Name.optional() });
+export type TraceQuery = z.infer<typeof TraceQuery>;
+
+export const StartTrace = z.strictObject({
+  cluster: Name.optional().describe("May be left out when there is only one"),
+  ...TraceRequest.shape,
+  from: Name.describe("pod/NS/NAME or node/NAME"),
+  to: Name.describe("One of those, service/NS/NAME, a name or an address, with :PORT"),
+});
+
+/** The same from a form, whose fields are all text. */
+export const TraceForm = z.object({
+  ...StartTrace.shape,
+  size: Name.optional(),
+  family: z.coerce.number().pipe(TraceRequest.shape.family.unwrap()).optional(),
+});
+export type TraceForm = z.infer<typeof TraceForm>;
 
 export const Approval = z.object({ planHash: Name });
 /** The body of `reject`, `cancel` and `undo`. */

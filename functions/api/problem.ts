@@ -23,7 +23,7 @@ export class Problem extends Error {
   }
 }
 
-const REFUSALS = { invalid: 400, forbidden: 403, "not-found": 404, conflict: 409 } as const;
+const REFUSALS = { invalid: 400, forbidden: 403, "not-found": 404, conflict: 409, "too-many": 429 } as const;
 
 export function toProblem(error: unknown): Problem {
   if (error instanceof Problem) return error;
@@ -40,6 +40,7 @@ export function problemResponse({ status, message }: Problem): Response {
   const headers = {
     "content-type": "application/problem+json",
     ...(status === 401 && { "www-authenticate": 'Bearer realm="kubemend"' }),
+    ...(status === 429 && { "retry-after": "60" }),
     ...(status === 503 && { "retry-after": "1" }),
   };
   const body = { type: "about:blank", title, status, detail: plainLine(message || title, 2000) };

@@ -2,13 +2,15 @@ import { parseArgs } from "node:util";
 import { Refusal } from "../../shared/domain/failure.ts";
 import { plainLine } from "../../shared/domain/text.ts";
 import { PositiveDuration } from "../../shared/domain/time.ts";
+import { FlowProtocol, readSize, type TraceRequest } from "../../shared/domain/trace.ts";
 import type { TargetRequest } from "../worker/engine-api.ts";
 import type { Decision } from "./message.ts";
 
 export type Command =
   | { verb: "help" }
   | { verb: "status"; cluster?: string }
-  | { verb: "incidents"; id?: string; cluster?: string }
+  | { verb: "incidents" | "traces"; id?: string; cluster?: string }
+  | { verb: "trace"; cluster?: string; request: TraceRequest }
   | { verb: "diagnose" | "run"; target: TargetRequest; playbook?: string }
   /** `id` may be the end of one, and `plan` the start of a hash. */
   | { verb: Decision["verb"]; id: string; plan?: string; reason?: string }
@@ -23,6 +25,12 @@ const VERBS = {
   incidents: { usage: "[ID] [--cluster NAME]", words: 1, does: "The latest incidents, or one" },
   diagnose: { usage: WHERE, words: 0, does: "Finds the cause; any plan waits for approval" },
   run: { usage: `[PLAYBOOK] ${WHERE}`, words: 1, does: "Finds the cause, and repairs as the mode allows" },
+  trace: {
+    usage: "FROM TO [--protocol tcp|udp|icmp] [--size N] [--ipv4 | --ipv6] [--cluster NAME]",
+    words: 2,
+    does: "Follows one flow, and names what drops it",
+  },
+  traces: { usage: "[ID] [--cluster NAME]", words: 1, does: "The latest traces, or one" },
   approve: { usage: "ID [--plan HASH]", words: 2, does: "Lets the plan run" },
   reject: { usage: "ID [--plan HASH] [--reason TEXT]", words: 2, does: "Turns the plan down" },
   cancel: {
@@ -45,7 +53,16 @@ export const HELP: string[] = Object.keys(VERBS)
   .map((verb) => `${usageOf(verb)}\n    ${VERBS[verb].does}`);
 
 const text = { type: "string" } as const;
-const OPTIONS = { cluster: text, node: text, machine: text, plan: text, for: text, reason: text };
+const OPTIONS = {
+  cluster: text,
+  node: text,
+  machine: text,
+  plan: text,
+  for: text,
+  reason: text,
+  protocol: text,
+  size: text,
+};
 const LONGEST = 1000;
 
 /** Splits on spaces outside quotes. Phones curl quotes and join two hyphens into a dash. */
@@ -68,10 +85,13 @@ function argumentsOf(verb: Verb, args: string[]) {
   for (const token of tokens) {
     if (token.kind !== "option") continue;
     const { name, rawName, value } = token;
-    if (!VERBS[verb].usage.includes(`--${name} `)) throw misuse(`${verb} has no option ${rawName}`);
-    if (!value || value.startsWith("--")) throw misuse(`${rawName} needs a value`);
+    if (!VERBS[verb].usage.split(/[ [\]]/).includes(`--${name}`))
+      throw misuse(`${verb} has no option ${rawName}`);
+    const isSwitch = !Object.hasOwn(OPTIONS, name);
+    if (isSwitch && value !== undefined) throw misuse(`${rawName} takes no value`);
+    if (!isSwitch && (!value || value.startsWith("--"))) throw misuse(`${rawName} needs a value`);
     if (options.has(name)) throw misuse(`${rawName} is given twice`);
-    options.set(name, value);
+    options.set(name, value ?? "");
   }
   const extra = positionals[VERBS[verb].words];
   if (extra !== undefined) throw misuse(`"${extra}" was not expected`);
@@ -98,7 +118,17 @@ export function parseCommand(line: string): Command {
     case "resume":
       return { verb, cluster };
     case "incidents":
+    case "traces":
       return { verb, id: first, cluster };
+    case "trace": {
+      if (!first || !second) throw misuse("Name both ends, as in pod/shop/client service/shop/web:80");
+      const protocol = FlowProtocol.optional().safeParse(options.get("protocol"));
+      if (!protocol.success) throw misuse("--protocol is tcp, udp or icmp");
+      const [family, other] = ([4, 6] as const).filter((one) => options.has(`ipv${one}`));
+      if (other) throw misuse("Give --ipv4 or --ipv6, not both");
+      const size = readSize(options.get("size"));
+      return { verb, cluster, request: { from: first, to: second, protocol: protocol.data, size, family } };
+    }
     case "diagnose":
     case "run": {
       if (node && machine) throw misuse("Name a node or a machine, not both");

@@ -3,18 +3,25 @@ import { type Incident, isOpen, OPEN_STATUSES, Status } from "../../shared/domai
 import type { Actor } from "../../shared/domain/journal.ts";
 import { secretsIn } from "../../shared/domain/redact.ts";
 import { describeTarget } from "../../shared/domain/target.ts";
+import { MAX_PAGE } from "../api/contract.ts";
+import { findTrace, listTraces } from "../api/trace-queries.ts";
+import { describeRequest } from "../views/trace.ts";
 import { pauseNotice, shortHash } from "../views/wording.ts";
+import type { TraceOrder } from "../worker/engine-api.ts";
 import type { Runtime } from "../worker/runtime.ts";
 import { type Command, HELP, parseCommand } from "./command.ts";
 import { scrubber, summarize } from "./incident-summary.ts";
 import { incidentsMessage, statusMessage } from "./listings.ts";
 import { type Decision, incidentMessage, type Message, say, shortId } from "./message.ts";
+import { traceMessage, tracesMessage } from "./trace-messages.ts";
 
 /** Someone in a chat, as its adapter knows them. A right that they lack is undefined. */
 export interface ChatUser {
   name: string;
   reader: Actor | undefined;
   operator: Actor | undefined;
+  /** How a trace's result reaches them later. */
+  replyTo?: TraceOrder["replyTo"];
 }
 
 /** Answers with what to tell that user alone. It never throws: a refusal is an answer too. */
@@ -113,6 +120,14 @@ export function chatHandler({ engineApi, store, fleet, config, log }: Runtime): 
     return (await store.journal(id)).filter(({ type }) => type === "planned").length > 1;
   }
 
+  async function showTraces(id: string | undefined, actor: Actor): Promise<Message> {
+    const { items } = await listTraces(store, actor, { limit: MAX_PAGE });
+    if (id === undefined) return tracesMessage(items, await store.now(), scrub);
+    const [match, another] = items.filter((run) => id.length >= SHORTEST_ABBREVIATION && run.id.endsWith(id));
+    if (another) throw new Refusal("invalid", `More than one trace ends in "${id}". Give the whole id.`);
+    return traceMessage(await findTrace(store, actor, match?.id ?? id), config.publicUrl, scrub);
+  }
+
   async function perform(command: Command, user: ChatUser): Promise<Message> {
     switch (command.verb) {
       case "help":
@@ -140,6 +155,16 @@ export function chatHandler({ engineApi, store, fleet, config, log }: Runtime): 
           `The result goes to the channel, unless its cause is there already. "incidents ${shortId(incident.id)}" shows it too.`,
         );
       }
+      case "trace": {
+        const { cluster, request } = command;
+        const run = await engineApi.trace({ cluster, request, replyTo: user.replyTo }, asOperator(user));
+        return say(
+          scrub(`Tracing ${describeRequest(request)} in ${run.cluster}.`),
+          `${user.replyTo ? "The result follows here, and " : ""}"traces ${shortId(run.id)}" shows it.`,
+        );
+      }
+      case "traces":
+        return showTraces(command.id, await narrowed(asReader(user), command.cluster));
       case "pause": {
         const { cluster, forMs, reason } = command;
         const pause = await engineApi.pause({ cluster, forMs, reason }, asOperator(user));

@@ -22,7 +22,7 @@ function describeCluster({ name, mode, openIncidents, budget }: Overview["cluste
   return `${name}: ${mode} mode, ${count(openIncidents, "open incident")}, ${rate}${busy}`;
 }
 
-function listing(preview: string, lists: Record<string, string[]>, scrub: Scrub): Message {
+export function listing(preview: string, lists: Record<string, string[]>, scrub: Scrub): Message {
   const parts = Object.entries(lists).flatMap(([heading, all]): Part[] => {
     const lines = bulleted(all.slice(0, MOST_LINES).map((line) => scrub(line, 240)));
     if (all.length > MOST_LINES) lines.push(`… and ${all.length - MOST_LINES} more`);

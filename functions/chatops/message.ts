@@ -101,7 +101,7 @@ export const bulleted = (lines: string[]): string[] => lines.map((line) => `• 
 const EVIDENCE_UP_FRONT = 3;
 
 /** Sentences as prose and commands as code. Untyped text is code only if it has lines to keep in place. */
-function adviceParts(heading: string, passages: Passage[]): Part[] {
+export function adviceParts(heading: string, passages: Passage[]): Part[] {
   const parts: Part[] = [];
   for (const { kind, text } of passages) {
     const code = kind === "code" || (kind === "text" && text.includes("\n"));

@@ -3,11 +3,22 @@ import { type Context, Hono } from "hono";
 import { html } from "hono/html";
 import type { Child } from "hono/jsx";
 import type { z } from "zod";
+import { Refusal } from "../../shared/domain/failure.ts";
+import { readSize } from "../../shared/domain/trace.ts";
 import { requireRole } from "../api/access.ts";
-import { Approval, DecisionRequest, IncidentQuery, PauseRequest, SignalQuery } from "../api/contract.ts";
+import {
+  Approval,
+  DecisionRequest,
+  IncidentQuery,
+  PauseRequest,
+  SignalQuery,
+  TraceForm,
+  TraceQuery,
+} from "../api/contract.ts";
 import { boundedBody, formBody, queryOf, REQUEST_LIMIT } from "../api/input.ts";
 import { Problem, problemResponse, toProblem } from "../api/problem.ts";
 import { exportIncident, findIncident } from "../api/queries.ts";
+import { exportTrace } from "../api/trace-queries.ts";
 import { postMortem } from "../views/post-mortem.ts";
 import type { Runtime } from "../worker/runtime.ts";
 import { ASSETS } from "./assets/assets.ts";
@@ -19,6 +30,7 @@ import { playbooksPage } from "./pages/playbooks.tsx";
 import { ProblemPage, SignInPage } from "./pages/sign-in.tsx";
 import { signalsPage } from "./pages/signals.tsx";
 import { statusPage } from "./pages/status.tsx";
+import { tracePage, tracesPage } from "./pages/traces.tsx";
 import { endSession, startSession } from "./session/session.ts";
 import { type ConsoleUser, requireOwnOrigin, userFinder } from "./session/user.ts";
 
@@ -31,10 +43,20 @@ async function show(page: Child, status = 200): Promise<Response> {
   return new Response(String(await html`<!doctype html>${page}`), { status, headers });
 }
 
+function download(c: Context, file: string, text: string): Response {
+  return c.body(text, 200, {
+    "content-type": file.endsWith(".json") ? "application/json" : "text/markdown; charset=utf-8",
+    "content-disposition": `attachment; filename="${file}"`,
+    "cache-control": "no-store",
+  });
+}
+
 /** The page that a request is for, or that its form was on. */
 function pageOf({ req }: Context): string {
   const { pathname, search } = new URL(req.url);
-  return req.method === "GET" ? pathname + search : pathname.replace(/\/[^/]*$/, "") || "/";
+  return req.method === "GET"
+    ? pathname + search
+    : pathname.replace(/(?<=.)\/[^/]*$|^\/sign-\w+$/, "") || "/";
 }
 
 function showProblem(error: unknown, c: Context): Promise<Response> | Response {
@@ -67,6 +89,8 @@ export function consoleRoutes(runtime: Runtime): Hono {
   page("/", (user, c) => incidentsPage(runtime, user, queryOf(c, IncidentQuery), new URL(c.req.url)));
   page("/incidents/:id", (user, c) => incidentPage(runtime, user, idOf(c)));
   page("/signals", (user, c) => signalsPage(runtime, user, queryOf(c, SignalQuery), new URL(c.req.url)));
+  page("/traces", (user, c) => tracesPage(runtime, user, queryOf(c, TraceQuery), new URL(c.req.url)));
+  page("/traces/:id", (user, c) => tracePage(runtime, user, idOf(c)));
   page("/status", (user) => statusPage(runtime, user));
   page("/playbooks", (user) => playbooksPage(runtime, user));
   // Loaded when first asked for, since few requests need a Markdown parser.
@@ -77,13 +101,18 @@ export function consoleRoutes(runtime: Runtime): Hono {
   routes.get("/incidents/:id/:file{export\\.json|post-mortem\\.md}", strictHeaders, async (c) => {
     const bundle = await exportIncident(runtime, await userOf(c), idOf(c));
     const json = c.req.param("file") === "export.json";
-    return c.body(json ? JSON.stringify(bundle, null, 2) : postMortem(bundle), 200, {
-      "content-type": json ? "application/json" : "text/markdown; charset=utf-8",
-      "content-disposition": `attachment; filename="${bundle.incident.id}.${json ? "json" : "md"}"`,
-      "cache-control": "no-store",
-    });
+    const { id } = bundle.incident;
+    return json
+      ? download(c, `${id}.json`, JSON.stringify(bundle, null, 2))
+      : download(c, `${id}.md`, postMortem(bundle));
   });
 
+  routes.get("/traces/:id/export.json", strictHeaders, async (c) => {
+    const whole = await exportTrace(store, await userOf(c), idOf(c));
+    return download(c, `trace-${idOf(c)}.json`, JSON.stringify(whole, null, 2));
+  });
+
+  /** Leads back to the form's page, unless `act` gives a response of its own. */
   const action = <T,>(
     path: string,
     form: z.ZodType<T>,
@@ -94,8 +123,8 @@ export function consoleRoutes(runtime: Runtime): Hono {
       const user = await userOf(c);
       requireFormToken(c, user);
       requireRole(user, "operator");
-      await act(formBody(c, form), user, c);
-      return c.redirect(pageOf(c), 303);
+      const answer = await act(formBody(c, form), user, c);
+      return answer instanceof Response ? answer : c.redirect(pageOf(c), 303);
     });
   const named = async (user: ConsoleUser, c: Context) => (await findIncident(store, user, idOf(c))).id;
 
@@ -111,6 +140,19 @@ export function consoleRoutes(runtime: Runtime): Hono {
     engineApi.pause({ ...form, forMs }, user),
   );
   action("/status/resume", PauseRequest.strip(), ({ cluster }, user) => engineApi.resume({ cluster }, user));
+
+  action("/traces", TraceForm, async (typed, user, c) => {
+    const { cluster, size, ...rest } = typed;
+    try {
+      const { id } = await engineApi.trace({ cluster, request: { ...rest, size: readSize(size) } }, user);
+      return c.redirect(`/traces/${id}`, 303);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      const refused = { typed, error: error.message };
+      const form = await tracesPage(runtime, user, TraceQuery.parse({}), new URL(c.req.url), refused);
+      return show(form, toProblem(error).status);
+    }
+  });
 
   routes.get("/sign-in", strictHeaders, () => show(<SignInPage next="/" />));
 

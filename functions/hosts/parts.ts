@@ -42,5 +42,6 @@ export function partsOf(modules: readonly Module[], services: Services): Plugins
     watchers: each.flatMap(({ watchers = [] }) => watchers),
     jobs: each.flatMap(({ jobs = [] }) => jobs),
     observers: each.flatMap(({ observers = [] }) => observers),
+    tracer: each.findLast(({ tracer }) => tracer)?.tracer,
   };
 }

@@ -1,4 +1,5 @@
-import type { Direction, Drop, Hop, Trace } from "../../shared/domain/trace.ts";
+import type { Direction, Drop, Hop, Trace, TraceRequest } from "../../shared/domain/trace.ts";
+import type { TraceRun } from "../../shared/domain/trace-run.ts";
 import { type Passage, passagesOf } from "./advice.ts";
 
 export interface Stop {
@@ -31,7 +32,28 @@ export interface TraceView {
   notes: string[];
 }
 
-export const VERDICTS = { delivered: "Delivered", dropped: "Dropped", unsure: "Unsure" };
+const STATES = {
+  queued: { label: "Queued", tone: "busy" },
+  running: { label: "Tracing", tone: "busy" },
+  done: { label: "Done", tone: "calm" },
+  refused: { label: "Not traced", tone: "calm" },
+  failed: { label: "Failed", tone: "warn" },
+  delivered: { label: "Delivered", tone: "good" },
+  dropped: { label: "Dropped", tone: "bad" },
+  unsure: { label: "Unsure", tone: "warn" },
+} as const;
+
+export const runState = ({ status, result }: TraceRun) => STATES[result ?? status];
+
+export function describeRequest({ from, to, protocol, family, size }: TraceRequest): string {
+  const how = [
+    protocol?.toUpperCase(),
+    family && `IPv${family}`,
+    size === "full" ? "full size" : size && `${size} bytes`,
+  ].filter(Boolean);
+  return `${from} → ${to}${how.length > 0 ? ` (${how.join(", ")})` : ""}`;
+}
+
 export const STOP_MARKS = { passed: "●", dropped: "✕", unseen: "?" };
 
 function placeOf({ node, pod }: Hop): Pick<Stop, "place" | "host"> {
@@ -67,7 +89,7 @@ function obstacleOf(title: Obstacle["title"], { summary, rule, owner, cure }: Dr
 export function traceView(trace: Trace): TraceView {
   const { result, flow, drop, behind, unseen, notes } = trace;
   return {
-    verdict: VERDICTS[result],
+    verdict: STATES[result].label,
     flow,
     legs: legsOf(trace),
     obstacles: [

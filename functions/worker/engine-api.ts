@@ -2,7 +2,10 @@ import type { Incident } from "../../shared/domain/incident.ts";
 import type { Actor } from "../../shared/domain/journal.ts";
 import type { Bundle, Overview, Pause } from "../../shared/domain/overview.ts";
 import type { Target } from "../../shared/domain/target.ts";
+import type { TraceRequest } from "../../shared/domain/trace.ts";
+import type { TraceRun } from "../../shared/domain/trace-run.ts";
 import type { SignalIntake } from "./signal-intake.ts";
+import type { StoredRun } from "./trace-records.ts";
 
 export interface TargetRequest {
   /** May be left out when there is only one. */
@@ -10,6 +13,12 @@ export interface TargetRequest {
   kind: Target["kind"];
   /** A Machine's is `namespace/name`. */
   name?: string;
+}
+
+export interface TraceOrder extends Pick<StoredRun, "replyTo"> {
+  /** May be left out when there is only one. */
+  cluster?: string;
+  request: TraceRequest;
 }
 
 export interface Decision {
@@ -41,6 +50,8 @@ export interface EngineApi extends SignalIntake {
   pause(options: { cluster?: string; forMs?: number; reason?: string }, actor: Actor): Promise<Pause>;
   /** Ends pauses and closes the breaker, for one cluster or all. */
   resume(options: { cluster?: string }, actor: Actor): Promise<void>;
+  /** Queues a trace for a worker, which may yet refuse its ends. */
+  trace(order: TraceOrder, actor: Actor): Promise<TraceRun>;
   overview(actor: Actor): Promise<Overview>;
   bundle(id: string, actor: Actor): Promise<Bundle>;
 }

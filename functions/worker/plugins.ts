@@ -1,10 +1,12 @@
 import type { StoredIncident } from "../../shared/domain/incident.ts";
+import type { Inquiry } from "../../shared/domain/inquiry.ts";
 import type { Job } from "../../shared/domain/job.ts";
 import type { NewEntry } from "../../shared/domain/journal.ts";
 import type { Playbook } from "../../shared/domain/playbook.ts";
 import type { NewSignal, Placement, Signal } from "../../shared/domain/signal.ts";
 import type { StandDown } from "../../shared/domain/stand-down.ts";
 import type { Target } from "../../shared/domain/target.ts";
+import type { Trace, TraceRequest } from "../../shared/domain/trace.ts";
 import type { Transaction } from "../../shared/store/store.ts";
 import type { Action } from "./action.ts";
 import type { Probe } from "./probe.ts";
@@ -74,6 +76,13 @@ export type Observer = (
   wake: (job: Job, at?: number) => Promise<void>,
 ) => Promise<void>;
 
+/** Follows one flow for a server. Both methods throw `Refusal` for what may not be traced. */
+export interface Tracer {
+  /** What can be told at once, without the cluster. */
+  admit(request: TraceRequest): void;
+  trace(request: TraceRequest, allowedTargets: readonly string[]): Inquiry<Trace>;
+}
+
 /** All that a host hands to the engine. */
 export interface Plugins {
   playbooks: Playbook[];
@@ -86,4 +95,5 @@ export interface Plugins {
   watchers: (() => Promise<Watcher[]>)[];
   jobs: JobHandler[];
   observers: Observer[];
+  tracer?: Tracer;
 }

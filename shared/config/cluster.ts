@@ -2,6 +2,7 @@ import { z } from "zod";
 import { PolicyConfig } from "../domain/policy.ts";
 import { SecretText } from "../domain/secret.ts";
 import { PositiveDuration } from "../domain/time.ts";
+import { isNetwork } from "./server.ts";
 
 const Port = z.number().int().min(1).max(65535);
 
@@ -50,6 +51,15 @@ export const NodeAccessConfig = z.strictObject({
 });
 export type NodeAccessConfig = z.infer<typeof NodeAccessConfig>;
 
+const isName = (text: string) => /^(\*\.)?([\w-]+\.)*[a-z][\w-]*\.?$/i.test(text);
+
+const AllowedTarget = z
+  .string()
+  .refine(
+    (text) => isNetwork(text) || isName(text),
+    "must be a name, an address or a network, with no port, such as db.example.com, *.example.com or 10.0.3.0/24",
+  );
+
 export const ClusterConfig = z.strictObject({
   name: z.string().min(1).max(253),
   kubeconfig: z.string().optional(),
@@ -62,5 +72,9 @@ export const ClusterConfig = z.strictObject({
   clusterApi: z.boolean().default(false),
   policy: PolicyConfig.optional(),
   nodeAccess: NodeAccessConfig.prefault({}),
+  allowedTargets: z
+    .array(AllowedTarget)
+    .default([])
+    .describe("The outside names and ranges that a server may trace to"),
 });
 export type ClusterConfig = z.infer<typeof ClusterConfig>;

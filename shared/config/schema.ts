@@ -19,6 +19,10 @@ const Worker = z.strictObject({
   lease: Duration.refine((ms) => ms >= 1000, "must be at least 1s").prefault("15s"),
 });
 
+const Traces = z.strictObject({
+  perMinute: z.number().int().min(1).default(10).describe("How many traces one token or person may start"),
+});
+
 export const Config = z.strictObject({
   ...serverKeys,
   ...storageKeys,
@@ -26,6 +30,7 @@ export const Config = z.strictObject({
   ...noticeKeys,
   patrol: z.union([z.literal(false), Patrol]).prefault({}),
   worker: Worker.prefault({}),
+  traces: Traces.prefault({}),
   /** With none, the current kubeconfig's cluster is served. */
   clusters: z.array(ClusterConfig).default([]),
   policy: PolicyConfig.default({}),

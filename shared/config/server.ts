@@ -15,7 +15,7 @@ export function splitListen(listen: string): { host: string | undefined; port: n
   return { host: ipv6 ?? (host || undefined), port: Number(port) };
 }
 
-function isNetwork(text: string): boolean {
+export function isNetwork(text: string): boolean {
   const [, address = "", prefix = "0"] = /^([^/]+)(?:\/(\d{1,3}))?$/.exec(text) ?? [];
   const family = isIP(address);
   return family !== 0 && Number(prefix) <= (family === 4 ? 32 : 128);

@@ -27,7 +27,7 @@ export class Failure extends Error {
 
 /** A request from a person that is turned down, with a reason meant for that person. */
 export class Refusal extends Error {
-  readonly kind: "invalid" | "forbidden" | "not-found" | "conflict";
+  readonly kind: "invalid" | "forbidden" | "not-found" | "conflict" | "too-many";
 
   constructor(kind: Refusal["kind"], reason: string) {
     super(reason);

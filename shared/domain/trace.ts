@@ -16,6 +16,10 @@ export const TraceRequest = z.object({
 });
 export type TraceRequest = z.infer<typeof TraceRequest>;
 
+/** A size as a person types it. What is no number becomes 0, which a trace refuses with the range that it takes. */
+export const readSize = (text: string | undefined): TraceRequest["size"] =>
+  text === undefined || text === "full" ? text : /^\d{1,9}$/.test(text) ? Number(text) : 0;
+
 export const Direction = z.enum(["request", "reply"]);
 export type Direction = z.infer<typeof Direction>;
 

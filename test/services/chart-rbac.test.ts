@@ -1,13 +1,18 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { fleetOf } from "../../functions/demo/simulation/cluster.ts";
 import { simulateCluster } from "../../functions/demo/simulation/simulate.ts";
 import { neededRights } from "../../functions/hosts/checks/rights.ts";
+import { openOneShot } from "../../functions/hosts/one-shot.ts";
+import { guardedTracer } from "../../functions/playbooks/trace-admission.ts";
 import { intentOf } from "../../shared/clients/kube/paths.ts";
+import { Config } from "../../shared/config/schema.ts";
 import { reachOf } from "../../shared/domain/target.ts";
 import { allParts } from "../support/all-parts.ts";
 import { chart, render, root } from "../support/helm.ts";
 import { workbench } from "../support/simulated-diagnosis.ts";
+import { openShop, TO_SERVER, TO_WEB } from "../support/traced-shop.ts";
 
 const PROBES = "kubemend-probes";
 const READS = ["get", "list", "watch"];
@@ -36,13 +41,7 @@ const REQUESTS = {
   delete: (ref) => onObject("delete", ref),
 };
 
-/** Diagnoses a fault, then applies, proves and undoes its plan as far as the simulation goes. */
-async function requestsOf(fixture) {
-  const cluster = simulateCluster({
-    ...fixture.cluster,
-    config: { ...fixture.cluster?.config, nodeAccess: { namespace: PROBES } },
-  });
-  fixture.arrange?.(cluster);
+function recordRequests(cluster) {
   const requests = [];
   for (const [method, describeCall] of Object.entries(REQUESTS)) {
     const call = cluster.kube[method].bind(cluster.kube);
@@ -51,6 +50,17 @@ async function requestsOf(fixture) {
       return call(...args);
     };
   }
+  return requests;
+}
+
+/** Diagnoses a fault, then applies, proves and undoes its plan as far as the simulation goes. */
+async function requestsOf(fixture) {
+  const cluster = simulateCluster({
+    ...fixture.cluster,
+    config: { ...fixture.cluster?.config, nodeAccess: { namespace: PROBES } },
+  });
+  fixture.arrange?.(cluster);
+  const requests = recordRequests(cluster);
   const parts = await allParts(cluster);
   const target = fixture.scene?.targets?.[0];
   const reach = target ? reachOf(target) : "cluster";
@@ -104,6 +114,20 @@ describe("the chart's roles, held against every fault in test/fixtures", () => {
       .filter((object) => !writes(object).some((write) => repair.allows(write)));
     expect(untouchable).toEqual([]);
   });
+});
+
+test("observe mode may make every read of a trace", async () => {
+  const cluster = simulateCluster();
+  openShop(cluster);
+  const requests = recordRequests(cluster);
+  const oneShot = await openOneShot(Config.parse({}), { fleet: fleetOf(cluster) });
+  for (const request of [TO_WEB, TO_SERVER, { from: "node/n1", to: "198.19.2.2:8080" }])
+    await oneShot.ask(cluster.name, guardedTracer.trace(request, []));
+  await oneShot.close();
+  expect(requests.map(({ resource }) => resource)).toEqual(
+    expect.arrayContaining(["endpointslices", "networkpolicies"]),
+  );
+  expect(refused(observe, requests)).toEqual([]);
 });
 
 test("every resource that the source names is in a role", () => {

@@ -1,9 +1,14 @@
 import { join } from "node:path";
 import { chromium } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { builtInModules } from "../../functions/hosts/modules/built-in.ts";
+import { guardedTracer } from "../../functions/playbooks/trace-admission.ts";
 import { Failure } from "../../shared/domain/failure.ts";
+import { given } from "../../shared/domain/inquiry.ts";
 import { COMMAND, explainedIncident } from "../support/explained-incident.ts";
 import { firing, HOSTILE, startServer } from "../support/front-door.ts";
+import { latch } from "../support/latch.ts";
+import { LOST_REPLY, openShop, TO_WEB } from "../support/traced-shop.ts";
 
 // Real Chromium against the real server and engine. The cluster is simulated.
 // KUBEMEND_SCREENSHOTS=folder keeps a picture of every page.
@@ -174,6 +179,71 @@ test("a phone's first screen has the fault, the reason, the change, its reach an
   await server.stop();
   await page.getByRole("status").getByText("No answer from kubemend").waitFor();
 });
+
+test.each(Object.keys(SCREENS))(
+  "on a %s: starts a trace, corrects it, and sees the drop on the path",
+  async (screen) => {
+    // The simulation carries no packets, so a STAND-IN answers for the one flow that has a path.
+    const trace = (request, allowed) =>
+      request.to === TO_WEB.to && request.from === TO_WEB.from
+        ? given(LOST_REPLY)
+        : guardedTracer.trace(request, allowed);
+    const modules = [...builtInModules, { parts: () => ({ tracer: { ...guardedTracer, trace } }) }];
+    const server = await ownServer({ overrides: { modules } });
+    openShop(server.clusters[0]);
+    const page = await openPage(server, screen);
+    async function submit(fields) {
+      for (const [label, value] of Object.entries(fields))
+        await page.getByLabel(label, { exact: true }).fill(value);
+      await page.getByRole("button", { name: "Trace", exact: true }).press("Enter");
+    }
+    async function lookInBoth(name) {
+      for (const colorScheme of ["light", "dark"]) {
+        await page.emulateMedia({ colorScheme });
+        await look(page, `${name}-${colorScheme}`);
+      }
+    }
+    await signIn(page, "/traces");
+    await submit({ From: "pod/shop/clint", To: '"><b>web</b>' });
+    await page.getByRole("alert").getByText('Cannot read ""><b>web</b>"').waitFor();
+
+    // The worker is held back, so that the page has to learn of the end by itself.
+    const held = latch();
+    server.clusters[0].kube.before.push(() => held.opened);
+    await submit({ To: TO_WEB.to });
+    await statusBecomes(page, "Tracing");
+    held.open();
+    await statusBecomes(page, "Not traced");
+    expect(await page.locator("#heading").innerText()).toContain("The nearest are shop/client");
+    await lookInBoth("trace-refused");
+
+    await submit({ From: TO_WEB.from });
+    await statusBecomes(page, "Dropped");
+    const stops = await page
+      .locator(".path li")
+      .evaluateAll((all) => all.map(({ dataset }) => dataset.state));
+    expect(stops).toEqual([...LOST_REPLY.hops.map(() => "passed"), "dropped"]);
+    expect(await page.locator(".path [data-state=dropped]").innerText()).toMatch(
+      /node n1\s+dropped: netfilter/,
+    );
+    expect(await page.locator(".rule").last().innerText()).toContain("<img src=x onerror=alert(1)>");
+    expect(await page.locator("main").textContent()).not.toMatch(/[^\P{Cc}\n]|\u202e/u);
+    await page.locator("#report [data-copy]").press("Enter");
+    await expect
+      .poll(() => page.evaluate(() => navigator.clipboard.readText()))
+      .toBe(LOST_REPLY.drop.cure[1].code);
+    await lookInBoth("trace");
+
+    await submit({ To: "pod/shop/server:8080" });
+    await statusBecomes(page, "Unsure");
+    await lookInBoth("trace-unsure");
+    await page.getByRole("link", { name: "Traces", exact: true }).press("Enter");
+    await expect
+      .poll(() => page.locator("#traces .badge").allInnerTexts())
+      .toEqual(["Unsure", "Dropped", "Not traced"]);
+    await lookInBoth("traces");
+  },
+);
 
 test("every page fits a desktop and a phone, and shows outside text as bounded text", async () => {
   const server = await ownServer({ names: ["prod", "staging", "edge"] });

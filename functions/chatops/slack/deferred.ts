@@ -6,6 +6,7 @@ import type { EngineServices } from "../../worker/engine-services.ts";
 import { Interaction, type SlackRequests, SlashCommand, WORKING } from "./payloads.ts";
 
 export const SLACK_JOB = "slack-request";
+export const SLACK_TRACE_JOB = "slack-trace";
 
 const Deferred = z.object({ at: z.number(), request: z.union([SlashCommand, Interaction]) });
 export const deferred: RecordKind<z.infer<typeof Deferred>> = { name: "slack-deferred", schema: Deferred };

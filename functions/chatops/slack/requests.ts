@@ -4,12 +4,16 @@ import type { SlackConfig } from "../../../shared/config/notices.ts";
 import { messageOf } from "../../../shared/domain/failure.ts";
 import type { Actor } from "../../../shared/domain/journal.ts";
 import { parseJson } from "../../../shared/domain/json.ts";
+import { secretsIn } from "../../../shared/domain/redact.ts";
 import { MINUTE } from "../../../shared/domain/time.ts";
 import type { Runtime } from "../../worker/runtime.ts";
+import { answerOf, findRun } from "../../worker/trace-records.ts";
 import { type ChatUser, chatHandler } from "../handler.ts";
+import { scrubber } from "../incident-summary.ts";
 import { Decision, type Message, say } from "../message.ts";
+import { traceMessage } from "../trace-messages.ts";
 import { toSlack } from "./blocks.ts";
-import { deferred } from "./deferred.ts";
+import { deferred, SLACK_TRACE_JOB } from "./deferred.ts";
 import {
   type Interaction,
   type Reply,
@@ -71,13 +75,18 @@ function responder(slack: SlackConfig, runtime: Runtime) {
     async answer(request: Request): Promise<Reply> {
       if ("user_id" in request) {
         const user = chatUserOf(slack, request.user_id, request.channel_id);
-        return replyOf(await chat.command(asTyped(request.text), user));
+        const address = request.response_url;
+        const replyTo = address === undefined ? undefined : { job: SLACK_TRACE_JOB, address };
+        return replyOf(await chat.command(asTyped(request.text), { ...user, replyTo }));
       }
       const decision = decisionOf(request);
       if (!decision) return replyOf(say("kubemend does not know that button."));
       return replyOf(await chat.press(decision, chatUserOf(slack, request.user.id, request.channel?.id)));
     },
-    async respond({ response_url: url }: Request, reply: Reply | Promise<Reply>): Promise<void> {
+    async respond(
+      { response_url: url }: Pick<Request, "response_url">,
+      reply: Reply | Promise<Reply>,
+    ): Promise<void> {
       try {
         const body = JSON.stringify(await reply);
         if (url) await post(url, body);
@@ -116,4 +125,13 @@ export async function answerDeferred(slack: SlackConfig, runtime: Runtime, id: s
   const isStale = (await store.now()) - waiting.at > STALE_AFTER_MS;
   const tooLate = say("No worker took that up within 5 minutes, so nothing was done. Try again.");
   await respond(waiting.request, isStale ? replyOf(tooLate) : answer(waiting.request));
+}
+
+/** Gives a trace's result to whoever typed the command. */
+export async function answerTrace(slack: SlackConfig, runtime: Runtime, id: string): Promise<void> {
+  const { store, config } = runtime;
+  const run = await findRun(store, id);
+  if (!run?.replyTo) return;
+  const message = traceMessage(await answerOf(store, run), config.publicUrl, scrubber(secretsIn(config)));
+  await responder(slack, runtime).respond({ response_url: run.replyTo.address }, replyOf(message));
 }

@@ -66,6 +66,12 @@ export function addRemote(program: Command): void {
     .option("--incident <id>", "only this incident's")
     .action((options) => finish(incidents().then(({ listSignals }) => listSignals(options))));
 
+  listOptions(program.command("traces [id]"))
+    .description("list the server's traces, or show one; its --json is for replay")
+    .action((id, options) =>
+      finish(import("../handlers/server-traces.ts").then(({ traces }) => traces(id, options))),
+    );
+
   serverOptions(program.command("run [playbook]"))
     .description("open an incident and follow it")
     .addOption(new Option("--node <name>", "one node").conflicts("machine"))

@@ -1,8 +1,10 @@
 import { type Command, Option } from "commander";
-import { configOption, finish, jsonOption, kubeconfigOptions } from "./declare.ts";
+import { configOption, finish, kubeconfigOptions, serverOptions } from "./declare.ts";
+
+const LOCAL_ONLY = ["kubeconfig", "context", "image", "sshKey", "knownHosts", "apiOnly"];
 
 export function addTrace(program: Command): void {
-  kubeconfigOptions(program.command("trace"))
+  serverOptions(kubeconfigOptions(program.command("trace")))
     .summary("follow one flow, and name what drops it")
     .description("Sends real packets along one flow, and names the rule, route or setting that drops them.")
     .argument("<from>", "pod/NS/NAME or node/NAME")
@@ -21,8 +23,13 @@ export function addTrace(program: Command): void {
     .option("--known-hosts <file>", "in place of ~/.ssh/known_hosts")
     .option("--api-only", "start no pod, and send no packet")
     .addOption(configOption())
-    .addOption(jsonOption())
-    .action((from, to, options) =>
-      finish(import("../handlers/trace.ts").then(({ trace }) => trace(from, to, options))),
-    );
+    .addOption(
+      new Option("--server", "have the server at KUBEMEND_URL or --url trace it").conflicts(LOCAL_ONLY),
+    )
+    .action((from, to, options, command: Command) => {
+      // KUBEMEND_URL alone changes nothing, since it is set for the other commands.
+      if (!options.server && command.getOptionValueSource("url") === "cli")
+        command.error("error: --url needs --server");
+      return finish(import("../handlers/trace.ts").then(({ trace }) => trace(from, to, options)));
+    });
 }

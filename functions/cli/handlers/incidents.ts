@@ -17,13 +17,13 @@ import { postMortem } from "../../views/post-mortem.ts";
 import { describeIncident, relativeTime } from "../../views/wording.ts";
 import { connect, incidentPath, type ServerOptions } from "./client.ts";
 
-type ListOptions = ServerOptions & { cluster?: string; limit?: string; cursor?: string };
+export type ListOptions = ServerOptions & { cluster?: string; limit?: string; cursor?: string };
 
 const shortTarget = ({ cluster, kind, name }: Target) =>
   kind === "cluster" ? cluster : `${cluster}/${name}`;
 const ago = (at: string) => relativeTime(at, Date.now());
 
-function noteMore(next: string | null): void {
+export function noteMore(next: string | null): void {
   if (next) note(paint("dim", `There are more. Add --cursor ${next} for the next page.`));
 }
 

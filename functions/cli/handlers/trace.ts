@@ -1,11 +1,10 @@
 import { listOf } from "../../../shared/domain/text.ts";
-import type { RecordedTrace, Trace, TraceRequest } from "../../../shared/domain/trace.ts";
+import { type RecordedTrace, readSize, type Trace, type TraceRequest } from "../../../shared/domain/trace.ts";
 import { openOneShot } from "../../hosts/one-shot.ts";
 import { parseRequest, traceFlow } from "../../playbooks/lib/trace/trace-flow.ts";
-import { EXIT } from "../../terminal/exit.ts";
 import { exitCodeAfter, interrupted } from "../../terminal/interrupt.ts";
 import { note, printJson, progress } from "../../terminal/output.ts";
-import { printTrace } from "../../terminal/views/trace.ts";
+import { EXIT_FOR_RESULT, printTrace } from "../../terminal/views/trace.ts";
 import { answerOffline } from "../../worker/diagnosis/offline.ts";
 import { type ConfigOptions, readConfig } from "./settings.ts";
 
@@ -17,12 +16,14 @@ interface TraceOptions extends ConfigOptions, Pick<TraceRequest, "protocol"> {
   ipv6?: boolean;
   apiOnly?: boolean;
   json?: boolean;
+  server?: boolean;
+  url: string;
 }
 
 function report(trace: Trace, recording: Recording, json: boolean | undefined): number {
   if (json) printJson({ ...trace, recording });
   else printTrace(trace);
-  return { delivered: EXIT.ok, dropped: EXIT.failed, unsure: EXIT.unsure }[trace.result];
+  return EXIT_FOR_RESULT[trace.result];
 }
 
 export async function trace(from: string, to: string, options: TraceOptions): Promise<number> {
@@ -31,10 +32,11 @@ export async function trace(from: string, to: string, options: TraceOptions): Pr
     from,
     to,
     protocol,
-    size: size === undefined || size === "full" ? size : /^\d+$/.test(size) ? Number(size) : 0,
+    size: readSize(size),
     family: ipv6 ? 6 : ipv4 ? 4 : undefined,
   };
   parseRequest(request);
+  if (options.server) return (await import("./server-traces.ts")).traceOnServer(request, options);
   const oneShot = await openOneShot(await readConfig(options));
   const onProgress = (labels: readonly string[]) => progress(`Reading ${listOf(labels, 2)}`);
   try {

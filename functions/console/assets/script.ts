@@ -47,16 +47,17 @@ async function refresh() {
   const before = news();
   for (const fresh of all(page, "[data-live]")) if (byId(fresh.id)) update(byId(fresh.id), fresh);
   document.title = page.title;
+  document.body.dataset.refresh = page.body.dataset.refresh ?? "";
   if (news() !== before) byId("announcer").textContent = news();
   if (lastPlan && planOnPage() && planOnPage() !== lastPlan) holdNewPlan();
   lastPlan = planOnPage() ?? lastPlan;
   lastGood = new Date();
 }
 
-async function follow(seconds) {
-  for (;;) {
+async function follow() {
+  while (document.body.dataset.refresh) {
     await new Promise((resolve) => {
-      setTimeout(resolve, seconds * 1000);
+      setTimeout(resolve, document.body.dataset.refresh * 1000);
       document.onvisibilitychange = resolve;
     });
     if (document.hidden) continue;
@@ -66,7 +67,7 @@ async function follow(seconds) {
     );
   }
 }
-if (document.body.dataset.refresh) follow(Number(document.body.dataset.refresh));
+follow();
 
 document.addEventListener("click", async ({ target }) => {
   const source = byId(target.dataset?.copy);

@@ -162,6 +162,12 @@ const TRACE = `
 .path [data-state=passed] .mark { scale: .5; }
 .path li:not([data-state=passed]) > div { background: var(--back); color: var(--tone); }
 .path li:not([data-state=passed]) :is(p, .aside) { color: inherit; }
+.trace-form form { display: grid; grid-template-columns: repeat(10, minmax(0, 1fr)); gap: .6rem; align-items: end; }
+.trace-form form > * { grid-column: span 2; }
+.trace-form form > :is(.field-from, .field-to) { grid-column: span 5; }
+.trace-form form > p { grid-column: 1 / -1; margin-top: -.3rem; }
+.traces .entry { grid-template-columns: 6.5rem minmax(0, 1fr) auto; }
+.traces .about { display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 2; overflow: hidden; }
 .rule { padding: .6rem .75rem; border-left: 3px solid var(--tone); border-radius: 0 8px 8px 0; background: var(--sunk); white-space: pre-wrap; }
 `;
 
@@ -180,7 +186,7 @@ const PHONE = `
   .card, .standing { font-size: .93rem; line-height: 1.4; }
   main { padding: .8rem .75rem 2rem; }
   main, .columns, [data-live] { gap: .6rem; }
-  .top nav { order: 1; flex-basis: 100%; justify-content: space-between; gap: .5rem; margin-top: -.5rem; }
+  .top nav { order: 1; flex-basis: 100%; justify-content: space-between; gap: .5rem; margin-top: -.5rem; overflow-x: auto; font-size: .87rem; }
   .top nav a { padding-block: .65rem .55rem; }
   .who { min-height: 2.75rem; }
   .card:not(.narrow) { padding: .7rem .8rem; gap: .5rem; }
@@ -188,12 +194,15 @@ const PHONE = `
   .columns .column { display: contents; }
   #path, #evidence, #fix { order: 1; }
   #others { order: 2; }
+  .trace .card[data-tone=bad] { order: -1; }
   [data-urgent] { position: fixed; inset: auto 0 0; z-index: 1; padding: .6rem .75rem; background: var(--card); border-top: 1px solid var(--line); box-shadow: 0 -4px 16px #0002; }
   [data-urgent] > .aside { display: none; }
   #decision:has([data-urgent]) { display: contents; }
   main:has([data-urgent]) { padding-bottom: 6rem; }
-  .filters { grid-template-columns: 1fr 1fr; }
-  .entry { grid-template: "status when" "what what" "about about" / minmax(0, 1fr) auto; gap: .25rem; }
+  .filters, .trace-form form { grid-template-columns: 1fr 1fr; }
+  .trace-form form > * { grid-column: auto; }
+  .trace-form form > :is(.field-from, .field-to, button) { grid-column: 1 / -1; }
+  .entry, .traces .entry { grid-template: "status when" "what what" "about about" / minmax(0, 1fr) auto; gap: .25rem; }
   .signal, .reasons { grid-template-columns: minmax(0, 1fr); }
   .reasons { gap: 0; }
   .reasons dd { margin-bottom: .45rem; }

@@ -3,7 +3,13 @@ import { plainLine } from "../../../shared/domain/text.ts";
 import { ASSETS } from "../assets/assets.ts";
 import type { ConsoleUser } from "../session/user.ts";
 
-const SECTIONS = { Incidents: "/", Signals: "/signals", Status: "/status", Playbooks: "/playbooks" };
+const SECTIONS = {
+  Incidents: "/",
+  Signals: "/signals",
+  Traces: "/traces",
+  Status: "/status",
+  Playbooks: "/playbooks",
+};
 
 interface LayoutProps {
   title: string;

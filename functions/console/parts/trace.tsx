@@ -61,7 +61,7 @@ export function TraceReport({ trace, id = "trace" }: { trace: Trace; id?: string
     </Card>
   );
   return (
-    <div class="columns">
+    <div class="columns trace">
       <div class="column">
         {legs.length > 0 && (
           <Card title="Path">

@@ -1,5 +1,6 @@
 import { hostNetworkActions } from "../../actions/host-network.ts";
 import { catalogue } from "../../playbooks/catalogue.ts";
+import { guardedTracer } from "../../playbooks/trace-admission.ts";
 import { cniStateProbes } from "../../probes/cni-state.ts";
 import { kernelProbes } from "../../probes/kernel.ts";
 import { networkPolicyProbes } from "../../probes/network-policy.ts";
@@ -20,5 +21,6 @@ export const networkModule: Module = {
       ...traceProbes,
     ],
     actions: hostNetworkActions,
+    tracer: guardedTracer,
   }),
 };

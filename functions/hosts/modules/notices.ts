@@ -1,10 +1,15 @@
 import { Hono } from "hono";
 import { secretsIn } from "../../../shared/domain/redact.ts";
-import { SLACK_JOB } from "../../chatops/slack/deferred.ts";
+import { SLACK_JOB, SLACK_TRACE_JOB } from "../../chatops/slack/deferred.ts";
 import { outboxObserver } from "../../notices/observer.ts";
 import { routing } from "../../notices/routes/routing.ts";
 import { outboxSender } from "../../notices/sender.ts";
 import type { Module } from "./module.ts";
+
+const SLACK_JOBS = [
+  [SLACK_JOB, "answerDeferred"],
+  [SLACK_TRACE_JOB, "answerTrace"],
+] as const;
 
 export const noticesModule: Module = {
   parts(services) {
@@ -14,17 +19,15 @@ export const noticesModule: Module = {
       jobs: [outboxSender(routeNamed, services)],
     };
   },
-  runtimeJobs: (runtime) => [
-    {
-      kind: SLACK_JOB,
+  runtimeJobs: (runtime) =>
+    SLACK_JOBS.map(([kind, answer]) => ({
+      kind,
       async run(id) {
         const { slack } = runtime().config.chat;
-        const { answerDeferred } = await import("../../chatops/slack/requests.ts");
-        if (slack) await answerDeferred(slack, runtime(), id);
+        if (slack) await (await import("../../chatops/slack/requests.ts"))[answer](slack, runtime(), id);
         return null;
       },
-    },
-  ],
+    })),
   async routes(runtime) {
     const { slack } = runtime.config.chat;
     if (!slack?.signingSecret) return new Hono();

@@ -1,7 +1,10 @@
 import type { Trace } from "../../../shared/domain/trace.ts";
 import type { Passage } from "../../views/advice.ts";
 import { type Leg, STOP_MARKS, traceView } from "../../views/trace.ts";
+import { EXIT } from "../exit.ts";
 import { heading, paint, paragraph, print, type Span, table, verbatim } from "../output.ts";
+
+export const EXIT_FOR_RESULT = { delivered: EXIT.ok, dropped: EXIT.failed, unsure: EXIT.unsure };
 
 const RESULT_STYLES = { delivered: "green", dropped: "red", unsure: "yellow" } as const;
 const STOP_STYLES = { passed: "green", dropped: "red", unseen: "yellow" } as const;

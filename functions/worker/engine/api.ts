@@ -15,6 +15,7 @@ import { entry, transact } from "../incidents/change.ts";
 import { liftPause, listPauses, pauseRepairs } from "../pauses.ts";
 import { wakeDeferred } from "../repair/finish.ts";
 import { createSignalIntake } from "../signal-intake.ts";
+import { requestTrace } from "../traces/request.ts";
 import { approve, cancel, incidentFor, reject, undo } from "./decisions.ts";
 import { overview } from "./overview.ts";
 import { listWatchers, pollSoon } from "./watchers.ts";
@@ -115,6 +116,7 @@ export function createEngineApi(services: EngineServices): EngineApi {
     },
 
     resume: async ({ cluster }, actor) => resume(services, await scopeOf(services, cluster, actor), actor),
+    trace: (order, actor) => requestTrace(services, order, actor),
     overview: (actor) => overview(services, actor),
 
     async bundle(id, actor) {

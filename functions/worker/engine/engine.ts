@@ -18,6 +18,7 @@ import type { EngineJob } from "../jobs/work.ts";
 import { createMetrics } from "../metrics.ts";
 import { incidentHandler } from "../repair/advance.ts";
 import { followUpHandler } from "../repair/follow-up.ts";
+import { traceHandler } from "../traces/job.ts";
 import { diagnoseHandler } from "../triage/diagnose-job.ts";
 import { placeHandler } from "../triage/place.ts";
 import { createEngineApi } from "./api.ts";
@@ -59,6 +60,7 @@ export function createEngine({
     diagnoseHandler(services),
     incidentHandler(services),
     followUpHandler(services),
+    traceHandler(services),
     upgradeHandler(services),
     cleanUpHandler(services),
     pollHandler(services),

@@ -26,7 +26,7 @@ tokenRoles: [sender, viewer, operator]
 # More of kubemend's config file. `clusters` and `tokens` add to those that the chart makes.
 # A value may be "${file:/etc/kubemend/secrets/KEY}".
 config: {}
-# More keys for this cluster's entry in `clusters`, such as nodeAccess.ssh.
+# More keys for this cluster's entry in `clusters`, such as nodeAccess.ssh or allowedTargets.
 cluster: {}
 
 # The API server's own address, such as https://10.0.0.5:6443, for when Services do not work.

@@ -132,10 +132,10 @@ export function withWorkloadClusters(
     listed?: Cluster,
   ): [string, Cluster] {
     const key = `${as}/${uid}`;
-    const { policy, nodeAccess, requestTimeout } = management.config;
+    const { policy, nodeAccess, requestTimeout, allowedTargets } = management.config;
     const own = () =>
       connectCluster(
-        { name: as, clusterApi: false, policy, nodeAccess, requestTimeout },
+        { name: as, clusterApi: false, policy, nodeAccess, requestTimeout, allowedTargets },
         { kubeconfigText: secretOf({ namespace, name }).read },
       );
     return [

@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { firing, startServer } from "../../support/front-door.ts";
+import { ended, openShop, startTrace, TO_WEB } from "../../support/traced-shop.ts";
 
 describe("the API", () => {
   let server;
@@ -49,9 +50,12 @@ describe("the API", () => {
 
   test("holds every documented route to its role", async () => {
     const { json } = await server.call("GET", "/openapi.json", { as: null });
+    openShop(server.clusters[0]);
+    const trace = await ended(server, (await startTrace(server, { ...TO_WEB, cluster: "prod" })).json.id);
+    const filled = (path) => path.replace("{id}", path.includes("/traces/") ? trace.id : inProd.id);
     const guarded = Object.entries(json.paths).flatMap(([path, methods]) =>
       Object.keys(methods).flatMap((method) =>
-        path.startsWith("/api/") ? [[method.toUpperCase(), path.replace("{id}", inProd.id)]] : [],
+        path.startsWith("/api/") ? [[method.toUpperCase(), filled(path)]] : [],
       ),
     );
     expect(guarded.length).toBeGreaterThan(12);

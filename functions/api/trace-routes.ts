@@ -1,0 +1,53 @@
+import { Hono } from "hono";
+import { TraceAnswer, TraceExport, TraceRun } from "../../shared/domain/trace-run.ts";
+import type { Runtime } from "../worker/runtime.ts";
+import { allow } from "./access.ts";
+import { StartTrace, TracePage, TraceQuery } from "./contract.ts";
+import { boundedBody, jsonBody, queryOf, REQUEST_LIMIT } from "./input.ts";
+import { documented } from "./openapi.ts";
+import { exportTrace, findTrace, listTraces } from "./trace-queries.ts";
+
+export function traceRoutes({ store, engineApi }: Runtime): Hono {
+  const routes = new Hono().basePath("/api/v1/traces");
+  const viewer = allow("viewer");
+
+  routes.get(
+    "/",
+    documented({ summary: "List traces, newest first", query: TraceQuery, response: TracePage }),
+    viewer,
+    async (c) => c.json(await listTraces(store, c.var.caller, queryOf(c, TraceQuery))),
+  );
+
+  routes.post(
+    "/",
+    documented({
+      summary: "Have a worker trace one flow; 429 past the limit",
+      body: StartTrace,
+      response: TraceRun,
+      status: 202,
+    }),
+    allow("operator"),
+    boundedBody({ limit: REQUEST_LIMIT }),
+    async (c) => {
+      const { cluster, ...request } = jsonBody(c, StartTrace);
+      const run = await engineApi.trace({ cluster, request }, c.var.caller);
+      return c.json(run, 202, { location: `/api/v1/traces/${run.id}` });
+    },
+  );
+
+  routes.get(
+    "/:id",
+    documented({ summary: "Get a trace, with its result once it is done", response: TraceAnswer }),
+    viewer,
+    async (c) => c.json(await findTrace(store, c.var.caller, c.req.param("id"))),
+  );
+
+  routes.get(
+    "/:id/export",
+    documented({ summary: "Export a trace with its evidence, for replay", response: TraceExport }),
+    viewer,
+    async (c) => c.json(await exportTrace(store, c.var.caller, c.req.param("id"))),
+  );
+
+  return routes;
+}

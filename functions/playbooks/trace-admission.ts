@@ -1,0 +1,86 @@
+import { Refusal } from "../../shared/domain/failure.ts";
+import type { Inquiry } from "../../shared/domain/inquiry.ts";
+import type { Trace, TraceRequest } from "../../shared/domain/trace.ts";
+import { asAddress, covers, kindOf } from "./lib/trace/addresses.ts";
+import { endAt, findService, type Reference } from "./lib/trace/ends.ts";
+import { type Flow, hasOwnNetwork, holds, nameOf } from "./lib/trace/model.ts";
+import { parseRequest, traceFlow } from "./lib/trace/trace-flow.ts";
+import { sitesOf } from "./lib/trace/watch.ts";
+
+// From where and to where a server traces. Whoever asks need have no rights of their own in the cluster.
+
+const isRange = (entry: string) => asAddress(entry.split("/")[0] ?? "") !== undefined;
+const spelt = (name: string) => name.toLowerCase().replace(/\.$/, "");
+
+function listsName(allowed: readonly string[], name: string): boolean {
+  return allowed
+    .map(spelt)
+    .some((entry) => (entry.startsWith("*.") ? spelt(name).endsWith(entry.slice(1)) : spelt(name) === entry));
+}
+
+/** The name that was looked up. An ExternalName Service stands for the name that it points to. */
+function* nameBehind(target: Reference): Inquiry<string | undefined> {
+  if (target.kind === "service") return (yield* findService(target)).spec.externalName;
+  return target.kind === "name" ? target.name : undefined;
+}
+
+/** A pod's spec may name any resolver, and a node's may be a cloud's metadata service. Neither is the cluster's. */
+function* isClusterResolver({ from, address, port }: Flow): Inquiry<boolean> {
+  if (port !== 53) return false;
+  const { sites } = yield* sitesOf(from, []);
+  const isKubelets = hasOwnNetwork(from) && from.pod?.spec.dnsPolicy.startsWith("ClusterFirst");
+  if (isKubelets && sites[0].stack.resolver.nameservers[0] === address) return true;
+  return sites.some((site) => !site.pod && holds(site, address));
+}
+
+/** The cluster gives these out. `externalIPs` are not among them, since a Service's author may write any. */
+function assignedTo({ service }: Flow): (string | undefined)[] {
+  if (!service) return [];
+  const { spec, status } = service.object;
+  return [...spec.clusterIPs, ...status.loadBalancer.ingress.map(({ ip }) => ip)];
+}
+
+function* admitFlow(flow: Flow, target: Reference, allowed: readonly string[]): Inquiry<void> {
+  const { from, address, backends, service } = flow;
+
+  /** An EndpointSlice's `nodeName` is only its author's word, so the address itself is looked for. */
+  function* admit(one: string, said: string, isVouchedFor: boolean): Inquiry<void> {
+    if (kindOf(one) === "linkLocal") {
+      if (one === address && (yield* isClusterResolver(flow))) return;
+      throw new Refusal("forbidden", `${said} is link-local, and is not the cluster's resolver`);
+    }
+    if (isVouchedFor || backends.some((backend) => backend.pod && backend.address === one)) return;
+    if (allowed.some((entry) => isRange(entry) && covers(entry, one))) return;
+    if ((yield* endAt(one, from.pod)).node) return;
+    throw new Refusal(
+      "forbidden",
+      `${said} belongs to no pod, node or Service that kubemend can see, and is not in the cluster's allowedTargets`,
+    );
+  }
+
+  if (address) {
+    const name = yield* nameBehind(target);
+    const isListed = name !== undefined && listsName(allowed, name) && kindOf(address) !== "loopback";
+    const said = name && name !== address ? `${name} leads to ${address}, which` : address;
+    yield* admit(address, said, isListed || assignedTo(flow).includes(address));
+  }
+  if (!service) return;
+  const label = nameOf(service.object);
+  // The API servers keep their own endpoints, and need not be nodes.
+  for (const backend of backends)
+    yield* admit(
+      backend.address,
+      `Service ${label} leads to ${backend.address}, which`,
+      label === "default/kubernetes",
+    );
+}
+
+export const guardedTracer = {
+  admit(request: TraceRequest): void {
+    parseRequest(request);
+  },
+  *trace(request: TraceRequest, allowedTargets: readonly string[]): Inquiry<Trace> {
+    const { to } = parseRequest(request);
+    return yield* traceFlow(request, (flow) => admitFlow(flow, to, allowedTargets));
+  },
+};
