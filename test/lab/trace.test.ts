@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startWatching } from "../../shared/clients/commands/trace-watch.ts";
-import { kubemend, probePods, writes } from "./harness/kubemend.ts";
+import { kubemend, probePods, serve, writes } from "./harness/kubemend.ts";
 import { startLab } from "./harness/lab.ts";
 import { echoes, echoPort, startPod } from "./harness/pods.ts";
 import { until } from "./harness/process.ts";
@@ -133,6 +133,34 @@ describe("in a cluster, with the stock image's tools", () => {
     expect(replayed.code).toBe(1);
     expect(replayed.stdout).toMatch(/✕ +node n2 +dropped: netfilter/);
     expect([await probePods(lab), writes(lab)]).toEqual([[], []]);
+  });
+
+  test("a server that is killed in a trace finishes it, leaves no pod, and exports it for replay", async ({
+    onTestFinished,
+  }) => {
+    const rule = `FORWARD -p tcp -m tcp --dport ${echoPort} -j DROP`;
+    await lab.node("n2").sh(`iptables-nft -I ${rule}`);
+    onTestFinished(() => lab.node("n2").sh(`iptables-nft -D ${rule}`));
+    const service = await serve(lab, { worker: { lease: "3s" } });
+    onTestFinished(() => service.stop());
+    const [, from, to] = FLOW;
+    const { body } = await service.request("POST", "/api/v1/traces", { from, to });
+    await until("a probe pod", async () => (await probePods(lab)).length > 0);
+    await service.stop("SIGKILL");
+    expect(await probePods(lab)).not.toEqual([]);
+
+    await service.start();
+    const { code, stdout, json } = await service.cli("traces", body.id, "--json");
+    expect([code, json().drop]).toMatchObject([
+      1,
+      { node: "n2", direction: "request", rule: expect.stringContaining(rule) },
+    ]);
+    const replayed = await kubemend(lab, ["replay", lab.file("served.json", stdout), "--json"], {
+      env: { KUBECONFIG: "/none" },
+    });
+    expect(replayed.json()).toEqual(json());
+    await until("the probe pods to go", async () => (await probePods(lab)).length === 0);
+    expect(writes(lab)).toEqual([]);
   });
 
   test("names both of firewalld's chains, and its commands bring traffic back", async ({
