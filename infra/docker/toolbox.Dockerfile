@@ -6,6 +6,6 @@ ARG BASE_IMAGE=docker.io/library/debian:bookworm-slim
 FROM ${BASE_IMAGE}
 RUN apt-get update \
   && apt-get install --yes --no-install-recommends \
-    conntrack ethtool iproute2 iptables iputils-arping iputils-ping nftables procps socat \
+    bind9-dnsutils conntrack ethtool iproute2 iptables iputils-arping iputils-ping nftables procps socat \
   && rm -rf /var/lib/apt/lists/*
 CMD ["sleep", "infinity"]

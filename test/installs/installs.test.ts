@@ -18,12 +18,10 @@ vi.setSystemTime(Date.now());
 const parts = await allParts();
 afterAll(parts.close);
 
-/** The only causes whose one symptom is the answer of a command that a node may refuse. */
-const SHOWN_BY_ONE_COMMAND = ["duplicate-ip", "conntrack-full", "bridge-nf-off", "kube-proxy-down"];
-
 async function failProbes(recording, diagnosis) {
   const gaps = await failEachProbe(recording, diagnosis);
-  if (gaps.length > 0) expect(SHOWN_BY_ONE_COMMAND, `${gaps}`).toContain(diagnosis.findings[0].cause);
+  // A second owner of an address that has yet to take any traffic has no symptom but its answer to ARP.
+  if (gaps.length > 0) expect(diagnosis.findings[0].cause, `${gaps}`).toBe("duplicate-ip");
 }
 
 describe.each(profiles)("the simulation of $name", (install) => {

@@ -163,7 +163,9 @@ test("in auto mode a pod under `restricted` repairs it, with its own account", a
 
   expect(await traffic.state()).toBe("flowing");
   expect(server.pod.spec.hostNetwork).toBeUndefined();
-  const allowed = requestsByKubemend().filter(({ responseStatus }) => responseStatus.code < 300);
+  const allowed = requestsByKubemend().filter(
+    ({ responseStatus, requestURI }) => responseStatus.code < 300 && !requestURI.includes("dryRun"),
+  );
   expect(allowed.filter(({ verb }) => verb === "patch").map(describeRequest)).toEqual([
     `patch ${calicoApi}/felixconfigurations/default`,
   ]);
@@ -295,9 +297,11 @@ test("the scoped credentials of docs/security.md are enough to diagnose from out
 test("the toolbox's packages hold every program that a node command needs", async () => {
   const dockerfile = readFileSync(join(root, "infra/docker/toolbox.Dockerfile"), "utf8");
   const [, packages] = /--no-install-recommends \\\n(.*)\\/.exec(dockerfile);
-  const supplied = (await sh(`dpkg -L coreutils ${packages}`)).match(/(?<=bin\/)[\w-]+$/gm);
+  // Every Debian image has these, and makes mawk its awk.
+  const files = await sh(`dpkg -L coreutils util-linux mawk ${packages}`);
+  const supplied = files.replace("bin/mawk", "bin/awk").match(/(?<=bin\/)[\w-]+$/gm);
   const needs = await sh(`grep -rho 'needs: \\[.*\\]' ${join(root, "shared/clients/commands")}`);
-  const needed = needs.match(/(?<=")[\w-]+(?=")/g);
-  expect(needed).toContain("arping");
+  const needed = needs.replace(/=== "\w+"/g, "").match(/(?<=")[\w-]+(?=")/g);
+  expect(needed).toContain("socat");
   expect(needed.filter((program) => !supplied.includes(program))).toEqual([]);
 });

@@ -144,6 +144,7 @@ describe("loading", () => {
     ["j.ts", typescript.replace("*verify(", "*verfy("), "verfy", 'no key "verfy"'],
     ["k.ts", typescript.replace("export default", "export const mine ="), "const mine", "no default export"],
     ["l.ts", `${typescript}import "not-installed";\n`, "not-installed", "Cannot find module"],
+    ["n.ts", `${typescript}z.object({ a: z.number() }).parse({});\n`, "z.object({ a:", "a: Invalid input"],
     ["m.ts", typescript.replace('.default("info")', ""), "settings:", "needs a default"],
   ])("%s is refused with its file and line", async (name, text, word, message) => {
     const error = await load(name, text).catch((thrown) => thrown);

@@ -18,7 +18,8 @@ function leasesIn(objects: Objects, namespace: string): object[] {
       leaseDurationSeconds: 40,
       renewTime: iso(Date.now() - (lost ? 5 * MINUTE : 0)),
     };
-    return stored.find(({ metadata }) => metadata.name === name) ?? { metadata: { name }, spec };
+    const fresh = { metadata: { name, managedFields: [{ time: spec.renewTime }] }, spec };
+    return stored.find(({ metadata }) => metadata.name === name) ?? fresh;
   });
 }
 

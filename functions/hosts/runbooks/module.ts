@@ -49,7 +49,9 @@ function lineWith(text: string, ...patterns: RegExp[]): number {
 
 function loadError(error: unknown, text: string, file: string): ConfigError {
   const [, position] = (error instanceof Error ? `${error.message}\n${error.stack}` : "").split(`${file}:`);
-  const [message = ""] = messageOf(error).split("\n");
+  const issues =
+    error instanceof z.ZodError && error.issues.map(({ path, message }) => [...path, message].join(": "));
+  const [message = ""] = issues ? [issues.join("; ")] : messageOf(error).split("\n");
   const missing = /^Cannot find module '([^']+)'/.exec(message)?.[1];
   const importing = text.split("\n").findIndex((line) => missing !== undefined && line.includes(missing)) + 1;
   return new ConfigError(file, [

@@ -22,17 +22,18 @@ interface Outcome {
  * since the undo needs its receipt, and the stage then starts over.
  */
 export async function recordOutcome(context: RepairContext, outcome: Outcome): Promise<void> {
-  const { services, work, cluster, policy, incident: expected } = context;
+  const { services, work, cluster, policy, scene, incident: expected } = context;
   const { index, write, progress, advanced, progressed, entries } = outcome;
   context.incident = await transact(services, work, async (change) => {
     const latest = await change.tx.incident(expected.id);
     if (!latest?.repair) throw new Superseded();
     await noteWrite(change, cluster.name, write, policy);
+    // Progress dates from the start of the stage, since the worker may have been frozen after the write.
     const repair = {
       ...withStep(latest.repair, index, progress),
-      ...(advanced && { setbacks: 0, activeAt: change.now }),
+      ...(advanced && { setbacks: 0, activeAt: scene.now }),
     };
-    const patch = progressed && !repair.undo ? withDeadline(context, repair, change.now) : { repair };
+    const patch = progressed && !repair.undo ? withDeadline(context, repair, scene.now) : { repair };
     return change.save(latest, patch, entries);
   });
   if (context.incident.repair?.undo?.reason !== expected.repair?.undo?.reason) throw new Superseded();

@@ -90,13 +90,14 @@ async function play(moves) {
   await Promise.all(running);
   const writesInSchedule = world.writes.length;
   for (let idle = 0; idle < 3; aheadMs += 11 * 60_000) {
+    const jobs = await due();
     // What an escalated plan has left is looked in on for ever.
-    const jobs = (await due()).filter(({ kind }) => kind !== "follow-up");
-    idle = jobs.length > 0 ? 0 : idle + 1;
+    idle = jobs.some(({ kind }) => kind !== "follow-up") ? 0 : idle + 1;
     for (const job of jobs) await workers[0].run(job);
   }
 
-  expect(world.writes.toSorted()).toEqual(targets.map(({ cluster, node }) => `${cluster}/${node}=on`));
+  const told = (await store.findIncidents({})).map(({ summary }) => summary).join("\n");
+  expect(world.writes.toSorted(), told).toEqual(targets.map(({ cluster, node }) => `${cluster}/${node}=on`));
   expect(new Set(world.reboots).size).toBe(world.reboots.length);
   expect((await store.findIncidents({})).filter(isOpen)).toEqual([]);
   expect(world.pods).toEqual(new Set());

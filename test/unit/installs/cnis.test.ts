@@ -189,7 +189,7 @@ describe("a full host-local range", () => {
     expect(found).toMatchObject({
       verdict: "fault",
       plan: null,
-      advice: expect.stringContaining("no shell"),
+      advice: expect.stringContaining("no Linux shell"),
     });
   });
 });

@@ -12,6 +12,7 @@ import type { Context } from "../../../../shared/domain/playbook.ts";
 import { listOf, plainLine, sentence } from "../../../../shared/domain/text.ts";
 import { formatDuration } from "../../../../shared/domain/time.ts";
 import { installerOf, operatorComplaint } from "../../cni/calico/installers.ts";
+import { cannotLook } from "../../lib/gaps.ts";
 import { fileParts, filesOf, lookAtNodes } from "../../lib/install/calico-files.ts";
 import {
   type CalicoInstall,
@@ -47,7 +48,10 @@ function settled(install: Exclude<CalicoInstall, Unfinished>): NoFault {
     case "absent": {
       const lack = install.hosts.every((look) => look.lack) ? install.hosts[0]?.lack : undefined;
       if (lack)
-        return skipped(`The API shows no part of Calico, and the hosts' files were not seen: ${lack.reason}`);
+        return cannotLook(
+          `The API shows no part of Calico, and the hosts' files were not seen: ${lack.reason}`,
+          lack.remedy,
+        );
       return { ...notApplicable("Calico is absent: no part of it was found"), detail: { state: "absent" } };
     }
     case "leftovers":

@@ -3,7 +3,6 @@ import {
   healthy,
   type NoFault,
   notApplicable,
-  skipped,
   unsure,
   type Verdict,
 } from "../../../../shared/domain/finding.ts";
@@ -12,6 +11,7 @@ import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
 import { count } from "../../../../shared/domain/text.ts";
 import { calicoPools } from "../../cni/calico/overlay.ts";
 import { describeReasons, reasonFor, vxlanSwitches } from "../../cni/calico/vxlan-switch.ts";
+import { cannotLook, NEEDS_TRAFFIC } from "../../lib/gaps.ts";
 import { podPaths } from "../../lib/pod-traffic.ts";
 import { blocksIn } from "./blocks.ts";
 import { confirm, type Suspicion } from "./confirm.ts";
@@ -19,7 +19,7 @@ import type { Detail } from "./detail.ts";
 
 function* withPoolsInEtcd(input: DiagnosisInput): Inquiry<NoFault> {
   const blind = "Calico keeps its pools and settings in etcd, where kubemend cannot read them";
-  if (!input.thorough || input.nodes.length < 2) return skipped(blind);
+  if (!input.thorough || input.nodes.length < 2) return cannotLook(blind, NEEDS_TRAFFIC);
   const paths = yield* podPaths(input.nodes);
   if (paths.every(({ works }) => works))
     return healthy(`${blind}, but pods on different nodes reach each other`, { paths });
@@ -47,12 +47,15 @@ export function* diagnose(input: DiagnosisInput): Inquiry<Verdict<Detail>> {
   if (!suspect) {
     const on = switches.filter(({ enabled }) => enabled);
     if (on.length === 0)
-      return skipped("Felix's VXLAN setting cannot be read, and no calico-node pod is ready");
+      return cannotLook(
+        "Felix's VXLAN setting cannot be read, and no calico-node pod is ready",
+        "Diagnose again once one is.",
+      );
     const evidence = describeReasons(on, switches);
     return healthy(`Felix has VXLAN on, on ${count(on.length, "node")}`, { evidence });
   }
   if (off.length === 0 && !input.thorough)
-    return skipped(`Only a node can show whether VXLAN is on: ${reasonFor(suspect)}`);
+    return cannotLook(`Only a node can show whether VXLAN is on: ${reasonFor(suspect)}`, NEEDS_TRAFFIC);
 
   const latent = {
     warnings: [

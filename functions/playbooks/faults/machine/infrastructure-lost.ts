@@ -18,6 +18,7 @@ import { all, attempt, type Inquiry } from "../../../../shared/domain/inquiry.ts
 import { type DiagnosisInput, layersAbove, unsureFor } from "../../../../shared/domain/playbook.ts";
 import { count, listOf } from "../../../../shared/domain/text.ts";
 import { iso, MINUTE, SECOND } from "../../../../shared/domain/time.ts";
+import { cannotLook } from "../../lib/gaps.ts";
 import { defineFault } from "../define-fault.ts";
 
 /** A Node turns Unknown 50 s after its last heartbeat. One that is Ready this long after a report is alive. */
@@ -97,7 +98,7 @@ function* diagnose({
   requested,
 }: DiagnosisInput): Inquiry<Verdict<null> | Verdict<null>[]> {
   const listed = yield* attempt(nodes());
-  if (listed.state !== "present") return skipped("The nodes cannot be listed");
+  if (listed.state !== "present") return cannotLook("The nodes cannot be listed", "Let kubemend list them.");
   const notReady = new Set(
     listed.value.filter((node) => !isReady(node)).map(({ metadata }) => metadata.name),
   );
@@ -117,7 +118,7 @@ function* diagnose({
     ...(edges.state === "present" ? edges.value.map((edge) => edgeVerdict(edge, symptoms)) : []),
     ...[hosts, edges].flatMap((lack) => {
       if (lack.state !== "failed") return [];
-      return silent.length > 0 ? { ...unsureFor(lack), about: silent } : skipped(lack.reason);
+      return silent.length > 0 ? { ...unsureFor(lack), about: silent } : cannotLook(lack.reason, lack.remedy);
     }),
   ];
   return verdicts.length > 0

@@ -1,7 +1,16 @@
 import { z } from "zod";
+import type { FailedEvidence } from "../../../../shared/domain/evidence.ts";
 import { BRIDGE_NF, networkSysctls, sysctlName } from "../../../../shared/domain/facts/kernel.ts";
 import { inEachFamily, ServiceRoute, serviceRoutes } from "../../../../shared/domain/facts/services.ts";
-import { fault, healthy, notApplicable, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
+import {
+  fault,
+  healthy,
+  type NoFault,
+  notApplicable,
+  skipped,
+  unsure,
+  type Verdict,
+} from "../../../../shared/domain/finding.ts";
 import { attempt, type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
 import { familyOf } from "../../../../shared/domain/ipv4.ts";
 import { forEach } from "../../../../shared/domain/playbook.ts";
@@ -47,6 +56,22 @@ function* serviceBehind(node: string, bridge: string, { dns }: Survey): Inquiry<
   return undefined;
 }
 
+/** Where the setting cannot be read, its symptom may still be seen. */
+function* withoutSetting(node: string, lack: FailedEvidence, found: Survey): Inquiry<NoFault> {
+  function* failingService() {
+    const bridge = yield* deviceTowards(node, found.pods.get(node)?.address);
+    const service =
+      bridge?.linkinfo?.info_kind === "bridge" && (yield* serviceBehind(node, bridge.ifname, found));
+    if (!service) return undefined;
+    const { results, lost } = yield* tryService(node, service);
+    return lost >= 2 && allWork(results, "Service endpoint TCP") ? serviceName(service) : undefined;
+  }
+  const failing = yield* orElse(failingService(), () => undefined);
+  if (!failing) return notChecked(lack);
+  const summary = `${failing} fails between pods on ${node}, and ${sysctlName(BRIDGE_NF)} is unknown. ${lack.reason}`;
+  return unsure(summary, lack.remedy, { cause: "bridge-nf-off", about: [node] });
+}
+
 export const bridgeNfOff = defineFault({
   name: "bridge-nf-off",
   title: "Bridged traffic bypasses iptables, so a Service fails within one node",
@@ -66,7 +91,7 @@ export const bridgeNfOff = defineFault({
 
     function* examine(node: string): Inquiry<Verdict<Detail>> {
       const values = yield* attempt(networkSysctls({ node }));
-      if (values.state === "failed") return notChecked(values);
+      if (values.state === "failed") return yield* withoutSetting(node, values, found);
       const value = values.state === "present" ? values.value[BRIDGE_NF] : undefined;
       if (value === 1) return healthy(`Bridged traffic on ${node} passes through iptables`);
       const bridge = yield* deviceTowards(node, found.pods.get(node)?.address);

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { again } from "../../../../shared/domain/evidence.ts";
+import { again, type FailedEvidence } from "../../../../shared/domain/evidence.ts";
 import {
   CONNTRACK_COUNT,
   CONNTRACK_MAX,
@@ -7,8 +7,16 @@ import {
   conntrackSources,
   networkSysctls,
 } from "../../../../shared/domain/facts/kernel.ts";
-import { fault, healthy, type Verdict } from "../../../../shared/domain/finding.ts";
-import { all, attempt, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { fault, healthy, type NoFault, unsure, type Verdict } from "../../../../shared/domain/finding.ts";
+import {
+  all,
+  attempt,
+  given,
+  type Inquiry,
+  need,
+  orElse,
+  readList,
+} from "../../../../shared/domain/inquiry.ts";
 import { forEach, layersAbove } from "../../../../shared/domain/playbook.ts";
 import { disproved, proved } from "../../../../shared/domain/proof.ts";
 import { setSysctl } from "../../../../shared/domain/steps/host-network.ts";
@@ -42,6 +50,14 @@ function* dropsDuring<T>(node: string, meanwhile: Inquiry<T>, leastMs: number) {
   return { result, drops: after.drops - before.drops, availableBytes: after.availableBytes };
 }
 
+/** The kernel counts its drops elsewhere, so they may be seen where the limit cannot. */
+function* withoutLimit(node: string, lack: FailedEvidence, settleMs: number): Inquiry<NoFault> {
+  const seen = yield* orElse(dropsDuring(node, given(null), settleMs), () => undefined);
+  if (!seen || seen.drops <= 0) return notChecked(lack);
+  const summary = `${node} drops connections for want of room, and its limit is unknown. ${lack.reason}`;
+  return unsure(summary, lack.remedy, { cause: "conntrack-full", about: [node] });
+}
+
 export const conntrackFull = defineFault({
   name: "conntrack-full",
   title: "A node's connection-tracking table is full",
@@ -57,7 +73,7 @@ export const conntrackFull = defineFault({
     if (nodes.length === 0) return cannotLook("No node is probed in this diagnosis", NEEDS_TRAFFIC);
     return yield* forEach(nodes.map(nameOf), function* (node): Inquiry<Verdict<Detail>> {
       const values = yield* attempt(networkSysctls({ node }));
-      if (values.state === "failed") return notChecked(values);
+      if (values.state === "failed") return yield* withoutLimit(node, values, context.settings.settle);
       const { [CONNTRACK_COUNT]: used = 0, [CONNTRACK_MAX]: max } =
         values.state === "present" ? values.value : {};
       if (!max) return healthy(`${node} sets no limit on tracked connections`);

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { FailedEvidence } from "../../../../shared/domain/evidence.ts";
 import { IpAddress } from "../../../../shared/domain/facts/network.ts";
 import { addressOf, type Node, nodeRef, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import {
@@ -9,7 +10,15 @@ import {
   serviceRoutes,
 } from "../../../../shared/domain/facts/services.ts";
 import { isPodReady, type Pod, pods, podsOn } from "../../../../shared/domain/facts/workloads.ts";
-import { fault, healthy, notApplicable, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
+import {
+  fault,
+  healthy,
+  type NoFault,
+  notApplicable,
+  skipped,
+  unsure,
+  type Verdict,
+} from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
 import { familyOf } from "../../../../shared/domain/ipv4.ts";
 import { type Context, unsureFor } from "../../../../shared/domain/playbook.ts";
@@ -121,6 +130,15 @@ function* cannotRun(node: Node, pod: Pod): Inquiry<Verdict<Detail>> {
   ]);
 }
 
+/** Where the health check cannot be made, rules that stay behind are still a symptom. */
+function* withoutHealth(node: string, lack: FailedEvidence, { settle }: Settings): Inquiry<NoFault> {
+  const staleAt = (reading = firstReading) => orElse(staleServices(node, reading), () => []);
+  const stale = (yield* staleAt()).length > 0 ? yield* staleAt(readingAfter(settle)) : [];
+  if (stale.length === 0) return notChecked(lack);
+  const summary = `The rules of ${node} lack ${namesOf(stale)}, and the health of kube-proxy is unknown. ${lack.reason}`;
+  return unsure(summary, lack.remedy, { cause: "kube-proxy-down" });
+}
+
 function* examine(node: Node, { thorough, settings }: Context<Settings>): Inquiry<Verdict<Detail>> {
   const name = nameOf(node);
   const pod = yield* proxyOn(name);
@@ -129,7 +147,8 @@ function* examine(node: Node, { thorough, settings }: Context<Settings>): Inquir
 
   const embedded = !pod && (yield* isEmbedded());
   const first = yield* orElse(healthOf(node, pod, embedded, settings), (lack) => lack);
-  if ("reason" in first) return notChecked(first);
+  if ("reason" in first)
+    return pod || embedded ? yield* withoutHealth(name, first, settings) : notChecked(first);
   if (first.health === "healthy") return healthy(`kube-proxy on ${name} passes its health check`);
   // Cilium and Calico's eBPF mode replace it on purpose.
   if (!pod && !embedded && first.health === "refused") return notApplicable(`${name} runs no kube-proxy`);

@@ -7,6 +7,7 @@ import { all, type Inquiry, need, orElse } from "../../../../shared/domain/inqui
 import { listOf } from "../../../../shared/domain/text.ts";
 import { formatDuration, PositiveDuration, SECOND } from "../../../../shared/domain/time.ts";
 import { commandsFor } from "../../distributions/index.ts";
+import { cannotLook } from "../../lib/gaps.ts";
 import { kubeletLeases, type NodeHealth, nodeHealth } from "../../lib/node/health.ts";
 import { answers } from "../../lib/node/units.ts";
 import { defineFault } from "../define-fault.ts";
@@ -66,7 +67,11 @@ export const clockSkew = defineFault({
   *diagnose({ cluster, nodes, settings: { tolerance } }) {
     const read = (yield* readings(nodes)).sort((a, b) => Math.abs(b.offsetMs) - Math.abs(a.offsetMs));
     const missed = yield* unreadSuspects(nodes, read);
-    if (read.length === 0) return missed ?? skipped("No node's clock could be read");
+    if (read.length === 0)
+      return (
+        missed ??
+        cannotLook("No node's clock could be read", "Let kubemend list the Leases in kube-node-lease.")
+      );
     const beyond = (limitMs: number) => read.filter(({ offsetMs }) => Math.abs(offsetMs) > limitMs);
     const skewed = beyond(tolerance);
     const [worst] = skewed;

@@ -4,9 +4,10 @@ import {
   bootstrapSources,
   type Machine,
 } from "../../../../shared/domain/facts/machines.ts";
-import { healthy, type NoFault, notApplicable, skipped } from "../../../../shared/domain/finding.ts";
+import { healthy, type NoFault, notApplicable } from "../../../../shared/domain/finding.ts";
 import { attempt, type Inquiry } from "../../../../shared/domain/inquiry.ts";
 import { count } from "../../../../shared/domain/text.ts";
+import { cannotLook } from "../../lib/gaps.ts";
 import { kubectl } from "../../lib/kubectl.ts";
 
 /** The frame that `arping -U` sends, for an image without arping. */
@@ -102,7 +103,8 @@ export function* announcementFix({ namespace, group }: Machine): Inquiry<Advice>
 export function* listSilentTemplates(): Inquiry<NoFault> {
   const listed = yield* attempt(bootstrapSources({}));
   if (listed.state === "absent") return notApplicable("This is not a Cluster API management cluster");
-  if (listed.state === "failed") return skipped(`Bootstrap templates were not checked: ${listed.reason}`);
+  if (listed.state === "failed")
+    return cannotLook(`Bootstrap templates were not checked: ${listed.reason}`, listed.remedy);
 
   const silent = listed.value.filter(({ announces }) => !announces);
   if (silent.length === 0)

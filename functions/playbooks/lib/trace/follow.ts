@@ -1,6 +1,7 @@
 import { all, type Inquiry, orElse } from "../../../../shared/domain/inquiry.ts";
 import { count } from "../../../../shared/domain/text.ts";
 import type { Drop, Trace, TraceRequest } from "../../../../shared/domain/trace.ts";
+import { CNIS } from "../../cni/index.ts";
 import { judgeFlow } from "../policy/judge-flow.ts";
 import { isSix } from "./addresses.ts";
 import { endAt } from "./ends.ts";
@@ -56,10 +57,10 @@ function* policyDrop({ from, protocol, cni }: Flow, to: Backend): Inquiry<Drop |
 }
 
 /** A policy is the cause if the packet ended where it is enforced, in rules that are not plainly someone else's. */
-function enforces(policy: Drop, loss: Loss, { cni }: Flow): boolean {
+function enforces(policy: Drop, loss: Loss): boolean {
   if (!("drop" in loss)) return true;
   const { mechanism, direction, node, pod, owner, rule } = loss.drop;
-  const isEnforcer = owner === cni?.name || owner === "kube-router" || /^[^:]*polic[^:]*:/i.test(rule ?? "");
+  const isEnforcer = CNIS.some(({ name }) => name === owner) || /^[^:]*polic[^:]*:/i.test(rule ?? "");
   return mechanism === "netfilter" && direction === "request" && node === policy.node && !pod && isEnforcer;
 }
 
@@ -182,7 +183,7 @@ function* withPackets(flow: Flow, size: TraceRequest["size"], suspicion: Drop | 
     suspicion?.rule?.includes("TrafficPolicy") && "drop" in loss && loss.drop.node === flow.service?.entry;
   const found = "drop" in loss ? loss.drop : undefined;
   const drop =
-    (denial && enforces(denial, loss, flow) ? denial : undefined) ??
+    (denial && enforces(denial, loss) ? denial : undefined) ??
     (isLocalOnly ? suspicion && { ...suspicion, node: found?.node ?? null } : found) ??
     deaf ??
     null;
