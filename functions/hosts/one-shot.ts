@@ -86,7 +86,6 @@ export async function openOneShot(config: Config, overrides: Pick<Overrides, "fl
           ? hostTarget((await findCluster({ fleet, plugins: parts }, wanted.cluster)).name, wanted.host)
           : await findTarget({ fleet, plugins: parts }, wanted);
       const cluster = await findCluster({ fleet, plugins: parts }, target.cluster);
-      const playbooks = parts.playbooks.filter(({ name }) => !playbook || name === playbook);
       const question = {
         cluster: cluster.name,
         targets: [target],
@@ -94,10 +93,11 @@ export async function openOneShot(config: Config, overrides: Pick<Overrides, "fl
         thorough: !request.apiOnly,
         signals: [],
         requested: [],
+        only: playbook,
       };
       const policy = policyOf(config, cluster);
       return reportOn(
-        await looking(cluster, request, (gatherer) => diagnose(gatherer, playbooks, policy, question)),
+        await looking(cluster, request, (gatherer) => diagnose(gatherer, parts.playbooks, policy, question)),
       );
     },
 

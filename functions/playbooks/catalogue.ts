@@ -26,6 +26,7 @@ import { mtuTooLarge } from "./faults/network/mtu-too-large.ts";
 import { networkManagerTakeover } from "./faults/network/network-manager-takeover.ts";
 import { nodelocaldnsDown } from "./faults/network/nodelocaldns-down.ts";
 import { paths } from "./faults/network/paths.ts";
+import { sweep } from "./faults/network/sweep.ts";
 import { tunnelBlocked } from "./faults/network/tunnel-blocked.ts";
 import { tunnelDeviceDrift } from "./faults/network/tunnel-device-drift.ts";
 import { tunnelPeerDrift } from "./faults/network/tunnel-peer-drift.ts";
@@ -67,6 +68,7 @@ export const catalogue = {
     corednsDown,
     nodelocaldnsDown,
     paths,
+    sweep,
   ],
   node: [
     cloudTaintStuck,

@@ -1,4 +1,4 @@
-import type { Finding } from "../../shared/domain/finding.ts";
+import type { Coverage, Finding } from "../../shared/domain/finding.ts";
 import { type Incident, leadFinding } from "../../shared/domain/incident.ts";
 import { blindSpot, type CheckResult, playbooksWith } from "../../shared/domain/ruled-out.ts";
 import { describeSubject, describeTarget } from "../../shared/domain/target.ts";
@@ -95,6 +95,13 @@ function incidentHeadline({ status, outcome, target }: Source, lead: Finding | u
   return outcome === "merged" ? "Part of another incident" : `No cause found yet on ${where}`;
 }
 
+function describeCoverage({ nodes, tested, notChecked }: Coverage): string {
+  if (tested === 0) return "No node's traffic was tested.";
+  if (tested < nodes)
+    return `Traffic was tested on ${tested} of ${nodes} nodes, and not on ${listOf(notChecked)}.`;
+  return `Traffic was tested on ${nodes === 1 ? "the only node" : `all ${nodes} nodes`}.`;
+}
+
 function reportHeadline({ target }: Source, findings: Finding[]): string {
   const where = describeTarget(target);
   const total = (...verdicts: Finding["verdict"][]) =>
@@ -118,8 +125,13 @@ export function incidentView(source: Source) {
 
   const paths = findings.flatMap((finding) => finding.paths ?? []);
   const showsTraffic = !lead || (!lead.paths && paths.some(({ works }) => !works));
+  const covered = findings
+    .flatMap(({ coverage }) => (coverage ? describeCoverage(coverage) : []))
+    .slice(0, 1);
   return {
-    headline: status ? incidentHeadline(source, lead) : reportHeadline(source, unexplained),
+    headline: status
+      ? incidentHeadline(source, lead)
+      : [reportHeadline(source, unexplained), ...covered].join(" "),
     cause:
       lead && causeView({ ...lead, permanentFix: plan?.permanentFix ?? lead.permanentFix }, target, true),
     otherCauses: causes.filter((other) => other !== lead).map((other) => causeView(other, target, false)),

@@ -4,6 +4,16 @@ import { Data } from "./json.ts";
 import { Subject } from "./target.ts";
 import { Trace } from "./trace.ts";
 
+/** How many of the cluster's nodes had their pod traffic tested, and the names of the rest. */
+const Coverage = z.object({ nodes: z.number(), tested: z.number(), notChecked: z.array(z.string()) });
+export type Coverage = z.infer<typeof Coverage>;
+
+export function coverageOf(nodes: readonly string[], tested: readonly string[]): Coverage {
+  const done = new Set(tested);
+  const notChecked = nodes.filter((name) => !done.has(name));
+  return { nodes: nodes.length, tested: nodes.length - notChecked.length, notChecked };
+}
+
 /** What any verdict may add for its reader. */
 const Notes = z.object({
   /** The nodes or Machines that this verdict is about. Without it, the whole cluster. */
@@ -19,6 +29,7 @@ const Notes = z.object({
     .optional(),
   /** The way of one of the flows that fail. */
   trace: Trace.optional(),
+  coverage: Coverage.optional(),
   /** Who last wrote the subject, from its `managedFields`. */
   lastChange: z.object({ by: z.string(), at: z.string() }).optional(),
 });

@@ -34,6 +34,8 @@ export const DiagnosisInput = z.object({
   targets: z.array(Target),
   /** The few nodes to look at: targets, then those that the API shows as unwell, then healthy peers. */
   nodes: z.array(z.string()),
+  /** Those of `nodes` that were added because a playbook suspected them. */
+  suspects: z.array(z.string()).optional(),
   /** The store's clock, in epoch milliseconds. */
   now: z.number(),
   /** False on a patrol and under `--api-only`: probe a node only if the API gives a reason to. */
@@ -113,6 +115,8 @@ export interface Playbook<Settings = unknown, Detail = unknown> extends Remedy<S
   rights?: readonly Rights[];
   /** Makes an alert start a diagnosis although it is not about a node or the network. */
   wants?(signal: DiagnosisInput["signals"][number]): boolean;
+  /** A few nodes beyond `nodes` that show its symptom. The diagnosis is then made again, with them among `nodes`. */
+  suspects?(input: DiagnosisInput): Inquiry<string[]>;
   diagnose(context: Context<Settings>): Inquiry<Verdict<Detail> | Verdict<Detail>[]>;
   /**
    * A costly look, taken once all playbooks have ended, at those of its faults and doubts that nothing explains.

@@ -2,7 +2,7 @@
 // the answer that it would get there. kubemend's scripts are known by their names, and are not run.
 import { createHash } from "node:crypto";
 import { basename, dirname } from "node:path/posix";
-import { pingResult, printed, printedJson } from "../../functions/demo/simulation/commands.ts";
+import { pingResult, pingRunLines, printed, printedJson } from "../../functions/demo/simulation/commands.ts";
 import { MissingProgram } from "../../shared/clients/node-shell.ts";
 import { Failure } from "../../shared/domain/failure.ts";
 import { routeFinder } from "../../shared/domain/ipv4.ts";
@@ -39,6 +39,8 @@ const SCRIPTS = {
       const [address, port] = target.split(":");
       return `${index} ${send({ kind, address, port: Number(port), bytes: Number(payload) || 0 })}`;
     }),
+  "ping-runs": ({ send }, ...addresses) =>
+    pingRunLines(addresses, (address) => send({ kind: "icmp", address }) === "ok"),
   "largest-packet"({ send }, address, most) {
     for (let size = Number(most); size >= 100; size -= 10)
       if (send({ kind: "icmp", address, bytes: size - 28 }) === "ok") return [size];

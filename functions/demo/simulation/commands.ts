@@ -24,6 +24,13 @@ export function pingResult(answered: boolean): CommandResult {
     : printed("7 packets transmitted, 0 received, 100% packet loss, time 1843ms\n", 1);
 }
 
+/** Each address answers a whole run, or nothing. */
+export const pingRunLines = (addresses: string[], answers: (address: string) => boolean): string[] =>
+  addresses.map(
+    (address, index) =>
+      `${index} ${answers(address) ? "100 packets transmitted, 100" : "5 packets transmitted, 0"} received`,
+  );
+
 const UP = ["BROADCAST", "MULTICAST", "UP", "LOWER_UP"];
 const DEVICES = { vxlan: "vxlan.calico", ipip: "tunl0" };
 

@@ -6,7 +6,7 @@ import {
   IP_FORWARD,
 } from "../../../shared/domain/facts/kernel.ts";
 import type { SimulatedCluster } from "./cluster.ts";
-import { printed } from "./commands.ts";
+import { pingRunLines, printed } from "./commands.ts";
 import type { Host } from "./hosts.ts";
 import type { Network } from "./network.ts";
 
@@ -44,6 +44,8 @@ const SCRIPTS: Record<string, (network: Network, host: Host, args: string[]) => 
     "2: eth0@if7: <BROADCAST,MULTICAST,UP> mtu 1450 state UP",
   ],
   traffic: outcomes,
+  "ping-runs": (network, host, addresses) =>
+    pingRunLines(addresses, (address) => network.reaches(host.name, address)),
   burst,
   received: (network, host, [device = ""]) => [devLine(device, network.tunnelCounters(host.name))],
   sysctls: () => Object.entries(SYSCTLS).map(([key, value]) => `${key}:${value}`),

@@ -6,6 +6,7 @@ import { kernelProbes } from "../../probes/kernel.ts";
 import { networkPolicyProbes } from "../../probes/network-policy.ts";
 import { serviceProbes } from "../../probes/services.ts";
 import { settingProbes } from "../../probes/settings.ts";
+import { sweepProbes } from "../../probes/sweep.ts";
 import { traceProbes } from "../../probes/trace.ts";
 import type { Module } from "./module.ts";
 
@@ -18,6 +19,7 @@ export const networkModule: Module = {
       ...networkPolicyProbes,
       ...settingProbes,
       ...cniStateProbes,
+      ...sweepProbes,
       ...traceProbes,
     ],
     actions: hostNetworkActions,

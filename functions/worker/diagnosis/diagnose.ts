@@ -9,9 +9,11 @@ import { warnIfTimed } from "./clock-check.ts";
 import { examine, type Settings } from "./examine.ts";
 import type { Gatherer } from "./gatherer.ts";
 import { conclude, type Diagnosis } from "./root-causes.ts";
-import { type Leads, sampleNodes } from "./sample.ts";
+import { type Leads, sampleNodes, suspectsBeyond } from "./sample.ts";
 
-export interface Question extends Omit<DiagnosisInput, "nodes"> {
+export interface Question extends Omit<DiagnosisInput, "nodes" | "suspects"> {
+  /** The one playbook to run. */
+  only?: string;
   leads?: Omit<Leads, "targets">;
 }
 
@@ -50,23 +52,28 @@ export async function diagnoseInput(
   return { ...diagnosis, rootCauses, caseFile };
 }
 
-/** A differential diagnosis: every enabled playbook that can examine these targets, over a sample of nodes. */
+/** A differential diagnosis: every enabled playbook that can examine these targets, over a sample of nodes and any suspects. */
 export async function diagnose(
   gatherer: Gatherer,
   playbooks: readonly Playbook[],
   policy: Policy,
-  { leads, ...question }: Question,
+  { leads, only, ...question }: Question,
 ): Promise<RecordedDiagnosis> {
   const { cluster, targets, now } = question;
   const enabled = playbooksFor(playbooks, targets).filter(({ name }) => policy.playbook(name).enabled);
+  const chosen = enabled.filter(({ name }) => !only || name === only);
   const named = targets.filter(({ kind, address }) => kind === "node" && !address).map(({ name }) => name);
   const listed = reachOfAll(targets) === "cluster" ? await gatherer.answer(attempt(nodes())) : undefined;
   if (listed?.state !== "present")
-    return diagnoseInput(gatherer, enabled, policy, { ...question, nodes: named });
+    return diagnoseInput(gatherer, chosen, policy, { ...question, nodes: named });
 
   const sample = sampleNodes(listed.value, { hinted: [], known: [], ...leads, targets: named }, now);
   const everyNode = new Map(listed.value.map((node) => [node.metadata.name, nodeTarget(cluster, node)]));
-  const passedOver = leads?.hinted.filter((name) => !sample.includes(name));
-  const diagnosis = await diagnoseInput(gatherer, enabled, policy, { ...question, nodes: sample });
+  const first = await diagnoseInput(gatherer, chosen, policy, { ...question, nodes: sample });
+  const suspects = await gatherer.answer(suspectsBeyond(first, enabled));
+  // The gatherer keeps what it has read, so the second pass probes only for what the suspects add.
+  const wider = { ...question, nodes: [...sample, ...suspects], suspects };
+  const diagnosis = suspects.length > 0 ? await diagnoseInput(gatherer, chosen, policy, wider) : first;
+  const passedOver = leads?.hinted.filter((name) => !wider.nodes.includes(name));
   return { ...diagnosis, everyNode, passedOver };
 }

@@ -92,9 +92,11 @@ class Run {
 }
 
 /** A settled, cluster-wide cause makes costly probes for what it explains pointless. */
+export const isSettled = ({ verdict, about }: Finding): boolean =>
+  !about && (verdict === "fault" || verdict === "expected");
+
 function overtakenBy(run: Run, runs: Run[]): Playbook | undefined {
-  const settled = ({ finding: { verdict, about } }: Said) =>
-    !about && (verdict === "fault" || verdict === "expected");
+  const settled = ({ finding }: Said) => isSettled(finding);
   return runs.find((other) => canExplain(other.playbook, run.playbook) && other.findings?.some(settled))
     ?.playbook;
 }

@@ -1,7 +1,12 @@
 import { isWindows, looksUnwell, type Node } from "../../../shared/domain/facts/nodes.ts";
+import { all, type Inquiry, orElse } from "../../../shared/domain/inquiry.ts";
 import { pickNodes } from "../../../shared/domain/pick-nodes.ts";
+import type { Playbook } from "../../../shared/domain/playbook.ts";
+import { isSettled } from "./examine.ts";
+import { canExplain } from "./explain.ts";
+import type { Diagnosis } from "./root-causes.ts";
 
-/** How many nodes one diagnosis looks at, whatever the size of the cluster or the storm. */
+/** How many nodes one diagnosis starts from, whatever the size of the cluster or the storm. */
 export const SAMPLE_SIZE = 3;
 
 export interface Leads {
@@ -28,6 +33,24 @@ export function sampleNodes(nodes: readonly Node[], leads: Leads, seed: number):
   };
   const ranked = pickNodes(byName.keys(), { rank, seed });
   // A fault shows only against a node that works.
-  const peer = ranked.find((name) => well.has(name));
+  const peer =
+    ranked.find((name) => well.has(name) && !known.has(name)) ?? ranked.find((name) => well.has(name));
   return [...new Set([...ranked.slice(0, SAMPLE_SIZE), ...(peer ? [peer] : [])])].sort();
+}
+
+/** Nodes beyond the sample with a symptom that one of the playbooks which ran might account for. */
+export function* suspectsBeyond(
+  { scene, findings }: Diagnosis,
+  playbooks: readonly Playbook[],
+): Inquiry<string[]> {
+  const wanted = playbooks.filter((scout) => {
+    const causes = playbooks.filter((one) => canExplain(one, scout)).map(({ name }) => name);
+    const related = findings.filter(({ playbook }) => playbook === scout.name || causes.includes(playbook));
+    const applies = related.some(({ verdict, skipped }) => verdict !== "not-applicable" || skipped);
+    return applies && !related.some((one) => one.playbook !== scout.name && isSettled(one));
+  });
+  const named = yield* all(
+    wanted.flatMap((one) => (one.suspects ? [orElse(one.suspects(scene), () => [])] : [])),
+  );
+  return [...new Set(named.flat())].filter((name) => !scene.nodes.includes(name));
 }

@@ -4,7 +4,7 @@ import { plainLine } from "../../domain/text.ts";
 import type { NodeCommand } from "../node-shell.ts";
 
 const SENT = /\d+ packets transmitted, (\d+) (?:packets )?received/;
-const NETWORK_ERROR =
+export const NETWORK_ERROR =
   /Network (is )?unreachable|No route to host|Destination \w+ (Unreachable|Prohibited)|Frag needed|message too long|connect: Invalid argument/i;
 
 /** A bare `ping`, which needs no shell in the image, and which the sudoers file for SSH allows. */

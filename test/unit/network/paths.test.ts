@@ -158,8 +158,8 @@ test("a known cause explains it", async () => {
   expect(findings.find(({ playbook }) => playbook === "paths").explainedBy).toBe("ip-forward-off");
 });
 
-test("a healthy cluster costs all the network playbooks seven commands a node", async () => {
+test("a healthy cluster costs all the network playbooks eight commands a node", async () => {
   const bench = benchOf();
   await bench.diagnose();
-  expect(bench.cluster.commandLog).toHaveLength(21);
+  expect(bench.cluster.commandLog).toHaveLength(24);
 });

@@ -21,7 +21,11 @@ export function receiversFor(senders: Peer[], { peers }: Mesh, context: Context<
   const chosen = ring.findIndex(({ node }) => node === chosenNode(context));
   const swapped = ring.length === 2 && (chosen < 0 ? turnOf(context) % 2 : chosen) === 1;
   const others = [...peers.keys()].filter((name) => !senders.some(({ node }) => node === name));
-  const extra = pickNodes(others, { most: MOST_EXTRA_RECEIVERS, seed: context.now });
+  const extra = pickNodes(others, {
+    most: MOST_EXTRA_RECEIVERS,
+    rank: (name) => (context.suspects?.includes(name) ? 0 : 1),
+    seed: context.now,
+  });
   return [...(swapped ? ring.toReversed() : ring), ...extra.flatMap((name) => peers.get(name) ?? [])];
 }
 

@@ -30,7 +30,7 @@ export const isBroken = ({ results }: Pair): boolean => results.some(({ works })
 export const isDead = ({ results }: Pair): boolean =>
   allFail(results, ...SMALL_PATHS.filter((path) => results.some((result) => result.path === path)));
 
-export const endsOf = (pairs: readonly Pair[]): string[] =>
+export const endsOf = (pairs: readonly Pick<Pair, "ends">[]): string[] =>
   [...new Set(pairs.flatMap(({ ends }) => ends))].sort();
 
 export const directionsOf = ({ ends: [a, b] }: Pair) => [
@@ -38,7 +38,7 @@ export const directionsOf = ({ ends: [a, b] }: Pair) => [
   { from: b, to: a },
 ];
 
-export const describePairs = (pairs: readonly Pair[]): string =>
+export const describePairs = (pairs: readonly Pick<Pair, "ends">[]): string =>
   listOf([...new Set(pairs.map(({ ends }) => ends.join(" ↔ ")))]);
 
 /** The nodes that all these pairs share, or else all their ends. */

@@ -1,0 +1,62 @@
+import type { FailedEvidence } from "../../../../shared/domain/evidence.ts";
+import { pingRuns, type Tally } from "../../../../shared/domain/facts/sweep.ts";
+import { addressIn, type ProbePod, probePod } from "../../../../shared/domain/facts/traffic.ts";
+import { all, attempt, type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
+import { familyOf } from "../../../../shared/domain/ipv4.ts";
+
+/** An address on the node `to`. */
+export interface Mark {
+  to: string;
+  address: string;
+}
+
+/** A run of pings from the probe pod on the node `from`. */
+export type Run<M extends Mark = Mark> = M & Tally & { from: string };
+
+export type ProbePods = ReadonlyMap<string, ProbePod>;
+
+export const isSilent = ({ answered }: Tally): boolean => answered === 0;
+export const lostIn = ({ sent, answered }: Tally): number => sent - answered;
+export const isLossy = (tally: Tally): boolean => !isSilent(tally) && lostIn(tally) > 0;
+
+export const totalOf = (tallies: readonly Tally[]): Tally => ({
+  sent: tallies.reduce((sum, { sent }) => sum + sent, 0),
+  answered: tallies.reduce((sum, { answered }) => sum + answered, 0),
+});
+
+/** Those that start. The survey reports the others. */
+export function* probePodsOn(nodes: readonly string[]): Inquiry<ProbePods> {
+  const started = yield* all(nodes.map((node) => attempt(probePod({ node }))));
+  return new Map(
+    nodes.flatMap((node, index): [string, ProbePod][] => {
+      const pod = started[index];
+      return pod?.state === "present" ? [[node, pod.value]] : [];
+    }),
+  );
+}
+
+export const marksOf = (pods: ProbePods): Mark[] =>
+  [...pods].flatMap(([to, { address, ipv6 }]) => [{ to, address }, ...(ipv6 ? [{ to, address: ipv6 }] : [])]);
+
+/** From each of these pods to every mark on another node. A pod that cannot send adds to `lacks`. */
+export function* pingAll<M extends Mark>(
+  senders: ProbePods,
+  marks: readonly M[],
+  lacks: FailedEvidence[],
+): Inquiry<Run<M>[]> {
+  function* from(node: string, pod: ProbePod): Inquiry<Run<M>[]> {
+    const own = marks.filter(({ to, address }) => to !== node && addressIn(pod, familyOf(address)));
+    if (own.length === 0) return [];
+    const tallies = yield* need(pingRuns({ node, addresses: own.map(({ address }) => address) }));
+    return own.flatMap((mark, index) => (tallies[index] ? { ...mark, ...tallies[index], from: node } : []));
+  }
+  const runs = yield* all(
+    [...senders].map(([node, pod]) =>
+      orElse(from(node, pod), (lack) => {
+        lacks.push(lack);
+        return [];
+      }),
+    ),
+  );
+  return runs.flat();
+}
