@@ -60,8 +60,8 @@ async function addNode(kube, host, set) {
 }
 
 /** A real API server that holds a healthy Calico cluster's objects. No kubelet stands behind its nodes. */
-export async function startPaperCluster(nodes) {
-  const lab = await startLab({ nodes: 0 });
+export async function startPaperCluster(nodes, options = {}) {
+  const lab = await startLab({ ...options, nodes: 0 });
   const { kube } = lab;
   await installCrds(lab, calicoCrds());
   const objects = [
