@@ -20,6 +20,8 @@ export function kubeClient(url: string, ca: string, token: string) {
   async function call(method: string, path: string, body?: object, type?: string) {
     const response = await send(method, path, body, type, AbortSignal.timeout(60_000));
     const text = await response.body.text();
+    // The first list of a new kind gets this while its cache fills.
+    if (response.statusCode === 429 && method === "GET") return sleep(500).then(() => call(method, path));
     if (response.statusCode === 404 && (method === "GET" || method === "DELETE")) return undefined;
     if (response.statusCode >= 300) throw new Error(`${method} ${path}: ${response.statusCode} ${text}`);
     return response.headers["content-type"]?.includes("json") ? JSON.parse(text) : text;
