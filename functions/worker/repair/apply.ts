@@ -76,10 +76,10 @@ async function noteSettled(context: RepairContext, next: PlacedStep, state: "don
   ]);
 }
 
-async function onDrift(context: PlaybookRun, step: Step, reason: string): Promise<void> {
+async function onDrift(context: PlaybookRun, step: Step, begun: boolean, reason: string): Promise<void> {
   const { incident } = context;
-  if (hasWritten(incident))
-    return turnBack(context, step, `The repair was stopped half-way. ${sentence(reason)}`);
+  const halfWay = `The repair was stopped half-way. ${sentence(reason)}`;
+  if (hasWritten(incident)) return begun ? turnBack(context, step, halfWay) : stopHalfWay(context, halfWay);
   if (incident.reviewOf === null && incident.looks < MOST_LOOKS_AFTER_DRIFT)
     return diagnoseAgain(context, sentence(reason));
   return abandon(context, "escalated", sentence(reason));
@@ -247,7 +247,7 @@ export async function applyNext(context: PlaybookRun): Promise<void> {
   if (!step.returnsNode && !(await mayGoOn(context, next))) return;
 
   const seen = await observe(context, next);
-  if (seen?.state === "drifted") await onDrift(context, step, seen.reason);
+  if (seen?.state === "drifted") await onDrift(context, step, begun, seen.reason);
   else if (seen?.state === "applied") await noteSettled(context, next, begun ? "done" : "found");
   else if (seen) await write(context, next, progress, seen.version);
 }

@@ -506,6 +506,17 @@ test.each([
   ]);
 });
 
+test("a review that has found a step already so, and written nothing, may wait for approval", async () => {
+  const { world, config, run, later, statuses } = await scenario({ a: workaround });
+  await run("a");
+  world.set("s", "on");
+  world.after = async (call, _cluster, name) => {
+    if (call === "read" && name === "s") config.policy.mode = "approve";
+  };
+  await later(DAY + MINUTE);
+  expect([await statuses(), world.get("t")]).toEqual([["mitigated", "awaiting-approval"], "set"]);
+});
+
 test("a shutdown between the steps that remove a workaround puts it back", async () => {
   const { world, run, later, afterWrite, engine, statuses } = await scenario({ a: workaround });
   await run("a");
@@ -636,6 +647,7 @@ test.each([
   ["the mode becomes observe", ({ config }) => (config.policy.mode = "observe"), "on"],
   ["its playbook is turned off", ({ config }) => (config.policy.playbooks = { a: { enabled: false } })],
   ["its playbook is removed", ({ parts }) => parts.playbooks.pop(), "set"],
+  ["someone has edited its next switch", ({ world }) => world.set("t", "edited"), "on"],
   ["someone has taken over its cordon", ({ world }) => (world.node("n1").annotations = {}), "on"],
 ])("a change that may have cured the fault is kept when %s", async (_, happen, ifUncured) => {
   for (const [fault, value] of [["mended", "set"], ...(ifUncured ? [["on", ifUncured]] : [])]) {
