@@ -113,6 +113,9 @@ export async function play(schedule, { openStore = memoryStore, onIncident = und
     await engine.run(next.job, { deadline: 0 }).catch((error) => assert(world.crashed, error));
     lose(world.now - startedAt + (world.crashed ? TICK_MS : 0));
     world.crashed = false;
+    // A diagnosis ages from its end, since a second one would take as long as the first.
+    if (next.job.kind === "diagnose")
+      for (const plan of world.plans) if (plan.confirmedAt >= startedAt) plan.confirmedAt = world.now;
     assert.deepEqual(world.violations, []);
     await checkClosed();
     return true;
