@@ -130,7 +130,7 @@ describe("an installer that stopped after its tools", () => {
     const { code, raised } = await diagnose(["--host", host.address], config);
     expect(code).toBe(1);
     expect(raised).toMatchObject([{ cause: "partial-install", detail: { state: "partial", version } }]);
-    expect(raised[0].instructions[0]).toContain(`sudo mv ${wrapperPath}`);
+    expect(raised[0].instructions[1]).toContain(`sudo mv ${wrapperPath}`);
   });
 
   test("has its failing wrapper moved aside, and put back by undo", async () => {

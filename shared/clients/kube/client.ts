@@ -126,7 +126,7 @@ export function kubeClient(api: Api): KubeWriter {
     async delete(ref, { gracePeriodSeconds, resourceVersion, foreground, dryRun } = {}) {
       const preconditions = ref.uid || resourceVersion ? { uid: ref.uid, resourceVersion } : undefined;
       const propagationPolicy = foreground ? "Foreground" : "Background";
-      // The server ignores the query of a DELETE that has a body, so `dryRun` must go in the body.
+      // The server ignores the query of a DELETE that has a body, so `dryRun` must go in the body. The query is for audit logs.
       const data = {
         preconditions,
         gracePeriodSeconds,
@@ -134,7 +134,12 @@ export function kubeClient(api: Api): KubeWriter {
         dryRun: dryRun ? ["All"] : undefined,
       };
       try {
-        await api.send({ ...requestFor("delete", ref), method: "DELETE", body: { type: JSON_TYPE, data } });
+        await api.send({
+          ...requestFor("delete", ref),
+          method: "DELETE",
+          query: queryFor(dryRun),
+          body: { type: JSON_TYPE, data },
+        });
       } catch (error) {
         // Another object has taken the name, so the one with this UID is gone.
         if (!(ref.uid && !resourceVersion && error instanceof ApiFailure && error.status === 409))
