@@ -62,6 +62,10 @@ export const folders = {
   "functions/playbooks/lib/node": adapters,
   "functions/playbooks/lib/machine": adapters,
   "functions/playbooks/lib/trace": [...adapters, "functions/playbooks/lib/policy"],
+  "functions/playbooks/lib/explain": [
+    ...adapters,
+    ...under("functions/playbooks/lib", "network", "policy", "trace"),
+  ],
   "functions/playbooks/faults": adapters,
   // No fault imports another. One that needs several files has a folder of its own, with an index.ts.
   "functions/playbooks/faults/network": fault,

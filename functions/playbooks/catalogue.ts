@@ -26,10 +26,12 @@ import { mtuTooLarge } from "./faults/network/mtu-too-large.ts";
 import { networkManagerTakeover } from "./faults/network/network-manager-takeover.ts";
 import { nodelocaldnsDown } from "./faults/network/nodelocaldns-down.ts";
 import { paths } from "./faults/network/paths.ts";
+import { staleConntrack } from "./faults/network/stale-conntrack.ts";
 import { sweep } from "./faults/network/sweep.ts";
 import { tunnelBlocked } from "./faults/network/tunnel-blocked.ts";
 import { tunnelDeviceDrift } from "./faults/network/tunnel-device-drift.ts";
 import { tunnelPeerDrift } from "./faults/network/tunnel-peer-drift.ts";
+import { wrongClusterDns } from "./faults/network/wrong-cluster-dns.ts";
 import { wrongInterface } from "./faults/network/wrong-interface.ts";
 import { clockSkew } from "./faults/node/clock-skew.ts";
 import { cloudTaintStuck } from "./faults/node/cloud-taint-stuck.ts";
@@ -66,7 +68,9 @@ export const catalogue = {
     kubeProxyDown,
     dnsLoop,
     corednsDown,
+    wrongClusterDns,
     nodelocaldnsDown,
+    staleConntrack,
     paths,
     sweep,
   ],

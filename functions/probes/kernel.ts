@@ -1,7 +1,6 @@
 import {
   findDeviceManager,
   findSysctlSource,
-  findTunnelDropRules,
   listConntrackSources,
   readChecksumOffload,
   readConntrackPressure,
@@ -16,7 +15,6 @@ import {
   networkSysctls,
   nicDriver,
   sysctlSource,
-  tunnelDropRules,
 } from "../../shared/domain/facts/kernel.ts";
 import { commandProbe } from "./command-probe.ts";
 
@@ -27,6 +25,5 @@ export const kernelProbes = [
   commandProbe(conntrackSources, () => listConntrackSources),
   commandProbe(checksumOffload, ({ device }) => readChecksumOffload(device)),
   commandProbe(nicDriver, ({ device }) => readDriver(device)),
-  commandProbe(tunnelDropRules, ({ port }) => findTunnelDropRules(port)),
   commandProbe(deviceManager, ({ device }) => findDeviceManager(device)),
 ];

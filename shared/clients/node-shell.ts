@@ -47,9 +47,6 @@ export interface SshPlace {
 /** A Node, reached by pod or else by SSH; or an address, reached by SSH. */
 export type Place = { node: string } | SshPlace;
 
-/** Where a `pod-network` pod sends back whatever it gets, by TCP and by UDP, if its image has socat. */
-export const ECHO_PORT = 9751;
-
 /** The place was reached, and does not have the program. */
 export class MissingProgram extends Failure {
   constructor(reason: string, remedy: string) {

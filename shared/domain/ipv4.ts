@@ -17,6 +17,12 @@ export const headerBytes = (address: string): number => (familyOf(address) === "
 export const withPort = (address: string, port: number): string =>
   `${familyOf(address) === "IPv6" ? `[${address}]` : address}:${port}`;
 
+/** The network of an address with its prefix length. */
+export function networkOf(cidr: string): string {
+  const kind = familyOf(cidr) === "IPv6" ? ipaddr.IPv6 : ipaddr.IPv4;
+  return `${kind.networkAddressFromCIDR(cidr)}/${cidr.split("/")[1]}`;
+}
+
 /** The bits of a network's prefix, behind its family. Undefined for what is neither an address nor a CIDR. */
 function prefixOf(text: string): string | undefined {
   const cidr = text.includes("/") ? text : `${text}/${familyOf(text) === "IPv6" ? 128 : 32}`;

@@ -1,10 +1,15 @@
 // The actions that work on a node, in a real shell. test/support/engine/sandboxed-host.ts says what stands in.
 
 import { createHash } from "node:crypto";
+import { expect, test } from "vitest";
+import { deleteConntrackEntriesAction } from "../../functions/actions/conntrack.ts";
+import { openFirewalldAction } from "../../functions/actions/firewalld.ts";
 import { hostNetworkActions } from "../../functions/actions/host-network.ts";
 import { nodeHealthActions } from "../../functions/actions/node-health.ts";
 import { unitActions } from "../../functions/actions/units.ts";
 import { absent } from "../../shared/domain/evidence.ts";
+import { deleteConntrackEntries } from "../../shared/domain/steps/conntrack.ts";
+import { openFirewalld } from "../../shared/domain/steps/firewalld.ts";
 import {
   DROP_INS,
   setChecksumOffload,
@@ -17,7 +22,13 @@ import { restartUnit, startUnit } from "../../shared/domain/steps/units.ts";
 import { sandboxedHost } from "../support/engine/sandboxed-host.ts";
 import { actionContract, hasItsCases } from "./actions.suite.ts";
 
-const actions = [...hostNetworkActions, ...unitActions, ...nodeHealthActions];
+const actions = [
+  ...hostNetworkActions,
+  ...unitActions,
+  ...nodeHealthActions,
+  openFirewalldAction,
+  deleteConntrackEntriesAction,
+];
 const node = "n1";
 
 hasItsCases("actions-shell.test.ts");
@@ -82,3 +93,32 @@ onHost(
 onHost(startUnit({ node, unit: "kubelet" }), { "/unit": "state=inactive run=1" });
 onHost(restartUnit({ node, unit: "kubelet", invocation: "1" }), { "/unit": "state=active run=1" });
 onHost(reclaimDisk({ node, what: "journal" }), { "/journal": "old lines" });
+
+// The port is open until the next reload already, and an undo must leave it so.
+onHost(
+  openFirewalld({
+    node,
+    changes: [
+      { opening: { zone: "trusted", source: "10.244.0.0/16" }, states: ["runtime", "permanent"] },
+      { opening: { zone: "public", port: { number: 8472, protocol: "udp" } }, states: ["permanent"] },
+    ],
+  }),
+  { "/runtime": "public port=8472/udp\n", "/permanent": "public port=22/tcp\n" },
+  { refuse: "permanent", edit: ["/runtime", "internal source=10.244.0.0/16\n"] },
+);
+
+const entry = (port, leadsTo) =>
+  `udp 17 29 src=10.244.1.5 dst=10.96.0.10 sport=5353 dport=${port} [UNREPLIED] src=${leadsTo} dst=10.244.1.5 sport=${port} dport=5353 mark=0 use=1`;
+const kept = [entry(53, "10.244.2.3"), entry(123, "10.244.2.9")].join("\n");
+const entries = { "/conntrack": `${entry(53, "10.244.2.9")}\n${kept}\n` };
+const deletion = deleteConntrackEntries({
+  node,
+  stale: [{ address: "10.96.0.10", port: 53, leadsTo: "10.244.2.9" }],
+});
+onHost(deletion, entries);
+
+test("delete-conntrack-entries spares the entries of other endpoints and ports", async () => {
+  const host = sandboxedHost(entries);
+  await deleteConntrackEntriesAction.apply(deletion.input, { nodes: { shell: () => host } });
+  expect(host.contents()).toEqual({ "/conntrack": kept });
+});

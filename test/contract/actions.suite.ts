@@ -8,7 +8,7 @@ import { Failure } from "../../shared/domain/failure.ts";
 export const CASES = {
   "actions-shell.test.ts": [
     ...["set-sysctl", "set-checksum-offload", "set-files-aside", "unmanage-devices"],
-    ...["start-unit", "restart-unit", "reclaim-disk"],
+    ...["start-unit", "restart-unit", "reclaim-disk", "open-firewalld", "delete-conntrack-entries"],
   ],
   "actions-machines.test.ts": ["announce-address", "power-on-vm"],
   "lab/actions.test.ts": [

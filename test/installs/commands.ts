@@ -63,8 +63,6 @@ const SCRIPTS = {
       .map((mac) => `Unicast reply from ${address} [${mac}]  0.6ms`),
   sysctls: ({ node }) => Object.entries(node.sysctls).map(([key, value]) => `${key}:${value}`),
   "sysctl-source": () => [],
-  "drop-rules": ({ node }, pattern) =>
-    (node.dropRules ?? []).filter((rule) => new RegExp(pattern).test(rule)),
   "conntrack-pressure"({ node }) {
     if (node.sysctls["net/netfilter/nf_conntrack_count"] >= node.sysctls["net/netfilter/nf_conntrack_max"])
       node.counters.conntrackDrops += 40;

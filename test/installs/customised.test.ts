@@ -15,7 +15,7 @@ const parts = await allParts();
 afterAll(parts.close);
 
 const injecting = (name: string) => faults.find((fault) => fault.name === name).inject;
-const firewall = injecting("a node's firewall drops the tunnel");
+const firewall = injecting("a firewall between the nodes drops the tunnel");
 const causesOf = ({ rootCauses }) => rootCauses.map(({ finding }) => finding.cause);
 
 function diagnose(name: string, changes, scene = {}) {

@@ -144,18 +144,6 @@ export const faults: InstallFault[] = [
     says: ({ agent }) => [`-n ${agent.split("/")[0]} `, agent.split("/")[1]],
   },
   {
-    name: "a node's firewall drops the tunnel",
-    cause: "tunnel-blocked",
-    inject(world) {
-      const { port } = world.install.tunnel;
-      world.n2.dropRules = [
-        `${port ? `udp dport ${port}` : "ip protocol 4"} counter packets 812 bytes 90132 drop`,
-      ];
-      cutOff(world);
-    },
-    says: ({ tunnel: { port } }) => [port ? `UDP ${port}` : /protocol 4/],
-  },
-  {
     name: "a firewall between the nodes drops the tunnel",
     cause: "tunnel-blocked",
     inject: cutOff,

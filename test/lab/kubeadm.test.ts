@@ -8,6 +8,7 @@ import { until } from "./harness/process.ts";
 import { sshAccess } from "./harness/sshd.ts";
 import { deletePods } from "./network/world.ts";
 import { installCalico } from "./stand-ins/calico/install.ts";
+import { calicoObject } from "./stand-ins/calico/objects.ts";
 import { defaultDeny, enforcePolicies, networkPolicy } from "./stand-ins/policy/enforce.ts";
 
 // The tests share one cluster of three control-plane nodes, and run in order. Felix is a stand-in.
@@ -160,6 +161,28 @@ test("under a default-deny policy the alert leads to the same repair, which is n
   const proof = await repairOnAlert("15s");
   expect(proof.summary).toContain("reach each other's tunnel addresses");
   expect(proof.evidence.join()).toContain("NetworkPolicy kube-system/default-deny");
+  await policies.clear();
+});
+
+test("a policy that selects every pod is the fault while it stops DNS, and intended once it does not", async () => {
+  const policies = await enforcePolicies(lab);
+  const diagnoseUnder = async (selector: string) => {
+    const spec = { selector, types: ["Ingress", "Egress"] };
+    await policies.apply(calicoObject("GlobalNetworkPolicy", "lock-down", spec));
+    expect(await traffic.state()).toBe("broken");
+    const { code, json } = await kubemend(lab, ["diagnose", "--json"]);
+    return { code, ...json() };
+  };
+  const { code, findings, plan } = await diagnoseUnder("all()");
+  expect([code, findings[0], plan]).toMatchObject([
+    1,
+    { cause: "policy-stops-dns", subject: { name: "lock-down" }, trace: { drop: { mechanism: "policy" } } },
+    null,
+  ]);
+
+  const spared = await diagnoseUnder("k8s-app != 'kube-dns'");
+  expect(spared.code).toBe(3);
+  expect(spared.findings.find(({ verdict }) => verdict === "expected").summary).toContain("lock-down");
   await policies.clear();
 });
 

@@ -3,10 +3,11 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { z } from "zod";
 import { checkEverything } from "../../functions/hosts/checks/index.ts";
 import { connectCluster } from "../../shared/clients/fleet/fleet.ts";
-import { ECHO_PORT, MissingProgram } from "../../shared/clients/node-shell.ts";
+import { MissingProgram } from "../../shared/clients/node-shell.ts";
 import { ClusterConfig } from "../../shared/config/cluster.ts";
 import { Config } from "../../shared/config/schema.ts";
 import { absent } from "../../shared/domain/evidence.ts";
+import { ECHO_PORT } from "../../shared/domain/facts/traffic.ts";
 import { installCrds, minimalCrd } from "./harness/crds.ts";
 import { isReady } from "./harness/kube.ts";
 import { probePods } from "./harness/kubemend.ts";

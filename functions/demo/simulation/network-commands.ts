@@ -55,7 +55,6 @@ const SCRIPTS: Record<string, (network: Network, host: Host, args: string[]) => 
     return [...replies, "Sent 1 probes (1 broadcast(s))"];
   },
   "proxy-health": () => ["socat[7] E connect(): Connection refused"],
-  "drop-rules": () => [],
   "device-manager": () => [],
   "sysctl-source": () => [],
 };

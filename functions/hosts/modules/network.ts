@@ -1,7 +1,11 @@
+import { deleteConntrackEntriesAction } from "../../actions/conntrack.ts";
+import { openFirewalldAction } from "../../actions/firewalld.ts";
 import { hostNetworkActions } from "../../actions/host-network.ts";
 import { catalogue } from "../../playbooks/catalogue.ts";
 import { guardedTracer } from "../../playbooks/trace-admission.ts";
 import { cniStateProbes } from "../../probes/cni-state.ts";
+import { conntrackProbes } from "../../probes/conntrack.ts";
+import { firewalldProbe } from "../../probes/firewalld.ts";
 import { kernelProbes } from "../../probes/kernel.ts";
 import { networkPolicyProbes } from "../../probes/network-policy.ts";
 import { serviceProbes } from "../../probes/services.ts";
@@ -21,8 +25,10 @@ export const networkModule: Module = {
       ...cniStateProbes,
       ...sweepProbes,
       ...traceProbes,
+      ...conntrackProbes,
+      firewalldProbe,
     ],
-    actions: hostNetworkActions,
+    actions: [...hostNetworkActions, openFirewalldAction, deleteConntrackEntriesAction],
     tracer: guardedTracer,
   }),
 };

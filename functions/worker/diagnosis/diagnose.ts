@@ -7,6 +7,7 @@ import type { Policy } from "../../../shared/domain/policy.ts";
 import { type Reach, reachOf, type Target } from "../../../shared/domain/target.ts";
 import { warnIfTimed } from "./clock-check.ts";
 import { examine, type Settings } from "./examine.ts";
+import { isAlarm } from "./explain.ts";
 import type { Gatherer } from "./gatherer.ts";
 import { conclude, type Diagnosis } from "./root-causes.ts";
 import { type Leads, sampleNodes, suspectsBeyond } from "./sample.ts";
@@ -69,11 +70,18 @@ export async function diagnose(
 
   const sample = sampleNodes(listed.value, { hinted: [], known: [], ...leads, targets: named }, now);
   const everyNode = new Map(listed.value.map((node) => [node.metadata.name, nodeTarget(cluster, node)]));
-  const first = await diagnoseInput(gatherer, chosen, policy, { ...question, nodes: sample });
+  // A suspect's fault may explain what the sample shows, so a closer look waits for the suspects.
+  const plain = chosen.map((playbook) => ({ ...playbook, lookCloser: undefined }));
+  const first = await diagnoseInput(gatherer, plain, policy, { ...question, nodes: sample });
   const suspects = await gatherer.answer(suspectsBeyond(first, enabled));
   // The gatherer keeps what it has read, so the second pass probes only for what the suspects add.
   const wider = { ...question, nodes: [...sample, ...suspects], suspects };
-  const diagnosis = suspects.length > 0 ? await diagnoseInput(gatherer, chosen, policy, wider) : first;
+  const closer = chosen.flatMap(({ name, lookCloser }) => (lookCloser ? name : []));
+  const isOpen = first.findings.some(
+    (one) => closer.includes(one.playbook) && isAlarm(one) && !one.explainedBy,
+  );
+  const diagnosis =
+    suspects.length > 0 || isOpen ? await diagnoseInput(gatherer, chosen, policy, wider) : first;
   const passedOver = leads?.hinted.filter((name) => !wider.nodes.includes(name));
   return { ...diagnosis, everyNode, passedOver };
 }

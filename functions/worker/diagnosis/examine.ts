@@ -10,7 +10,7 @@ import {
   unsureFor,
 } from "../../../shared/domain/playbook.ts";
 import { listOf } from "../../../shared/domain/text.ts";
-import { canExplain, causeOf, type Found, nodesExplained } from "./explain.ts";
+import { canExplain, causeOf, type Found, isAlarm, nodesExplained } from "./explain.ts";
 
 /** Each playbook's settings, as the config gives them. */
 export type Settings = Record<string, unknown>;
@@ -56,7 +56,7 @@ function* findingsOf(playbook: Playbook, inquire: () => ReturnType<Playbook["dia
 
 /** A look that fails leaves what was known. */
 function* lookCloser(playbook: Playbook, found: Said[], context: () => Context<unknown>): Inquiry<Said[]> {
-  const isOpen = (one: Said) => ["fault", "unsure"].includes(one.finding.verdict) && !causeOf(one, found);
+  const isOpen = (one: Said) => isAlarm(one.finding) && !causeOf(one, found);
   const open = found.filter((one) => one.playbook === playbook && isOpen(one));
   const { lookCloser: look } = playbook;
   if (!look || open.length === 0) return found;

@@ -12,6 +12,8 @@ export function canExplain(cause: Playbook, effect: Playbook): boolean {
   return cause !== effect && (explains.includes(effect.name) || explains.includes(effect.layer));
 }
 
+export const isAlarm = ({ verdict }: Finding): boolean => verdict === "fault" || verdict === "unsure";
+
 function comesFirst({ verdict, lookAgainInMs }: Finding): boolean {
   return (
     verdict === "fault" || verdict === "expected" || (verdict === "unsure" && lookAgainInMs !== undefined)
@@ -26,8 +28,8 @@ export function nodesExplained(effect: Playbook, all: readonly Found[]): string[
 
 /** What must be dealt with, or waited for, before `effect` means anything. */
 export function causeOf(effect: Found, all: readonly Found[]): Found | undefined {
-  const { verdict, about } = effect.finding;
-  if (verdict !== "fault" && verdict !== "unsure") return undefined;
+  const { about } = effect.finding;
+  if (!isAlarm(effect.finding)) return undefined;
   const causes = all.filter(
     ({ finding, playbook }) =>
       comesFirst(finding) && canExplain(playbook, effect.playbook) && overlap(finding, effect.finding),

@@ -11,7 +11,7 @@ import {
 } from "../../domain/facts/kernel.ts";
 import { plainLine } from "../../domain/text.ts";
 import type { NodeCommand } from "../node-shell.ts";
-import { assertAllRead, IS_LOADED, READ_RULES } from "./netfilter.ts";
+import { IS_LOADED } from "./netfilter.ts";
 import { script, wordsOf } from "./script.ts";
 
 const Count = z.coerce.number();
@@ -77,7 +77,7 @@ done; true`,
 }
 
 const NO_NETLINK = "echo 'nf_conntrack_netlink is not loaded, and asking would load it' >&2; exit 1";
-const WITH_CONNTRACK = `${IS_LOADED}
+export const WITH_CONNTRACK = `${IS_LOADED}
 loaded ctnetlink_ || { ${NO_NETLINK}; }
 command -v conntrack >/dev/null || { echo "sh: 1: conntrack: not found" >&2; exit 127; }`;
 
@@ -144,23 +144,6 @@ export function writeChecksumOffload(device: string, on: boolean): NodeCommand<v
     text: `ethtool -K "$1" tx-checksum-ip-generic "$2"`,
     args: [device, on ? "on" : "off"],
     parse: nothing,
-  });
-}
-
-export function findTunnelDropRules(port: number | undefined): NodeCommand<string[]> {
-  return script({
-    name: "drop-rules",
-    access: "host-network",
-    orOnHost: true,
-    text: `${READ_RULES}
-can_read
-rules 2>/dev/null | grep -Ew "unreadable|$1" | grep -Eiw 'unreadable|drop|reject' | head -n 20`,
-    args: [port === undefined ? "(protocol|l4proto|-p) (4|ipencap|ipv4|ipip)" : `dports? [^a-z]*${port}`],
-    parse(lines) {
-      const rules = lines.filter((line) => !/packets 0 |^\[0:0]|^unreadable$/.test(line));
-      if (rules.length === 0) assertAllRead(lines);
-      return rules.map((line) => plainLine(line, 200));
-    },
   });
 }
 

@@ -4,6 +4,7 @@ import { IpAddress } from "../../domain/facts/network.ts";
 import {
   type Check,
   DnsName,
+  ECHO_PORT,
   Outcome,
   PING_BYTES,
   type PodAddresses,
@@ -11,7 +12,7 @@ import {
   type Side,
 } from "../../domain/facts/traffic.ts";
 import { headerBytes, withPort } from "../../domain/ipv4.ts";
-import { ECHO_PORT, type NodeCommand } from "../node-shell.ts";
+import type { NodeCommand } from "../node-shell.ts";
 import { sendPing } from "./ping.ts";
 import { script, wordsOf } from "./script.ts";
 

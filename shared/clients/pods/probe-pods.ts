@@ -3,6 +3,7 @@ import { z } from "zod";
 import type { NodeAccessConfig } from "../../config/cluster.ts";
 import { absent } from "../../domain/evidence.ts";
 import type { Node } from "../../domain/facts/nodes.ts";
+import { SESSION_LABEL } from "../../domain/facts/traffic.ts";
 import { Failure } from "../../domain/failure.ts";
 import { SECOND } from "../../domain/time.ts";
 import type { SessionOptions } from "../cluster.ts";
@@ -10,7 +11,7 @@ import { ApiFailure } from "../kube/refusal.ts";
 import type { KubeWriter } from "../kube.ts";
 import type { Access } from "../node-shell.ts";
 import { isUnderPressure, kubeletSilenceMs, unfitForPodNetwork, unfitForPods } from "./fitness.ts";
-import { POD_LIFE_SECONDS, podRef, probePod, SESSION_LABEL, sessionLabel } from "./spec.ts";
+import { POD_LIFE_SECONDS, podRef, probePod, sessionLabel } from "./spec.ts";
 import { PODS, untilRunning } from "./start.ts";
 
 /** Each of these can do all that the ones before it can. */

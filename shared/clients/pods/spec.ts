@@ -1,13 +1,12 @@
 import type { NodeAccessConfig } from "../../config/cluster.ts";
-import { PROBE_LABELS } from "../../domain/facts/traffic.ts";
+import { ECHO_PORT, PROBE_LABELS, SESSION_LABEL } from "../../domain/facts/traffic.ts";
 import { digest } from "../../domain/json.ts";
 import type { ObjectRef } from "../../domain/target.ts";
-import { type Access, ECHO_PORT } from "../node-shell.ts";
+import type { Access } from "../node-shell.ts";
 
 /** A pod ends by itself after this long, even if kubemend never comes back for it. */
 export const POD_LIFE_SECONDS = 900;
 export const HOST_MOUNT = "/host";
-export const SESSION_LABEL = "kubemend.io/session";
 
 const NOBODY = 65534;
 const HOST_PATH =

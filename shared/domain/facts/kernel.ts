@@ -67,14 +67,6 @@ export const nicDriver = defineFact({
   describe: ({ node, device }) => `the driver of ${device} on ${node}`,
 });
 
-/** Rules of nftables and iptables that drop this UDP port, or IP-in-IP, and are not known to be idle. */
-export const tunnelDropRules = defineFact({
-  name: "tunnel-drop-rules",
-  args: OnNode.extend({ port: z.number().int().optional() }),
-  value: z.array(z.string()),
-  describe: ({ node }) => `the firewall rules of ${node}`,
-});
-
 /** `absent` when neither NetworkManager nor systemd-networkd manages the device. */
 export const deviceManager = defineFact({
   name: "device-manager",

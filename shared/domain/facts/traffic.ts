@@ -5,6 +5,11 @@ import { IpAddress, Place, placeName } from "./network.ts";
 
 export const PROBE_LABELS = { "app.kubernetes.io/name": "kubemend-probe" };
 
+export const SESSION_LABEL = "kubemend.io/session";
+
+/** Where a `pod-network` pod sends back whatever it gets, by TCP and by UDP, if its image has socat. */
+export const ECHO_PORT = 9751;
+
 export const DnsName = z
   .string()
   .max(253)

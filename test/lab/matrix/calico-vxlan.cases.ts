@@ -1,6 +1,7 @@
 import { startLab } from "../harness/lab.ts";
 import { leftoverThatWorks, revokedToken, tokenCheck } from "../network/cni-faults.ts";
 import { both, fault, harmless, named } from "../network/fault.ts";
+import { firewalld } from "../network/firewall-faults.ts";
 import { addressTwin, forwardingOff, hardened, tunnelForwardingOff } from "../network/host-faults.ts";
 import {
   blockedOneWay,
@@ -119,6 +120,7 @@ export default defineArea({
     "config of a plugin that works": leftoverThatWorks("n3"),
     "legacy FORWARD policy": legacyDropPolicy("n2"),
     "only pings forwarded": onlyPingsForwarded("n1"),
+    firewalld: firewalld("n3", "10250/tcp"),
     "forwarding off and device down": both(forwardingOff("n1"), deviceDrift("n2", "down")),
     "port blocked and revoked token": both(blockedOneWay("n1", "n2"), revokedToken("n3")),
     "VXLAN off and forwarding off": both(vxlanOff, forwardingOff("n3")),

@@ -4,6 +4,7 @@ import { until } from "../harness/process.ts";
 import { arrangeClusterDns, dnsOptions } from "../network/cluster-dns.ts";
 import { fullRange, leakedLeases, leftoverWithoutPlugin } from "../network/cni-faults.ts";
 import { both, harmless, named } from "../network/fault.ts";
+import { forwardPolicy } from "../network/firewall-faults.ts";
 import { bridgeNfOff, clonedTunnelMac, forwardingOff, fullConntrack } from "../network/host-faults.ts";
 import {
   blockedEverywhere,
@@ -22,6 +23,8 @@ import {
   namesResolve,
   noCoreDns,
   resolverLoop,
+  staleUdpEntry,
+  wrongClusterDns,
 } from "../network/service-faults.ts";
 import { networkConfig, restoreTemplate, startWorkloads } from "../network/world.ts";
 import { flannelTunnel, installFlannel } from "../stand-ins/flannel.ts";
@@ -73,6 +76,9 @@ export default defineArea({
     "CoreDNS scaled to zero": noCoreDns,
     "DNS cache hung": hungCache("n2"),
     "DNS loop": resolverLoop,
+    "Docker's FORWARD policy": forwardPolicy("n1", "n2", "n3"),
+    "stale UDP entry": staleUdpEntry("n3"),
+    "clusterDNS misses the cache": wrongClusterDns("n3"),
     "kube-proxy and DNS cache hung": both(hungKubeProxy("n3"), hungCache("n2")),
     "route deleted and CoreDNS hung": both(peerDrift("n3", "n2", "route"), hungCoreDns("n1")),
   }),

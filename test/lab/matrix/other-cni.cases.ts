@@ -36,7 +36,7 @@ export default defineArea({
   cases: named({
     healthy: { causes: [] },
     "narrow path": narrowPath(1300),
-    "route deleted": fault("traffic-broken", {
+    "route deleted": fault("packet-dropped", {
       inject: ({ lab }) => lab.node("n1").sh(`ip route del ${lab.node("n2").podBlock}`),
       heal: ({ lab }) => addRoutes(lab, lab.node("n1")),
     }),

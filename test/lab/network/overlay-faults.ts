@@ -175,15 +175,15 @@ export const strayNic = (node: string) =>
     },
   });
 
-// No playbook knows these two. Each looks like one that would change something.
+// Only a trace explains these two. Each looks like a fault with a repair.
 export const legacyDropPolicy = (node: string) =>
-  fault("traffic-broken", {
+  fault("packet-dropped", {
     inject: ({ lab }) => lab.node(node).sh("iptables-legacy -P FORWARD DROP"),
     heal: ({ lab }) => lab.node(node).sh("iptables-legacy -P FORWARD ACCEPT"),
   });
 
 export const onlyPingsForwarded = (node: string) =>
   fault(
-    "traffic-broken",
+    "packet-dropped",
     onHost(node, "forward", () => "meta l4proto { tcp, udp } drop"),
   );

@@ -1,5 +1,5 @@
 import { rolledOut } from "../harness/daemon-set.ts";
-import { echoPort } from "../harness/pods.ts";
+import { echoPort, startPod } from "../harness/pods.ts";
 import { until } from "../harness/process.ts";
 import { cacheAddress, corefilePath } from "./cluster-dns.ts";
 import { fault } from "./fault.ts";
@@ -112,3 +112,45 @@ export const resolverLoop = fault("dns-loop", {
     await dns.settled();
   },
 });
+
+/** A client keeps one source port, and its entry leads to an address that no pod has any more. */
+export function staleUdpEntry(node: string) {
+  const serviceOf = (lab) => lab.serviceCidr.replace("0/24", "10");
+  const flow = (lab) => `-p udp -d ${serviceOf(lab)} --sport 5353`;
+  async function works({ lab, podOn }) {
+    const query = ["-b", "0.0.0.0#5353", "+tries=1", "+time=1", `@${serviceOf(lab)}`, "example.com"];
+    return (await podOn(node).attempt(["dig", ...query])).code === 0;
+  }
+  let asking: NodeJS.Timeout;
+  return fault("stale-conntrack", {
+    ends: "repaired",
+    works,
+    async inject(world) {
+      const host = world.lab.node(node);
+      const rule = `PREROUTING ${flow(world.lab)} -j DNAT --to ${world.lab.node("n1").podBlock.replace("0/26", "60")}`;
+      await host.sh(`iptables -t nat -I ${rule}`);
+      await works(world);
+      await host.sh(`iptables -t nat -D ${rule}`);
+      asking = setInterval(() => works(world), 5000);
+    },
+    async heal({ lab }) {
+      clearInterval(asking);
+      await lab.node(node).sh(`conntrack -D ${flow(lab)} || true`);
+    },
+  });
+}
+
+/** The last digit of the address is one off. */
+export function wrongClusterDns(node: string) {
+  async function endWith({ lab }, digits: string) {
+    const host = lab.node(node);
+    await host.sh(`sed -i '/^clusterDNS:/{n;s/\\.1[01]$/.${digits}/}' /var/lib/kubelet/config.yaml`);
+    await host.systemctl("restart", "kubelet");
+    await (await startPod(lab, node, { name: `resolver-${digits}`, labels: { app: "idle" } })).delete();
+  }
+  return {
+    causes: ["wrong-cluster-dns"],
+    inject: (world) => endWith(world, "11"),
+    heal: (world) => endWith(world, "10"),
+  };
+}

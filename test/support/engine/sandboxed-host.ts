@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 
-const MOVED = /\/(proc\/sys|var\/lib\/kubemend|etc\/(cni|NetworkManager|systemd))\b/g;
+const MOVED = /\/(proc\/sys|proc\/kallsyms|var\/lib\/kubemend|etc\/(cni|NetworkManager|systemd))\b/g;
 
 const PROGRAMS = {
   // It fails for a file that the test has named.
@@ -14,6 +14,21 @@ const PROGRAMS = {
   ethtool: `if [ "$1" = -k ]; then echo "tx-checksum-ip-generic: $(cat "$ROOT/offload")"; else echo "$4" > "$ROOT/offload"; fi`,
   modprobe: `mkdir -p "$ROOT/proc/sys/net/bridge" && echo 0 > "$ROOT/proc/sys/net/bridge/bridge-nf-call-iptables"`,
   nmcli: `[ ! -e "$ROOT/bin/refuse-reload" ]`,
+  // A line for each setting. A source is in one zone only.
+  "firewall-cmd": `state=runtime
+[ "$1" != --permanent ] || { state=permanent; shift; }
+file=$ROOT/$state
+case $1 in --get-zone-of-*) grep -qF " \${1#--get-zone-of-}" "$file"; exit ;; esac
+line="\${1#--zone=} \${2#--*-}"
+case $2 in
+  --query-*) grep -qxF "$line" "$file" && echo yes || { echo no; exit 1; } ;;
+  --add-*) [ ! -e "$ROOT/bin/refuse-$state" ] && { grep -qxF "$line" "$file" || echo "$line" >> "$file"; } ;;
+  --remove-*) grep -qxF "$line" "$file" && { left=$(grep -vxF "$line" "$file"); echo "$left" > "$file"; } ;;
+esac`,
+  conntrack: `[ "$1" = -D ] || exec cat "$ROOT/conntrack"
+entry=" dst=$7 sport=[0-9]* dport=$9 .*src=\${11} "
+grep -q "$entry" "$ROOT/conntrack" || { echo "conntrack v1.4.7 (conntrack-tools): 0 flow entries have been deleted." >&2; exit 1; }
+sed -i "/$entry/d" "$ROOT/conntrack"`,
   journalctl: `: > "$ROOT/journal"`,
   systemctl: `. "$ROOT/unit"
 case $1 in

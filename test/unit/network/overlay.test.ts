@@ -1,11 +1,6 @@
 import { expect, test } from "vitest";
 import { bgpSessions } from "../../../shared/domain/facts/cni-state.ts";
-import {
-  checksumOffload,
-  deviceManager,
-  nicDriver,
-  tunnelDropRules,
-} from "../../../shared/domain/facts/kernel.ts";
+import { checksumOffload, deviceManager, nicDriver } from "../../../shared/domain/facts/kernel.ts";
 import { networkPolicies } from "../../../shared/domain/facts/services.ts";
 import {
   checksumErrors,
@@ -115,11 +110,6 @@ test("mtu-too-large sets what the path carries, less the tunnel's header, and un
 lookAlikes("tunnel-blocked", [
   ["packets leave and never arrive", {}, "escalate"],
   ["other traffic hides the counters", burst({ arrived: 4000 }), "unsure"],
-  [
-    "it does, and a rule drops the port",
-    mix(burst({ arrived: 4000 }), reads(tunnelDropRules, ["udp dport 4789 drop"])),
-    "escalate",
-  ],
   ["the tunnel addresses answer", burst({ answered: 50, arrived: 50 }), "healthy"],
   ["nothing enters the tunnel", burst({ left: 0 }), "healthy"],
   ["the nodes do not reach each other", drops(() => true), "healthy"],

@@ -3,7 +3,7 @@ import { printed } from "../../../functions/demo/simulation/commands.ts";
 import { putHostFiles } from "../../../functions/demo/simulation/install.ts";
 import { exitCodeFor } from "../../../functions/terminal/exit.ts";
 import { failed } from "../../../shared/domain/evidence.ts";
-import { networkSysctls, tunnelDropRules } from "../../../shared/domain/facts/kernel.ts";
+import { networkSysctls } from "../../../shared/domain/facts/kernel.ts";
 import { addressesWithoutRules, proxyHealth } from "../../../shared/domain/facts/services.ts";
 import { addressClaimants } from "../../../shared/domain/facts/traffic.ts";
 import { playbooksWith } from "../../../shared/domain/ruled-out.ts";
@@ -160,9 +160,9 @@ test("k3s with kube-proxy disabled runs none", async () => {
   expect(playbooksWith("not-applicable", findings)).toContain("kube-proxy-down");
 });
 
-test("rules that could not be read are not said to be absent", async () => {
-  const { finding } = await benchOf(networkFaults["tunnel-blocked"], cannotRead(tunnelDropRules)).diagnose();
-  expect(finding.instructions.join()).toContain("could not be read");
+test("without a trace, the nodes' own rules are not ruled out", async () => {
+  const { finding } = await benchOf(networkFaults["tunnel-blocked"]).diagnose();
+  expect(finding.instructions.join()).toContain("look at the nodes' firewalls");
 });
 
 /** As Felix makes it in eBPF mode: with no VNI, parent or address, and no entries for the peers. */

@@ -10,7 +10,9 @@ import { all, type Inquiry, need, readList } from "../../../../shared/domain/inq
 import { setChecksumOffload } from "../../../../shared/domain/steps/host-network.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { DAY } from "../../../../shared/domain/time.ts";
+import type { Trace } from "../../../../shared/domain/trace.ts";
 import { findCni } from "../../cni/index.ts";
+import { avoiding, chooseFlows, sceneOf, traceAll } from "../../lib/explain/flows.ts";
 import { nicHolding, tunnelTowards } from "../../lib/links.ts";
 import { ABOVE_THE_OVERLAY } from "../../lib/network/drift.ts";
 import { nodePaths } from "../../lib/network/node-paths.ts";
@@ -39,6 +41,8 @@ const Detail = z.object({
   pairs: z.array(z.tuple([z.string(), z.string()])),
   /** The tunnel was found by its kind, as no route names it. */
   indirect: z.boolean().optional(),
+  /** No bad checksum was counted, and only the NIC's driver points to it. */
+  uncounted: z.boolean().optional(),
 });
 type Detail = z.infer<typeof Detail>;
 
@@ -117,6 +121,9 @@ const distinct = (senders: Sender[]): Sender[] => [
   ...new Map(senders.map(({ node, device }) => [node, { node, device }])).values(),
 ];
 
+/** A hypervisor drops a bad packet between the nodes, and conntrack calls one invalid. */
+const hasOtherCause = ({ drop }: Trace) => Boolean(drop?.rule && !/invalid/i.test(drop.rule));
+
 const verify = ({ detail }: Fault<Detail>) => pairsConnect(detail.pairs);
 
 export const checksumOffload = defineFault({
@@ -177,10 +184,23 @@ export const checksumOffload = defineFault({
       ],
       detail: {
         ...(candidates.some(({ indirect }) => indirect) && { indirect: true }),
+        ...(counted.length === 0 && { uncounted: true }),
         senders: senders.toSorted((a, b) => a.node.localeCompare(b.node)),
         pairs: pairs.filter(({ ends }) => ends.some((node) => names.includes(node))).map(({ ends }) => ends),
       },
     });
+  },
+  // Without a counted error, a rule that lets only pings pass looks the same.
+  *lookCloser(open, input, explained) {
+    const isGuess = open.every((one) => one.verdict !== "fault" || one.detail.uncounted);
+    const scene = isGuess ? yield* sceneOf(input) : undefined;
+    if (!scene) return open;
+    const pairs = pairsOf({ results: scene.survey.results.filter(avoiding(explained)) }).filter(
+      onlyPingsPass,
+    );
+    const traces = yield* traceAll(chooseFlows(pairs.flatMap(({ results }) => results)), scene);
+    if (traces.length === 0 || !traces.every(({ trace }) => hasOtherCause(trace))) return open;
+    return [healthy("A trace shows what else drops TCP and UDP", { about: endsOf(pairs) })];
   },
   plan: ({ detail }) => ({
     steps: detail.senders.map((sender) => setChecksumOffload({ ...sender, on: false })),

@@ -1,5 +1,4 @@
-import { z } from "zod";
-import { Advice, code } from "../../../../shared/domain/advice.ts";
+import { type Advice, code } from "../../../../shared/domain/advice.ts";
 import { isWindows, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import { networkPolicies } from "../../../../shared/domain/facts/services.ts";
 import {
@@ -15,6 +14,17 @@ import { familyOf } from "../../../../shared/domain/ipv4.ts";
 import { type DiagnosisInput, unsureFor } from "../../../../shared/domain/playbook.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { unsureOfPolicy } from "../../lib/control.ts";
+import { avoiding, chooseFlows, sceneOf, traceAll } from "../../lib/explain/flows.ts";
+import { sealedNodes, seenFromOutside } from "../../lib/explain/kubelet-port.ts";
+import { byDesign, policyAgainstDns, stoppedProbes } from "../../lib/explain/policies.ts";
+import {
+  faultsOf,
+  TRACED_CAUSES,
+  TracedDetail,
+  tracedPlan,
+  tracedProof,
+  unnamed,
+} from "../../lib/explain/verdicts.ts";
 import { cannotLook, NEEDS_TRAFFIC } from "../../lib/gaps.ts";
 import { nodePaths } from "../../lib/network/node-paths.ts";
 import { blamed, describePairs, isBroken, isDead, pairsOf } from "../../lib/network/pairs.ts";
@@ -23,9 +33,6 @@ import { nameOf, subjectFor } from "../../lib/nodes.ts";
 import { readingAfter } from "../../lib/readings.ts";
 import { allFail, asPaths, isBetweenPods, labelOf, send, type TrafficResult } from "../../lib/traffic.ts";
 import { defineFault } from "../define-fault.ts";
-
-const Detail = z.object({ hints: Advice });
-type Detail = z.infer<typeof Detail>;
 
 /** A Service whose endpoint is out of reach too says nothing about Services. A policy may well intend that. */
 function withoutInconclusive(results: TrafficResult[]): { results: TrafficResult[]; unchecked: string[] } {
@@ -115,7 +122,7 @@ function* brokenTraffic(
   found: Survey,
   results: TrafficResult[],
   warnings: string[],
-): Inquiry<Verdict<Detail>> {
+): Inquiry<Verdict<TracedDetail>> {
   const pairs = pairsOf({ results }).filter(isBroken);
   const failing = results.filter(({ works }) => !works);
   const [between, policies] = yield* all([
@@ -126,7 +133,7 @@ function* brokenTraffic(
   const about = pairs.length > 0 ? blamed(pairs) : senders;
   const kinds = [
     ...new Set(failing.filter((result) => isBetweenPods(result) === pairs.length > 0).map(labelOf)),
-  ];
+  ].map((kind) => kind.replace("DNS cache UDP", "DNS to the pods' own resolver"));
   const families = (some: TrafficResult[]) => [
     ...new Set(some.filter(isBetweenPods).map(({ check }) => familyOf(check.address))),
   ];
@@ -186,6 +193,61 @@ function* windowsNodes({ targets }: DiagnosisInput): Inquiry<{ doubts: NoFault[]
   };
 }
 
+/** Traces what fails. A verdict stays as it was for the nodes on which no trace names anything. */
+function* lookCloser(
+  open: Verdict<TracedDetail>[],
+  input: DiagnosisInput,
+  explained: string[],
+): Inquiry<Verdict<TracedDetail>[]> {
+  const scene = yield* sceneOf(input);
+  if (!scene) return open;
+  const { stopped, everyResult } = scene.survey;
+  const results = yield* confirmed(withoutInconclusive(everyResult).results);
+  const hasNoDns = stopped.dns || results.some(({ path, works }) => path.startsWith("DNS") && !works);
+  const policy = hasNoDns ? yield* policyAgainstDns(scene) : undefined;
+  if (policy) return [policy, ...open.filter(({ verdict }) => verdict !== "fault")];
+
+  const sealed = yield* sealedNodes(scene, explained);
+  const hidden = sealed.map(({ node }) => nameOf(node));
+  // A Service may fail only because its endpoint is on such a node.
+  const rest = results
+    .filter(avoiding([...explained, ...hidden]))
+    .filter((one) => hidden.length === 0 || isBetweenPods(one));
+  const probes = stopped.pods ? yield* stoppedProbes(scene) : { intended: [], flows: chooseFlows(rest) };
+  const traces = yield* traceAll(
+    [...sealed.flatMap(({ flows }) => flows), ...probes.flows.filter(avoiding(explained))],
+    scene,
+  );
+  const faults = yield* faultsOf(input, scene, traces);
+  const isNamed = ({ node }: (typeof sealed)[number]) =>
+    traces.some(({ to, path, trace }) => to === nameOf(node) && path === "node TCP" && trace.drop);
+  const unseen = yield* all(sealed.filter((one) => !isNamed(one)).map((one) => seenFromOutside(one, traces)));
+  const denied = traces.flatMap(({ suspect, trace: { drop } }) =>
+    drop?.mechanism === "policy" ? byDesign(drop.summary, [suspect]) : [],
+  );
+
+  const named = [...faults, ...unseen];
+  const covered = [...explained, ...[...named, ...denied].flatMap(({ about = [] }) => about)];
+  const { notes, evidence, advice } = unnamed(traces.filter(({ trace }) => !trace.drop));
+  const left = open.flatMap((verdict): Verdict<TracedDetail> | [] => {
+    if (verdict.about?.every((node) => covered.includes(node))) return [];
+    if (verdict.verdict !== "fault") return verdict;
+    if (hidden.length > 0 && rest.every(({ works }) => works)) return [];
+    return { ...verdict, ...notes, evidence, detail: { hints: [...advice, ...verdict.detail.hints] } };
+  });
+  const warnings = open
+    .flatMap((verdict) => verdict.warnings ?? [])
+    .filter((text) => text.startsWith("Not checked"));
+  const untested = denied.map(({ about = [] }) =>
+    unsure(
+      `A policy stops some of the probes of ${listOf(about)}`,
+      "Admit the probe pods, and diagnose again.",
+      { about },
+    ),
+  );
+  return [...named.map((one) => ({ ...one, warnings })), ...left, ...probes.intended, ...denied, ...untested];
+}
+
 /** The catch-all. Every cause of broken traffic explains it, so it leads only when none of them is found. */
 export const paths = defineFault({
   name: "paths",
@@ -194,9 +256,15 @@ export const paths = defineFault({
   alerts: ["TargetDown", "DnsCacheCannotReachUpstream"],
   causes: {
     "traffic-broken": { title: "Traffic fails, and no known cause fits", risk: "escalate" },
+    ...TRACED_CAUSES,
+    "kubelet-port-blocked": {
+      title: "A firewall closes a kubelet's port, and hides its node",
+      risk: "escalate",
+    },
+    "policy-stops-dns": { title: "A network policy stops the cluster's DNS", risk: "escalate" },
   },
   layer: "symptom",
-  detail: Detail,
+  detail: TracedDetail,
   *diagnose(input) {
     const [found, windows] = yield* all([survey(input), windowsNodes(input)]);
     const { results: first, unchecked } = withoutInconclusive(found.everyResult);
@@ -223,10 +291,17 @@ export const paths = defineFault({
     if (results.every(({ works }) => works)) return [...lacks, workingTraffic(results, warnings)];
     return [yield* brokenTraffic(input, found, results, warnings), ...lacks];
   },
-  plan: ({ detail }) => ({
-    instructions: ["No known cause fits the evidence, so nothing was changed.", ...detail.hints],
-    permanentFix: [
-      "Once the cause is known, describe it in a runbook of your own, so that it is recognised next time.",
-    ],
-  }),
+  lookCloser,
+  plan({ cause, detail }) {
+    if (cause === "policy-stops-dns")
+      return { instructions: detail.hints, permanentFix: ["Make the change where the policy comes from."] };
+    if (cause !== "traffic-broken") return tracedPlan(detail);
+    return {
+      instructions: ["No known cause fits the evidence, so nothing was changed.", ...detail.hints],
+      permanentFix: [
+        "Once the cause is known, describe it in a runbook of your own, so that it is recognised next time.",
+      ],
+    };
+  },
+  verify: ({ detail }) => tracedProof(detail),
 });

@@ -1,14 +1,31 @@
 import { z } from "zod";
-import { tunnelDropRules } from "../../../../shared/domain/facts/kernel.ts";
 import { isFlowBased, type Link, links } from "../../../../shared/domain/facts/network.ts";
 import { addressOf } from "../../../../shared/domain/facts/nodes.ts";
 import { ping, tunnelBurst } from "../../../../shared/domain/facts/traffic.ts";
-import { fault, healthy, unsure } from "../../../../shared/domain/finding.ts";
-import { all, type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
+import { type Fault, fault, healthy, unsure } from "../../../../shared/domain/finding.ts";
+import { all, type Inquiry, need } from "../../../../shared/domain/inquiry.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
+import { avoiding, chooseFlows, sceneOf, traceAll } from "../../lib/explain/flows.ts";
+import {
+  faultsOf,
+  TRACED_CAUSES,
+  TracedDetail,
+  tracedPlan,
+  tracedProof,
+  unnamed,
+} from "../../lib/explain/verdicts.ts";
 import { ABOVE_THE_OVERLAY } from "../../lib/network/drift.ts";
 import { nodePaths } from "../../lib/network/node-paths.ts";
-import { blamed, describePairs, directionsOf, endsOf, type Pair, scopeOf } from "../../lib/network/pairs.ts";
+import {
+  blamed,
+  describePairs,
+  directionsOf,
+  endsOf,
+  isDead,
+  type Pair,
+  pairsOf,
+  scopeOf,
+} from "../../lib/network/pairs.ts";
 import {
   type DeadTunnels,
   deadTunnels,
@@ -24,9 +41,10 @@ const Detail = z.object({
   port: z.number(),
   where: z.string(),
   filtering: z.array(z.string()),
-  /** The nodes whose rules could not be read. */
-  unread: z.array(z.string()).default([]),
+  /** Set if a trace has shown what drops it. */
+  traced: TracedDetail.optional(),
 });
+type Detail = z.infer<typeof Detail>;
 
 /** Both ends match the records, and the records do not send two nodes' traffic to one MAC. */
 function* isSound(pair: Pair, tunnels: DeadTunnels): Inquiry<boolean> {
@@ -69,6 +87,20 @@ function* burst(from: string, to: string, tunnels: DeadTunnels) {
   return { from, to, device, ...counted, unanswered, lost: unanswered && left >= sent && arrived < sent / 2 };
 }
 
+/** What is dropped inside the tunnel, or by firewalld, keeps the cause that the trace gives it. */
+function withOwnCause({ detail: traced, ...found }: Fault<TracedDetail>, pairs: Pair[]): Fault<Detail> {
+  const { packet, node } = found.trace?.drop ?? {};
+  const detail = {
+    port: packet?.port ?? 0,
+    where: describePairs(pairs),
+    filtering: node ? [node] : [],
+    traced,
+  };
+  if (found.cause !== "packet-dropped" || !packet?.tunnel) return { ...found, detail };
+  const summary = `UDP ${packet.port}, the tunnel's port, is blocked. ${found.summary}`;
+  return { ...found, cause: "tunnel-blocked", summary, detail };
+}
+
 /** IP-in-IP is left to calico-ipip, which can tell a filter that traffic opens from one that stays shut. */
 export const tunnelBlocked = defineFault({
   name: "tunnel-blocked",
@@ -76,6 +108,7 @@ export const tunnelBlocked = defineFault({
   page: "network",
   alerts: ["TargetDown", "DnsCacheCannotReachUpstream"],
   risk: "escalate",
+  causes: TRACED_CAUSES,
   layer: "overlay",
   explains: ABOVE_THE_OVERLAY,
   detail: Detail,
@@ -116,13 +149,6 @@ export const tunnelBlocked = defineFault({
     const port = info_data?.port;
     if (!port)
       return unsure(`${device} on ${first} shows no port`, "Look at: ip -d link show type vxlan", { about });
-    const rules = yield* all(
-      endsOf(silent).map(function* (node) {
-        const found = yield* orElse(need(tunnelDropRules({ node, port })), () => undefined);
-        return { node, found: found ?? [], read: found !== undefined };
-      }),
-    );
-    const filtering = rules.filter(({ found }) => found.length > 0);
     const counted = bursts.filter(({ from, to }) =>
       silent.some(({ ends }) => ends.includes(from) && ends.includes(to)),
     );
@@ -136,37 +162,49 @@ export const tunnelBlocked = defineFault({
           ({ from, to, sent, left, arrived }) =>
             `${from} → ${to}: of ${sent} pings, ${device} counted ${left} packets out and ${arrived} in, and none was answered.`,
         ),
-        ...filtering.flatMap(({ node, found }) => found.map((rule) => `A rule on ${node}: ${rule}`)),
       ],
     };
-    if (lost.length === 0 && filtering.length === 0) {
+    if (lost.length === 0) {
       const summary = `UDP ${port} may be blocked (${describePairs(silent)}), but the counters do not show whether packets arrive`;
       const remedy = `While a pod on one node pings a pod on the other, run on both nodes: tcpdump -ni any udp port ${port}`;
       return unsure(summary, remedy, { ...notes, cause: "tunnel-blocked" });
     }
-    const where = lost.length > 0 ? listOf(lost, 6) : describePairs(silent);
+    const where = listOf(lost, 6);
     return fault("tunnel-blocked", {
       ...notes,
       subject,
       summary: `UDP ${port}, the ${kind === "geneve" ? "Geneve" : "VXLAN"} port, is blocked: ${where}`,
-      detail: {
-        port,
-        where,
-        filtering: filtering.map(({ node }) => node),
-        unread: rules.flatMap(({ node, read }) => (read ? [] : node)),
-      },
+      detail: { port, where, filtering: [] },
     });
   },
-  plan: ({ detail: { port, where, filtering, unread } }, { distribution }) => ({
-    instructions: [
-      `Allow UDP ${port} between all nodes, in both directions. It is dropped: ${where}.`,
-      filtering.length > 0
-        ? `A rule on ${listOf(filtering)} matches it.`
-        : unread.length > 0
-          ? `The rules of ${listOf(unread)} could not be read. Look there, and at the security groups.`
-          : "No rule on the nodes names the port, so look at the security groups or the NSX distributed firewall.",
-      ...distribution.openPort(port, "udp"),
-    ],
-    permanentFix: [`Allow UDP ${port} in the node image and in the security group.`],
-  }),
+  *lookCloser(open, input, explained) {
+    const scene = yield* sceneOf(input);
+    if (!scene) return open;
+    const about = open.flatMap((verdict) => verdict.about ?? []);
+    const results = scene.survey.results.filter(avoiding(explained));
+    const pairs = pairsOf({ results }).filter(
+      (pair) => isDead(pair) && pair.ends.some((end) => about.includes(end)),
+    );
+    const traces = yield* traceAll(chooseFlows(pairs.flatMap((pair) => pair.results)), scene);
+    const faults = yield* faultsOf(input, scene, traces);
+    if (faults.length > 0) return faults.map((found) => withOwnCause(found, pairs));
+    const { notes, evidence } = unnamed(traces);
+    return open.map((verdict) => ({
+      ...verdict,
+      ...notes,
+      evidence: [...(verdict.evidence ?? []), ...evidence],
+    }));
+  },
+  plan({ detail: { port, where, traced } }, { distribution }) {
+    if (traced) return tracedPlan(traced);
+    return {
+      instructions: [
+        `Allow UDP ${port} between all nodes, in both directions. It is dropped: ${where}.`,
+        "No trace has shown where, so look at the nodes' firewalls, the security groups and the NSX distributed firewall.",
+        ...distribution.openPort(port, "udp"),
+      ],
+      permanentFix: [`Allow UDP ${port} in the node image and in the security group.`],
+    };
+  },
+  verify: ({ detail }) => tracedProof(detail.traced),
 });

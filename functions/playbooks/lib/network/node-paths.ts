@@ -7,7 +7,7 @@ import { nameOf } from "../nodes.ts";
 import { type Attempt, send, type TrafficResult } from "../traffic.ts";
 import type { Survey } from "./survey.ts";
 
-const KUBELET_PORT = 10_250;
+export const KUBELET_PORT = 10_250;
 
 function* pathsFrom(node: Node, peers: readonly Node[], family: Family): Inquiry<TrafficResult[]> {
   const nic = yield* nicHolding(nameOf(node), addressPreferring(node, family));

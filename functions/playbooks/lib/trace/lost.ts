@@ -197,10 +197,15 @@ function notUnwrapped(journey: Journey, leg: Leg, { place }: Stop, last: Passage
   );
 }
 
-function leftCluster({ flow, sent }: Journey, { direction }: Leg, place: Place, { packet }: Passage): Loss {
+function leftCluster(
+  { flow, sent }: Journey,
+  { direction }: Leg,
+  place: Place,
+  { packet, outer }: Passage,
+): Loss {
   const left = `The ${direction} left ${place.node} by ${packet.oif} for ${packet.destination}`;
   const backend = flow.backends.find(({ address }) => address === packet.destination);
-  if (backend?.node || direction === "reply" || isTunnel(deviceOf(place, packet.oif)))
+  if (backend?.node || outer || direction === "reply" || isTunnel(deviceOf(place, packet.oif)))
     return unseen(`${left}, and its far end was not watched.`);
   if (flow.protocol === "udp" && !flow.query && sent.outcome === "silent")
     return unseen(

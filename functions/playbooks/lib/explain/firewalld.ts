@@ -1,0 +1,174 @@
+import { z } from "zod";
+import { code } from "../../../../shared/domain/advice.ts";
+import { firewalldState, type Opening, optionOf, STATES } from "../../../../shared/domain/facts/firewalld.ts";
+import { addressOf, nodes } from "../../../../shared/domain/facts/nodes.ts";
+import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { familyOf, isWithin, networkOf } from "../../../../shared/domain/ipv4.ts";
+import type { Proof } from "../../../../shared/domain/proof.ts";
+import { openFirewalld } from "../../../../shared/domain/steps/firewalld.ts";
+import { listOf, shellWord } from "../../../../shared/domain/text.ts";
+import type { Drop } from "../../../../shared/domain/trace.ts";
+import { findCni } from "../../cni/index.ts";
+import { nicHolding } from "../links.ts";
+import { cannotMeasure, judgeTraffic } from "../network/proofs.ts";
+import { findServices } from "../network/service-paths.ts";
+import { surveyOf } from "../network/survey.ts";
+import { podRanges } from "../pod-ranges.ts";
+import type { Remediation } from "../remediation.ts";
+import { isBetweenPods } from "../traffic.ts";
+import { type Failing, type Scene, type Traced, traceAll } from "./flows.ts";
+
+export const FirewalldRepair = z.object({
+  steps: z.array(openFirewalld.input).min(1),
+  /** The other ends of the flows that failed, and their kinds. */
+  peers: z.array(z.string()),
+  paths: z.array(z.string()),
+});
+type FirewalldRepair = z.infer<typeof FirewalldRepair>;
+
+const MOST_RANGES = 16;
+
+/** What a zone stops by default. A rule that someone wrote to deny is not kubemend's to overrule. */
+export const isClosedZone = (drop: Drop | null): drop is Drop & { node: string } =>
+  Boolean(drop?.closedZone && drop.packet && drop.node && !drop.pod);
+
+const dropsOf = ({ trace }: Traced) => [trace.drop, ...trace.behind].filter(isClosedZone);
+
+/** A packet that its sender's node stops says nothing of the way in. A peer's own packet is not forwarded, and gets there. */
+function wayIn(node: string, traces: Traced[], { survey }: Scene): Failing[] {
+  const isSeen = traces.flatMap(dropsOf).some((drop) => drop.node === node && drop.packet?.tunnel);
+  const flow = traces.find(({ from, to, path }) => path.startsWith("pod ") && [from, to].includes(node));
+  const address = survey.pods.get(node)?.address;
+  if (isSeen || !flow || !address) return [];
+  const from = flow.from === node ? flow.to : flow.from;
+  return [{ from, to: node, suspect: node, path: "node TCP", check: { kind: "tcp", address, bytes: 1 } }];
+}
+
+/** Every closed zone on the way of these flows, on the nodes where one has stopped them. */
+export function* closedZones(traces: Traced[], scene: Scene): Inquiry<(Drop & { node: string })[]> {
+  const drops = traces.flatMap(dropsOf);
+  const names = [...new Set(drops.map(({ node }) => node))];
+  const inbound = yield* traceAll(
+    names.flatMap((node) => wayIn(node, traces, scene)),
+    scene,
+  );
+  const more = inbound.flatMap((one) =>
+    dropsOf(one).filter(({ node, packet }) => node === one.to && packet?.tunnel),
+  );
+  return [...drops, ...more];
+}
+
+/** The node's own subnet, if all the nodes are in it. Otherwise kubemend cannot tell where a node may be. */
+function* nodeSubnet(node: string, { source, destination, tunnel }: NonNullable<Drop["packet"]>) {
+  const nic = yield* nicHolding(node, destination);
+  const cluster = yield* readList(nodes());
+  // The API server calls kubelets, and may run on no node.
+  const servers = tunnel ? [] : ((yield* findServices(cluster)).api?.endpoints ?? []);
+  const others = [
+    ...cluster.flatMap((one) => addressOf(one, familyOf(source)) ?? []),
+    ...servers.map(({ address }) => address),
+  ];
+  const subnet = nic && networkOf(nic.cidr);
+  return subnet && [source, ...others].every((address) => isWithin(address, subnet)) ? subnet : undefined;
+}
+
+/** Undefined if it cannot be told what would admit the packet, and little else. */
+function* openingsFor({ node, packet, closedZone }: Drop & { node: string }): Inquiry<Opening[] | undefined> {
+  if (!packet || !closedZone) return undefined;
+  const { protocol, port, source } = packet;
+  const [known, cluster] = yield* all([podRanges(yield* findCni()), readList(nodes())]);
+  const ranges = known.filter((range) => familyOf(range) === familyOf(source));
+  const isFromPod = ranges.some((range) => isWithin(source, range));
+  const holdsNodes = cluster.some((one) =>
+    ranges.some((range) => isWithin(addressOf(one, familyOf(source)) ?? "", range)),
+  );
+  if (isFromPod && (holdsNodes || ranges.length > MOST_RANGES)) return undefined;
+  if (closedZone.hook === "forward")
+    return isFromPod ? ranges.map((range) => ({ zone: "trusted", source: range })) : undefined;
+  const zone = closedZone.name;
+  if (!zone || (protocol !== "tcp" && protocol !== "udp")) return undefined;
+  const sources = isFromPod ? ranges : [yield* nodeSubnet(node, packet)];
+  return sources.map((range) => ({
+    zone,
+    port: { number: port, protocol },
+    ...(range && { source: range }),
+  }));
+}
+
+function* stepOn(node: string, drops: (Drop & { node: string })[]) {
+  const wanted = yield* all(drops.filter((drop) => drop.node === node).map(openingsFor));
+  if (wanted.includes(undefined)) return undefined;
+  const byOption = new Map(
+    wanted.flatMap((some) => some ?? []).map((one) => [`${one.zone} ${optionOf(one)}`, one]),
+  );
+  const openings = [...byOption].sort(([a], [b]) => a.localeCompare(b)).map(([, opening]) => opening);
+  const found = yield* need(firewalldState({ node, openings }));
+  // A range that is bound to another zone was put there by someone.
+  if (found.some((one) => STATES.some((state) => one[state] === "elsewhere"))) return undefined;
+  const changes = openings
+    .map((opening, index) => ({ opening, states: STATES.filter((state) => found[index]?.[state] === "no") }))
+    .filter(({ states }) => states.length > 0);
+  return changes.some(({ states }) => states.includes("runtime")) ? { node, changes } : undefined;
+}
+
+/** The repair, or why there is none. */
+export function* repairOf(
+  drops: (Drop & { node: string })[],
+  traces: Traced[],
+): Inquiry<FirewalldRepair | string> {
+  const names = [...new Set(drops.map(({ node }) => node))].sort();
+  const steps = yield* orElse(all(names.map((node) => stepOn(node, drops))), (lack) => lack);
+  if ("reason" in steps) return `kubemend cannot make this change. ${steps.reason}.`;
+  if (steps.includes(undefined))
+    return "kubemend cannot tell which change would admit just this traffic, so it makes none.";
+  const ends = traces.flatMap(({ from, to, path }) => (/^(pod|node) /.test(path) ? [from, to] : from));
+  return {
+    steps: steps.flatMap((step) => step ?? []),
+    peers: [...new Set(ends)].filter((node) => !names.includes(node)).sort(),
+    paths: [...new Set(traces.map(({ path }) => path))].sort(),
+  };
+}
+
+export const commandsFor = (openings: { opening: Opening; states: readonly string[] }[]) =>
+  code(
+    ...openings.flatMap(({ opening, states }) =>
+      states.map(
+        (state) =>
+          `firewall-cmd ${state === "permanent" ? "--permanent " : ""}${opening.zone && `--zone=${opening.zone} `}${shellWord(`--add-${optionOf(opening)}`)}`,
+      ),
+    ),
+  );
+
+export function firewalldPlan({ steps }: FirewalldRepair): Omit<Remediation, "permanentFix"> {
+  const openings = steps.flatMap(({ changes }) => changes.map(({ opening }) => opening));
+  return {
+    steps: steps.map(openFirewalld),
+    instructions: steps.flatMap(({ node, changes }) => [`On ${node}:`, commandsFor(changes)]),
+    cautions: [
+      ...(openings.some(({ port }) => !port)
+        ? [
+            "A trusted range is forwarded, and also reaches every port of the node, as it does without firewalld.",
+          ]
+        : []),
+      ...(openings.some(({ source }) => !source)
+        ? ["The nodes share no subnet, so a port is opened to all that reach its zone."]
+        : []),
+      "Nodes that were not examined may need the same.",
+    ],
+  };
+}
+
+/** A command in a probe pod comes by the kubelet's port, so sending from a node proves that port too. */
+export function* firewalldProof({ steps, peers, paths }: FirewalldRepair): Inquiry<Proof> {
+  const names = steps.map(({ node }) => node);
+  const services = paths.some((path) => /^(Service|DNS)/.test(path));
+  const found = yield* surveyOf([...names, ...peers], { services });
+  const results = found.everyResult.filter((result) =>
+    isBetweenPods(result)
+      ? names.includes(result.from) || names.includes(result.to)
+      : paths.includes(result.path),
+  );
+  const isBlind = found.lacks.size > 0 || found.stopped.pods || found.stopped.dns;
+  if (results.length === 0 || (isBlind && results.every(({ works }) => works))) return cannotMeasure(found);
+  return judgeTraffic(results, `The pods' traffic passes firewalld on ${listOf(names)}, both ways`);
+}
