@@ -1,13 +1,17 @@
+import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startWatching } from "../../shared/clients/commands/trace-watch.ts";
-import { kubemend, probePods, serve, writes } from "./harness/kubemend.ts";
+import { executable, kubemend, probePods, serve, writes } from "./harness/kubemend.ts";
 import { startLab } from "./harness/lab.ts";
 import { echoes, echoPort, startPod } from "./harness/pods.ts";
-import { until } from "./harness/process.ts";
+import { daemon, flags, until } from "./harness/process.ts";
+import { sandbox } from "./harness/sandbox.ts";
 import { installCalico } from "./stand-ins/calico/install.ts";
 import { enforcePolicies, networkPolicy } from "./stand-ins/policy/enforce.ts";
 import { startNamespaces } from "./trace/namespaces.ts";
 import { DECOYS, OBSTACLES } from "./trace/obstacles.ts";
+
+const UNTIL_SENDING = "until pgrep -f 'kubemend-send-flow[s]'; do sleep 0.05; done";
 
 const whereOf = ({ node, direction, mechanism, owner }) => `${node} ${direction} ${mechanism} ${owner}`;
 
@@ -19,23 +23,15 @@ describe("in bare namespaces", () => {
     return net;
   }
 
-  test.concurrent("rules that nobody removes end by themselves, and at once with their process", async (context) => {
+  test.concurrent("its rules end at once with their process", async (context) => {
     const net = await withDecoys(context);
     const marking = { id: "abc", protocol: "tcp", six: false, ports: [40_000], tunnelPorts: [4789] };
-    const watch = (node) =>
-      net.run(node, startWatching(marking, [{ node, pid: 0, devices: ["eth0"], bridged: false }]));
-    const left = async (node) => (await net.sh(node, "nft list tables; ls /tmp")).includes("kubemend");
-    await Promise.all(["n1", "n2"].map(watch));
-    context.expect([await left("n1"), await left("n2")]).toEqual([true, true]);
-    await net.sh(
-      "n2",
-      "kill -9 $(nft list ruleset | grep -q 'flags owner' && awk '$2 == 12 && $3 > 0 { print $3 }' /proc/net/netlink)",
-    );
-    await until(
-      "the rules of n2 to go",
-      async () => !(await net.sh("n2", "nft list tables")).includes("kubemend"),
-    );
-    await until("all to be gone", async () => !(await left("n1")) && !(await left("n2")));
+    await net.run("n2", startWatching(marking, [{ node: "n2", pid: 0, devices: ["eth0"], bridged: false }]));
+    const hasRules = async () => (await net.sh("n2", "nft list tables")).includes("kubemend");
+    context.expect(await hasRules()).toBe(true);
+    await net.sh("n2", "kill -9 $(awk '$2 == 12 && $3 > 0 { print $3 }' /proc/net/netlink)");
+    // That is well before they would have ended by themselves.
+    await until("the rules to go", async () => !(await hasRules()), 30_000);
   });
 
   test.concurrent("follows a name to its Service, and a failing node-local cache to the cluster's DNS", async (context) => {
@@ -68,6 +64,38 @@ describe("in bare namespaces", () => {
     const trace = await net.trace(request);
     context.expect(trace.drop ? whereOf(trace.drop) : "", JSON.stringify(trace, null, 1)).toContain(where);
     context.expect(trace.drop.rule ?? "").toContain(rule);
+  });
+
+  // No eBPF or Open vSwitch runs here. A tc filter stands in for a datapath that takes the packet unseen.
+  test.concurrent.for([
+    ["cilium", "eBPF", "cilium-dbg monitor --type drop"],
+    ["antrea-agent", "Open vSwitch", "antctl trace-packet -S 198.19.1.10 -D 198.19.2.10"],
+  ])("with %s, it names the stretch that it cannot see", async ([agent, datapath, code], context) => {
+    const net = await withDecoys(context);
+    context.expect((await net.trace({}, { agent })).result).toBe("delivered");
+    await net.sh(
+      "n1",
+      `ip link add sink type bridge; tc qdisc add dev caliclient clsact
+      tc filter add dev caliclient ingress protocol ip u32 match u32 0 0 action mirred egress redirect dev sink`,
+    );
+    const { result, drop, unseen } = await net.trace({}, { agent });
+    context.expect([result, drop]).toEqual(["unsure", null]);
+    context.expect(unseen[0].summary).toMatch(new RegExp(`last seen on pod shop/client.*${datapath}`));
+    context.expect(unseen[0].advice).toContainEqual({ code });
+  });
+
+  test.concurrent("a node without nft is a stretch that was not seen, and the fabric is not blamed", async (context) => {
+    const net = await withDecoys(context);
+    await net.sh("n2", "iptables-nft -P FORWARD DROP; mount --bind /dev/null $(command -v nft)");
+    const { result, drop, unseen } = await net.trace({});
+    context.expect([result, drop]).toEqual(["unsure", null]);
+    context.expect(unseen[0].summary).toMatch(/could not be watched on node n2.*nft/);
+  });
+
+  test.concurrent("a source port that the pod itself holds is no fault", async (context) => {
+    const net = await withDecoys(context);
+    await net.holdEvenPorts("client");
+    context.expect((await net.trace({ protocol: "udp" })).result).toBe("delivered");
   });
 
   test("blames no working flow, hands the server no data, and leaves nothing", async (context) => {
@@ -106,7 +134,7 @@ describe("in a cluster, with the stock image's tools", () => {
   };
 
   beforeAll(async () => {
-    lab = await startLab({ nodes: 2, probeTools: "stock" });
+    lab = await startLab({ nodes: 2 });
     await installCalico(lab);
     [client, server] = await Promise.all([
       startPod(lab, "n1", { name: "client", labels: { app: "client" } }),
@@ -189,5 +217,93 @@ describe("in a cluster, with the stock image's tools", () => {
     };
     expect(await traced(...FLOW)).toMatchObject(denied);
     expect(await traced(...FLOW, "--api-only")).toMatchObject(denied);
+  });
+
+  test.for(["iptables", "nftables"])(
+    "follows the real kube-proxy in its %s mode",
+    async (mode, { onTestFinished }) => {
+      const [n1, n2] = lab.nodes;
+      const addService = async (name, app) => {
+        const spec = { selector: { app }, ports: [{ port: 80, targetPort: echoPort }] };
+        await lab.kube.create({
+          apiVersion: "v1",
+          kind: "Service",
+          metadata: { name: `${name}-${mode}` },
+          spec,
+        });
+        return ["trace", "pod/default/client", `service/default/${name}-${mode}`];
+      };
+      const [served, empty] = [await addService("served", "echo"), await addService("empty", "nothing")];
+      const program = join(sandbox.prefix, "bin/kube-proxy");
+      const options = flags({
+        ...{
+          kubeconfig: lab.labKubeconfig,
+          "proxy-mode": mode,
+          "hostname-override": "n1",
+          "oom-score-adj": 0,
+        },
+        ...{ "conntrack-max-per-core": 0, "masquerade-all": true },
+      });
+      const proxy = daemon(
+        `kube-proxy-${mode}`,
+        n1.inside(["sh", "-c", 'echo $$ >/run/proxy.pid; exec "$@"', "sh", program, ...options]),
+      );
+      const stop = () =>
+        n1.attempt(["sh", "-c", "kill $(cat /run/proxy.pid); rm /run/proxy.pid"]).then(() => proxy.exited);
+      onTestFinished(() => stop().then(() => n1.attempt([program, "--cleanup"])));
+      await proxy.ready(async () => {
+        const rules = await n1.sh("nft list ruleset; iptables-save");
+        return rules.includes(`empty-${mode}`) && rules.includes(`${server.address}:${echoPort}`);
+      });
+
+      const { result, hops } = await traced(...served);
+      expect([result, hops[1].summary]).toEqual([
+        "delivered",
+        expect.stringMatching(`destination changed to ${server.address}:${echoPort}, source changed`),
+      ]);
+      const rule = `FORWARD -p tcp -m tcp --sport ${echoPort} -j DROP`;
+      await n2.sh(`iptables-nft -I ${rule}`);
+      const { drop } = await traced(...served).finally(() => n2.sh(`iptables-nft -D ${rule}`));
+      expect(drop).toMatchObject({ node: "n2", direction: "reply", rule: expect.stringContaining(rule) });
+
+      // Once it has stopped, it goes on refusing a Service that has gained an endpoint.
+      await stop();
+      await lab.kube.patch(`/api/v1/namespaces/default/services/empty-${mode}`, {
+        spec: { selector: { app: "echo" } },
+      });
+      await until("the endpoint", async () =>
+        (
+          await lab.kubectl("get", "endpointslices", "-l", `kubernetes.io/service-name=empty-${mode}`)
+        ).includes(server.address),
+      );
+      expect((await traced(...empty)).drop).toMatchObject({
+        ...{ node: "n1", mechanism: "service", owner: "kube-proxy" },
+        rule: expect.stringMatching(/reject/i),
+      });
+    },
+  );
+
+  // It comes last, because the probe pods stay until their own deadline.
+  test("its rules and processes are gone within 60 s of kill -9", async ({ onTestFinished }) => {
+    const [n1, n2] = lab.nodes;
+    await n2.sh("iptables-nft -I INPUT -p udp --dport 4789 -j DROP");
+    onTestFinished(() => n2.sh("iptables-nft -D INPUT -p udp --dport 4789 -j DROP"));
+    const left = async () => {
+      const seen = [n1, n2, client, server].map((one) =>
+        one.attempt(["sh", "-c", "nft list tables; pidof nft"]),
+      );
+      return (await Promise.all(seen)).map(({ stdout }) => stdout).join("");
+    };
+    // The rules are all in place while the packets are on their way, and only a later command reads and removes them.
+    await until("a kill in the middle of a trace", async () => {
+      const command = daemon("killed", [...executable, ...FLOW], {
+        KUBECONFIG: lab.kubeconfig,
+        HOME: lab.dir,
+      });
+      await Promise.race([n1.attempt(["timeout", "60", "sh", "-c", UNTIL_SENDING]), command.exited]);
+      await command.stop("SIGKILL");
+      return (await left()).includes("kubemend_trace");
+    });
+    await until("all to be gone", async () => !/kubemend_trace|^\d/m.test(await left()), 60_000);
   });
 });

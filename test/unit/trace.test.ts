@@ -11,7 +11,12 @@ const pod = (name, ip, nodeName) => ({
 });
 const PODS = [pod("client", "10.0.1.2", "n1"), pod("server", "10.0.2.2", "n2")];
 
-function trace(request, { spec = {}, targetPort = 8080, ready = true } = {}) {
+const NODES = [1, 2, 3].map((index) => ({
+  metadata: { name: `n${index}`, uid: `${index}` },
+  status: { addresses: [{ type: "InternalIP", address: `192.0.2.${index}` }] },
+}));
+
+function trace(request, { spec = {}, targetPort = 8080, ready = true, isAdmin = false } = {}) {
   const service = {
     metadata: { name: "web", namespace: "shop" },
     spec: {
@@ -29,7 +34,9 @@ function trace(request, { spec = {}, targetPort = 8080, ready = true } = {}) {
     "flow-slices": isServed ? [{ ports: [{ port: targetPort }], endpoints }] : [],
   };
   function lookUp({ kind, args }) {
-    if (!objects[kind] || args.namespace !== "shop") return failed("It is forbidden", "Ask for the right.");
+    if (isAdmin && kind === "nodes") return present(NODES);
+    if (!objects[kind] || !(isAdmin || args.namespace === "shop"))
+      return failed("It is forbidden", "Ask for the right.");
     const [key, value] = (args.fieldSelector ?? args.labelSelector ?? "").split("=");
     const fits = ({ metadata }) => !key || !metadata || (metadata.labels?.[key] ?? metadata.name) === value;
     return present(objects[kind].filter(fits));
@@ -55,6 +62,20 @@ test.each([
       node: null,
       rule: `Service shop/web: ${rule}`,
     });
+});
+
+test("finds that a node port is closed by externalTrafficPolicy, on a node without an endpoint", () => {
+  const ports = [{ port: 80, targetPort: 8080, nodePort: 30_080 }];
+  const cluster = { spec: { ports, externalTrafficPolicy: "Local" }, isAdmin: true };
+  const dropAt = (node) => trace({ from: "node/n1", to: `node/${node}:30080` }, cluster).drop;
+  expect(dropAt("n3").rule).toBe("Service shop/web: externalTrafficPolicy: Local");
+  expect([dropAt("n2"), dropAt("n1")]).toEqual([null, null]);
+});
+
+test("an unknown node gets the nearest names", () => {
+  expect(() => trace({ from: "node/m2" }, { isAdmin: true })).toThrow(
+    "There is no node m2. The nearest are n2,",
+  );
 });
 
 test("a flow that was not sent is never called delivered", () => {

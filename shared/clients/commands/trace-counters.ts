@@ -1,14 +1,15 @@
 import type { Sighting } from "../../domain/facts/trace.ts";
 import { wordsOf } from "./script.ts";
 
-/** From `iptables-save`, in which each rule's line starts with how far its counter rose. */
+/** From the names of the tables, and then `iptables-save` with how far each rule's counter rose. */
 export function legacyTables(lines: string[]): Sighting["legacy"] {
   const tables: Sighting["legacy"] = [];
+  let table: Sighting["legacy"][number] | undefined;
   for (const line of lines) {
-    const table = tables.at(-1);
     const [first = "", second = ""] = wordsOf(line);
     if (line.startsWith("*")) {
-      if (table?.table !== line.slice(1)) tables.push({ table: line.slice(1), chains: [], policies: {} });
+      table = tables.find((one) => one.table === line.slice(1));
+      if (!table) tables.push({ table: line.slice(1), chains: [], policies: {} });
     } else if (table && line.startsWith(":")) {
       table.rules ??= [];
       table.chains.push(first.slice(1));
@@ -33,7 +34,8 @@ function queuesIn(lines: string[]): Queue[] {
       if (words[0] === "qdisc") {
         const side = words[1] === "clsact" ? "both" : words[1] === "ingress" ? "ingress" : "egress";
         const text = wordsOf(block.replace(/\n.*/s, "").replace(/ refcnt \d+/, "")).join(" ");
-        return [{ device: words[4] ?? "", side, kind: "qdisc", text, packets: dropped }];
+        const backlog = /backlog \S+ [1-9]/.test(block);
+        return [{ device: words[4] ?? "", side, kind: "qdisc", text, packets: dropped, backlog }];
       }
       if (words[0] !== "filter") return [];
       const taken = /Redirect.*?Sent \d+ bytes (\d+) pkt/s.exec(block)?.[1];
@@ -46,7 +48,9 @@ function queuesIn(lines: string[]): Queue[] {
         .replace(/\((rule hit \d+ )?success \d+ ?\)| (installed|used|firstused) \d+ sec/g, "");
       const side = on[2] === "ingress" ? "ingress" : "egress";
       const packets = Math.max(dropped, Number(taken ?? 0));
-      return [{ device: on[1] ?? "", side, kind: "filter", text: wordsOf(text).join(" "), packets }];
+      return [
+        { device: on[1] ?? "", side, kind: "filter", text: wordsOf(text).join(" "), packets, backlog: false },
+      ];
     });
 }
 

@@ -9,6 +9,7 @@ import {
   type Stack,
 } from "../../domain/facts/trace.ts";
 import { script, wordsOf } from "./script.ts";
+import { parseIpvs } from "./trace-ipvs.ts";
 import { namespaceScript } from "./trace-script.ts";
 
 // A pod is found by the address that it holds, which needs no runtime's help and works while its containers crash.
@@ -78,6 +79,8 @@ export const readStacks = (pods: string[]) =>
       ["", ...pods].filter((pod) => parts.has(`pid ${pod}`)).map((pod) => stackOf(pod, part)),
   });
 
+const IPVS_LINES = 20_000;
+
 const ROUTING = String.raw`
 pid=$1 family=$2 to=$3 from=$4; shift 4
 part chosen; inside ip $family route get "$to" "$@" 2>&1
@@ -88,7 +91,7 @@ part neighbours; inside ip $family neigh show nud all | head -n 5000
 part fdb; inside bridge fdb show | grep ' dst ' | head -n 5000
 part bridgePorts; inside bridge -d -o link show
 part ipsec; inside ip -o xfrm policy list nosock 2>/dev/null | grep 'action block'
-part ipvs; inside head -n 20000 /proc/net/ip_vs 2>/dev/null
+part ipvs; inside head -n ${IPVS_LINES} /proc/net/ip_vs 2>/dev/null
 part sysctls
 inside sh -c 'cd /proc/sys/net && grep -s . ipv4/ip_forward ipv[46]/conf/*/forwarding ipv4/conf/*/rp_filter ipv6/conf/*/disable_ipv6 \
   ipv4/icmp_echo_ignore_all ipv6/icmp/echo_ignore_all netfilter/nf_conntrack_count netfilter/nf_conntrack_max bridge/bridge-nf-call-ip*'`;
@@ -117,7 +120,7 @@ export function readRouting({ pid, destination, source, iif, mark, ports }: Rout
         fdb: lines("fdb"),
         bridgePorts: lines("bridgePorts"),
         ipsec: lines("ipsec").map((line) => line.replaceAll(/ ?\\/g, "")),
-        ipvs: lines("ipvs"),
+        ipvs: parseIpvs(part("ipvs"), IPVS_LINES)?.filter(({ address }) => address === destination),
         sysctls: Object.fromEntries(
           lines("sysctls").map((line) => [line.replace(/:[^:]*$/, ""), Number(line.replace(/.*:/, ""))]),
         ),

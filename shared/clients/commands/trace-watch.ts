@@ -5,19 +5,18 @@ import { parseNftTrace } from "./trace-events.ts";
 import { type Marking, TRACE_SECONDS, TRACE_TABLE, traceRuleset } from "./trace-rules.ts";
 import { namespaceScript } from "./trace-script.ts";
 
-// Reading a table of iptables-legacy would create it, so only those that the kernel lists are read.
+// Asking iptables-legacy for a table by name would create it. Without a name it prints those that the kernel lists.
 const SNAPSHOTS = `
 id=$1 tool=$2; shift 2
-folder() { dir=/tmp/kubemend-trace-$id-$pid; }
-soon() { tries=0; until "$@"; do [ $((tries += 1)) -lt 200 ] || return; sleep 0.02; done; }
+folder() { dir=/tmp/kubemend-trace-$id-$pid net=/proc/$pid/net; [ "$pid" != 0 ] || net=/proc/net; }
+soon() { tries=0; until "$@"; do [ $((tries += 1)) -lt 400 ] || return; sleep 0.02; done; }
 legacy() {
-  for table in $(inside cat "/proc/net/$tool"_tables_names 2>/dev/null); do
-    echo "*$table"
-    inside "$tool"tables-legacy-save -c -t "$table" ||
-      inside chroot "$host" "$tool"tables-legacy-save -c -t "$table" ||
-      { chroot "$host" "$tool"tables-save -V | grep -qv nf_tables && inside chroot "$host" "$tool"tables-save -c -t "$table"; }
-  done 2>/dev/null
-}
+  names=$(cat "$net/$tool"_tables_names) && [ -n "$names" ] || return
+  printf '*%s\\n' $names
+  { command -v "$tool"tables-legacy-save >/dev/null && inside "$tool"tables-legacy-save -c; } ||
+    inside chroot "$host" "$tool"tables-legacy-save -c ||
+    { chroot "$host" "$tool"tables-save -V | grep -qv nf_tables && inside chroot "$host" "$tool"tables-save -c; }
+} 2>/dev/null
 queues() {
   qdiscs=$(inside tc -s qdisc show 2>/dev/null); echo "$qdiscs"
   echo "$qdiscs" | awk -v watched=" $devices " '$1 == "qdisc" && index(watched, " " $5 " ") {
@@ -25,12 +24,18 @@ queues() {
     else if ($6 == "root" && $2 !~ /^(noqueue|mq|pfifo_fast)$/) print $5, "root"
   }' | while read -r device side; do echo "on $device $side"; inside tc -s filter show dev "$device" "$side"; done
 }
-counters() { inside cat /proc/net/snmp /proc/net/netstat /proc/net/snmp6 /proc/net/stat/nf_conntrack 2>/dev/null; }`;
+counters() { cat "$net/snmp" "$net/netstat" "$net/snmp6" "$net/stat/nf_conntrack" 2>/dev/null; }`;
 
 // The tables belong to the nft that made them, and go when it ends, however it ends. It ends with the sleep.
 const START = String.raw`${SNAPSHOTS}
-loaded() { inside nft list tables inet | grep -q "${TRACE_TABLE}$id" || grep -q "table inet" "$dir/errors"; }
-listening() { inside awk -v pid="$(cat "$dir/monitor")" '$2 == 12 && $3 == pid && $4 != "00000000" { on = 1 } END { exit !on }' /proc/net/netlink; }
+loaded() {
+  tables=$(inside nft list tables | grep "${TRACE_TABLE}$id")
+  case $tables in *inet*) ;; *) grep -q "table inet" "$dir/errors" ;; esac
+}
+listening() {
+  [ -s "$dir/monitor" ] && read -r monitor <"$dir/monitor" &&
+    awk -v pid="$monitor" '$2 == 12 && $3 == pid && $4 != "00000000" { on = 1 } END { exit !on }' "$net/netlink"
+}
 detach() { trap '' HUP; exec </dev/null >/dev/null 2>&1; }
 keep() {
   { echo "$rules"; sleep ${TRACE_SECONDS} & echo $! >"$dir/sleep"; wait; } | inside nft -i 2>"$dir/errors"
@@ -39,25 +44,24 @@ keep() {
   rm -r "$dir"
 }
 start() {
-  pid=$1 devices=$2 rules=$3 owned=yes; folder
+  pid=$1 devices=$2 rules=$3; folder
   mkdir -m 700 "$dir" && : >"$dir/errors" || return
-  inside nft -c "table inet ${TRACE_TABLE}$id { flags owner; }" 2>/dev/null || { owned=; rules=$(echo "$rules" | sed 's/flags owner;//'); }
+  [ -n "$owned" ] || rules=$(echo "$rules" | sed 's/flags owner;//')
   (detach; keep) &
   legacy >"$dir/legacy"; queues >"$dir/queues"; counters >"$dir/counters"
   soon loaded
-  tables=$(inside nft list tables | grep "${TRACE_TABLE}$id")
   case $tables in *inet*) ;; *) printf '@@ %s\nblind %s\n' "$pid" "$(grep -m 1 Error "$dir/errors")"; return ;; esac
   (detach; inside sh -c 'echo $$ >"$0/monitor"; ulimit -f 8000; exec nft -a monitor trace >"$0/trace"' "$dir") &
-  soon test -s "$dir/monitor"
   soon listening && printf '@@ %s\n%s\n' "$pid" "$tables"
 }
+owned=$(nft -c "table inet ${TRACE_TABLE}$id { flags owner; }" 2>/dev/null && echo yes)
 while [ $# -gt 0 ]; do start "$1" "$2" "$3" & shift 3; done
 wait`;
 
 const STOP = String.raw`${SNAPSHOTS}
 # On a busy node the monitor may lag. It has printed all once it sleeps, and its socket is empty and has lost nothing.
 drained() {
-  inside awk -v pid="$monitor" '$2 == 12 && $3 == pid && $5 == 0 && $9 == 0 { on = 1 } END { exit !on }' /proc/net/netlink &&
+  awk -v pid="$monitor" '$2 == 12 && $3 == pid && $5 == 0 && $9 == 0 { on = 1 } END { exit !on }' "$net/netlink" &&
     read -r _ _ state _ <"/proc/$monitor/stat" && [ "$state" = S ]
 }
 pids=

@@ -120,6 +120,8 @@ export const Sighting = z.object({
         kind: z.enum(["qdisc", "filter"]),
         text: z.string(),
         packets: z.number(),
+        /** Whether packets still wait in it. */
+        backlog: z.boolean().default(false),
       }),
     )
     .default([]),
@@ -163,6 +165,7 @@ export const watchedFlow = defineFact({
 });
 
 const Lines = z.array(z.string()).default([]);
+const Server = z.object({ address: z.string(), port: z.number() });
 
 export const Routing = z.object({
   /** The answer of `ip route get`, or its error. */
@@ -175,7 +178,8 @@ export const Routing = z.object({
   fdb: Lines,
   bridgePorts: Lines,
   ipsec: Lines,
-  ipvs: Lines,
+  /** The virtual servers at the destination. It is missing where IPVS is not loaded, or could not be read. */
+  ipvs: z.array(Server.extend({ protocol: z.string(), servers: z.array(Server) })).optional(),
   sysctls: z.record(z.string(), z.number()),
 });
 export type Routing = z.infer<typeof Routing>;

@@ -4,7 +4,7 @@ import { stringify } from "yaml";
 import type { Lab } from "./lab.ts";
 import { attempt, daemon, type RunOptions, until } from "./process.ts";
 
-const executable = [process.execPath, join(import.meta.dirname, "../../../dist/kubemend.js")];
+export const executable = [process.execPath, join(import.meta.dirname, "../../../dist/kubemend.js")];
 const openStatuses = ["diagnosing", "awaiting-approval", "deferred", "repairing", "verifying"];
 
 let serial = 0;

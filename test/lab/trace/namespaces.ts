@@ -57,6 +57,14 @@ const resolver = (address) => `
     socket.send(Buffer.from([...question, ...record]), port, address);
   }).bind(53, "${address}", () => console.log());`;
 
+const HOLD_EVEN_PORTS = `
+import resource, signal, socket
+resource.setrlimit(resource.RLIMIT_NOFILE, (16384, 16384))
+held = [socket.socket(type=socket.SOCK_DGRAM) for _ in range(32768, 61000, 2)]
+for index, one in enumerate(held): one.bind(("", 32768 + 2 * index))
+print(flush=True)
+signal.pause()`;
+
 const listOf = (items) => (selection) =>
   items.filter(({ metadata, status }) => {
     const [key, value] = (selection.fieldSelector ?? selection.labelSelector ?? "").split("=");
@@ -104,6 +112,18 @@ const nodesProbe = {
       status: { addresses: [{ type: "InternalIP", address: `198.18.0.${index}` }] },
     })),
 };
+
+const agentProbe = (name) => ({
+  kind: "daemon-sets",
+  cost: "api",
+  gather: async () => [
+    {
+      metadata: { name, uid: name },
+      spec: { template: { spec: {} } },
+      status: { desiredNumberScheduled: 2 },
+    },
+  ],
+});
 
 export async function startNamespaces() {
   const start = ([program, ...args]) => spawn(program, args, { stdio: ["ignore", "pipe", "ignore"] });
@@ -176,9 +196,11 @@ export async function startNamespaces() {
     run: (node, command) => shell({ node }).run(command),
     serveNames: (name, address) =>
       once(start(inside(name, [process.execPath, "-e", resolver(address)])).stdout, "data"),
-    async trace(request, nodeAccess = { trace: true }) {
-      const context = { cluster: { config: { nodeAccess } }, kube, nodes: { shell } };
-      const gatherer = new Gatherer({ probes: [...traceProbes, nodesProbe], context });
+    holdEvenPorts: (name) => once(start(inside(name, ["python3", "-c", HOLD_EVEN_PORTS])).stdout, "data"),
+    /** `agent` names a DaemonSet, by which the cluster seems to have that CNI. */
+    async trace(request, { trace = true, agent = "none" } = {}) {
+      const context = { cluster: { config: { nodeAccess: { trace } } }, kube, nodes: { shell } };
+      const gatherer = new Gatherer({ probes: [...traceProbes, nodesProbe, agentProbe(agent)], context });
       return gatherer.answer(traceFlow({ from: "pod/shop/client", to: "pod/shop/server:7000", ...request }));
     },
     stop: () => void root.kill("SIGKILL"),

@@ -6,6 +6,7 @@ import { judgeFlow } from "../policy/judge-flow.ts";
 import { isSix } from "./addresses.ts";
 import { endAt } from "./ends.ts";
 import { hopsOf } from "./hops.ts";
+import { ipvsMistake } from "./ipvs.ts";
 import { arrivalOf, innerOf, type Journey } from "./journey.ts";
 import {
   type Backend,
@@ -19,6 +20,7 @@ import {
   labelOf,
   unseen,
 } from "./model.ts";
+import { rewrittenByRule } from "./netfilter.ts";
 import { serviceMistake, staleEntries } from "./service.ts";
 import { lossOf, noListener } from "./verdict.ts";
 import { send, sitesOf } from "./watch.ts";
@@ -88,7 +90,12 @@ function* sendAndJudge(flow: Flow, padded?: { size: number; source: string }) {
   let loss = yield* lossOf(journey);
   const backend = yield* backendOf(flow, journey);
   const isAstray = service && backend && !service.known.includes(backend.address);
-  const stale = isAstray && loss ? yield* staleEntries(flow) : undefined;
+  // Where a rule or IPVS chose that address, the entries that lead there are the trace's own.
+  const isByEntry =
+    isAstray &&
+    loss &&
+    !((yield* rewrittenByRule(journey, journey.request)) ?? (yield* ipvsMistake(journey)));
+  const stale = isByEntry ? yield* staleEntries(flow) : undefined;
   if (stale) loss = { drop: stale, firm: true };
   const mayAnswer =
     flow.protocol === "udp" && journey.sent.outcome === "silent" && journey.reply.stops.length === 0;
@@ -100,10 +107,11 @@ function* sendAndJudge(flow: Flow, padded?: { size: number; source: string }) {
     ({ journey } = yield* send(flow, sites, { flows: 1, waitMs, repeat, padded }));
     loss = yield* lossOf(journey);
   }
+  const started = first.journeys.length;
   const reached = new Set(first.journeys.map(({ request }) => innerOf(request).at(-1)?.packet.destination));
   const notes = [
-    ...(first.failed > 0 && first.failed < flows
-      ? [`Of ${flows} flows, ${flows - first.failed} got through at once.`]
+    ...(first.failed > 0 && first.failed < started
+      ? [`Of ${started} flows, ${started - first.failed} got through at once.`]
       : []),
     ...(backends.length > 1 && journey.request.stops.length > 0
       ? [`The flows went to ${reached.size} of the Service's ${count(backends.length, "endpoint")}.`]

@@ -98,9 +98,13 @@ export function journeyOf(flow: Flow, places: Place[], sent: Sent): Omit<Journey
   const everything = places.flatMap(({ seen }) => seen.visits);
   const tunnelled = new Set(everything.filter(({ carries }) => carries).map(({ packet }) => keyOf(packet)));
   const bare = everything.filter(({ packet }) => !tunnelled.has(keyOf(packet)));
+  // The sender's own programs may use the same port towards somewhere else.
+  const { protocol, address, port } = flow;
   const seed = places[0]?.seen.visits.find(
     (one) =>
-      isAt(one, "output") && one.packet.protocol === flow.protocol && one.packet.sourcePort === sent.port,
+      isAt(one, "output", "start") &&
+      keyOf(one.packet) ===
+        keyOf({ ...one.packet, protocol, sourcePort: sent.port, destination: address, port }),
   );
   const asked = related(bare, seed ? [seed.packet] : [], new Set());
   const requests = bare.filter(({ packet }) => asked.has(keyOf(packet))).map(({ packet }) => packet);
@@ -134,7 +138,7 @@ export function journeyOf(flow: Flow, places: Place[], sent: Sent): Omit<Journey
     sent,
     request,
     reply,
-    translated: ports.filter((port) => port !== sent.port).slice(0, 4),
+    translated: ports.filter((one) => one !== sent.port).slice(0, 4),
   };
 }
 

@@ -131,6 +131,9 @@ export function legacyCulprit(
       sure,
     }));
   });
+  const [only, ...others] = candidates;
+  // The packet ended in this hook, and nothing else there has dropped any.
+  if (only && others.length === 0 && !only.text.includes("NFQUEUE")) return { ...only, sure: true };
   // Of rules that only may match, other traffic moves a counter further than this flow does.
   return candidates.find(({ sure }) => sure) ?? candidates.toSorted((a, b) => a.counted - b.counted)[0];
 }

@@ -3,6 +3,7 @@ import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import type { Drop } from "../../../../shared/domain/trace.ts";
 import { after, withPort } from "./addresses.ts";
+import { ipvsMistake, servesByIpvs } from "./ipvs.ts";
 import { innerOf, isAt, type Journey, type Leg, nextPlace, type Passage, type Stop } from "./journey.ts";
 import {
   deviceDown,
@@ -38,21 +39,19 @@ import {
   untrackedByRule,
   whatOf,
 } from "./netfilter.ts";
-import {
-  deadEnd,
-  forwardingOff,
-  ipsecBlock,
-  reversePath,
-  routeDrop,
-  settingDrop,
-  type Way,
-  wayOf,
-} from "./routes.ts";
+import { deadEnd, forwardingOff, ipsecBlock, reversePath, routeDrop, settingDrop, wayOf } from "./routes.ts";
 
 // The last place that saw a packet leaves few ways in which it can have been lost. Each function here is one such place.
 
 export const firm = (drop: Drop | undefined): Loss | undefined => drop && { drop, firm: true };
 const likely = (drop: Drop | undefined): Loss | undefined => drop && { drop, firm: false };
+
+/** A queue that drops some packets may only be holding this one, unless it is empty. */
+function inQueue(...where: Parameters<typeof queueDrop>): Loss | undefined {
+  const [, { seen }, , , device] = where;
+  const drop = queueDrop(...where);
+  return drop && { drop, firm: !seen.queues.some((one) => one.device === device && one.backlog) };
+}
 
 export function vanished(place: Place, what: string, where: string): Loss {
   const counters = Object.keys(place.seen.counters);
@@ -70,7 +69,9 @@ export function blindSpot(place: Place): Loss | undefined {
 
 function hiddenStretch({ flow, places }: Journey, { direction }: Leg, { place }: Stop): Loss | undefined {
   const { name, datapath } = flow.cni ?? {};
-  const programs = places.flatMap(({ seen }) => seen.queues.map(({ text }) => text));
+  const programs = places.flatMap(({ seen }) =>
+    seen.queues.flatMap(({ text }) => /^filter .*? bpf (.*)/.exec(text)?.[1] ?? []),
+  );
   if (!datapath || (datapath.programs && !programs.some((text) => datapath.programs?.test(text))))
     return undefined;
   const nodes = [...new Set(places.map(({ node }) => node))];
@@ -79,23 +80,6 @@ function hiddenStretch({ flow, places }: Journey, { direction }: Leg, { place }:
     `Run this in ${name}'s agent on ${listOf(nodes)}, while the traffic flows:`,
     code(...datapath.watch(flow.from.address, flow.backends[0]?.address ?? flow.address)),
   );
-}
-
-/** /proc/net/ip_vs has a line for each Service, in hexadecimal, and under it one for each real server. */
-function emptyIpvsService({ state, place }: Way, { packet }: Passage): Drop | undefined {
-  const hex = (value: number, digits: number) => value.toString(16).toUpperCase().padStart(digits, "0");
-  const address = packet.destination.split(".").map((octet) => hex(Number(octet), 2));
-  const name = `${packet.protocol.toUpperCase()} ${address.join("")}:${hex(packet.port, 4)} `;
-  const at = state.ipvs.findIndex((line) => line.startsWith(name));
-  if (at < 0 || state.ipvs[at + 1]?.startsWith("->")) return undefined;
-  const service = withPort(packet.destination, packet.port);
-  return dropAt(place, "request", {
-    mechanism: "service",
-    rule: `IPVS ${packet.protocol.toUpperCase()} ${service}, with no real server`,
-    owner: "kube-proxy",
-    summary: `On ${labelOf(place)}, IPVS has no real server for ${service}, though the Service has endpoints.`,
-    cure: [`Read the log of kube-proxy on ${place.node}, and restart it.`],
-  });
 }
 
 function* insideHook(journey: Journey, leg: Leg, stop: Stop, last: Passage, hook: string): Inquiry<Loss> {
@@ -116,7 +100,6 @@ function* insideHook(journey: Journey, leg: Leg, stop: Stop, last: Passage, hook
         ? settingDrop(way, direction, { mechanism: "conntrack", path, to: most * 2, summary })
         : undefined,
     ) ??
-    firm(emptyIpvsService(way, last)) ??
     // A packet that gets a mark or a new destination on its way out is routed again, and so is a bridged one.
     firm(hook === "output" ? deadEnd(way, direction, journey.flow.cni?.name) : undefined) ??
     unreadLegacy(stop, last) ??
@@ -163,8 +146,10 @@ function* beforeRouting(journey: Journey, leg: Leg, stop: Stop, last: Passage): 
         (isLocal ? undefined : tooLarge(place, direction, packet.length, out, way.route)) ??
         loops,
     ) ??
-    likely(blocked.length > 0 ? bridge : ipsecBlock(way, direction, packet, isLocal ? /in/ : /fwd|out/)) ??
-    likely(iif === port?.ifname ? undefined : queueDrop(journey, place, direction, "ingress", iif)) ??
+    (blocked.length > 0
+      ? likely(bridge)
+      : firm(ipsecBlock(way, direction, packet, isLocal ? /in/ : /fwd|out/))) ??
+    (iif === port?.ifname ? undefined : inQueue(journey, place, direction, "ingress", iif)) ??
     vanished(place, whatOf(direction, last), `coming in by ${last.packet.iif}`)
   );
 }
@@ -192,7 +177,7 @@ function notUnwrapped(journey: Journey, leg: Leg, { place }: Stop, last: Passage
   });
   return (
     firm(entered && !device ? mismatch : deviceDown(place, direction, device)) ??
-    likely(queueDrop(journey, place, direction, "ingress", device?.ifname)) ??
+    inQueue(journey, place, direction, "ingress", device?.ifname) ??
     vanished(place, whatOf(direction, last), "as it was handed to the tunnel's device")
   );
 }
@@ -258,7 +243,7 @@ function* afterLeaving(journey: Journey, leg: Leg, stop: Stop): Inquiry<Loss> {
   const found =
     firm((next && deviceDown(next, direction, entrance)) ?? deviceDown(place, direction, device)) ??
     likely(unresolved && (starved ?? unresolved)) ??
-    likely(queueDrop(journey, place, direction, "egress", device?.ifname)) ??
+    inQueue(journey, place, direction, "egress", device?.ifname) ??
     // A bridge silently drops what is too large for its port.
     firm(veth?.master ? tooLarge(place, direction, length, veth) : undefined) ??
     firm(hasLeft ? undefined : tooLarge(place, direction, length, device, turn?.way.route)) ??
@@ -267,11 +252,7 @@ function* afterLeaving(journey: Journey, leg: Leg, stop: Stop): Inquiry<Loss> {
         ? tooLarge(next, direction, Math.min(length, device?.mtu ?? length), entrance)
         : undefined,
     ) ??
-    likely(
-      next && !isTunnel(device)
-        ? queueDrop(journey, next, direction, "ingress", entrance?.ifname)
-        : undefined,
-    );
+    (next && !isTunnel(device) ? inQueue(journey, next, direction, "ingress", entrance?.ifname) : undefined);
   if (found) return found;
   if (!hasLeft) return vanished(place, whatOf(direction, last), `on its way to ${device?.ifname}`);
   if (!next) return leftCluster(journey, leg, place, last);
@@ -312,8 +293,8 @@ function* untranslated(journey: Journey, leg: Leg): Inquiry<Drop | undefined> {
   const last = innerOf(leg).at(-1)?.packet;
   if (!service || !stop || !passed || last?.destination !== address || last.port !== port) return undefined;
   const isBridged = stop.passages.some((one) => one.family === "bridge" && isAt(one, "forward"));
-  const hasIpvs = deviceOf(stop.place, "kube-ipvs0")?.addr_info.some(({ local }) => local === address);
-  if (hasIpvs || isBridged || (!service.entry && holds(stop.place, address))) return undefined;
+  if (servesByIpvs(stop.place, address) || isBridged || (!service.entry && holds(stop.place, address)))
+    return undefined;
   return (
     (yield* untrackedByRule(journey, leg)) ??
     dropAt(stop.place, "request", {
@@ -332,6 +313,8 @@ function* untranslated(journey: Journey, leg: Leg): Inquiry<Drop | undefined> {
 export function* notTranslated(journey: Journey): Inquiry<Loss | undefined> {
   const [stop] = journey.request.stops;
   if (!stop || hiddenStretch(journey, journey.request, stop)) return undefined;
+  const ipvs = yield* ipvsMistake(journey);
+  if (ipvs) return firm(ipvs);
   const ending = journey.request.stops.at(-1)?.passages.at(-1);
   // kube-proxy's own refusal says more.
   const isOwn = ending?.table === "kube-proxy" || ending?.steps.at(-1)?.chain.startsWith("KUBE-");

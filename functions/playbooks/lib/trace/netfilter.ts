@@ -84,11 +84,12 @@ function* blame(
   const what = culprit.isPolicy
     ? `the policy of the chain ${culprit.chains[0]}`
     : `a rule in the chain ${culprit.chains[0]}`;
+  // In its nftables mode, kube-proxy says why in the name of a chain.
+  const isServices = /no (local )?endpoints|DNAT|dnat|endpoints-check|cluster-ips-check/.test(
+    [culprit.text, ...culprit.chains].join(" "),
+  );
   return dropAt(place, direction, {
-    mechanism:
-      owner === "kube-proxy" && /no (local )?endpoints|DNAT|dnat/.test(culprit.text)
-        ? "service"
-        : "netfilter",
+    mechanism: owner === "kube-proxy" && isServices ? "service" : "netfilter",
     rule: culprit.text,
     owner,
     packet: packetOf(passage),
@@ -193,8 +194,8 @@ export function unreadLegacy(stop: Stop, last: Passage): Loss | undefined {
   );
 }
 
-const REWRITES =
-  /\b(dnat|snat|redirect|masquerade|DNAT|SNAT|REDIRECT|NETMAP)\b|\b([sd]addr|[sd]port|ttl|hoplimit) set\b/;
+const TRANSLATES = /\b(dnat|snat|redirect|masquerade|DNAT|SNAT|REDIRECT|NETMAP)\b/;
+const EDITS = /\b([sd]addr|[sd]port|ttl|hoplimit) set\b|"(TTL|HL)"/;
 
 /** How a packet was changed between two chains, if neither a Service nor masquerading accounts for it. */
 function strangeChange(
@@ -202,7 +203,7 @@ function strangeChange(
   place: Place,
   direction: Direction,
   before: Passage,
-  { packet }: Passage,
+  { packet, steps }: Passage,
 ) {
   const old = before.packet;
   if (old.destination !== packet.destination || old.port !== packet.port) {
@@ -214,7 +215,9 @@ function strangeChange(
     if (direction === "request" && !before.outer && (toBackend || isHostPort)) return undefined;
     return `sends ${whatOf(direction, before)} to ${withPort(packet.destination, packet.protocol === "icmp" ? 0 : packet.port)} instead`;
   }
-  const isEdited = before.steps.some(({ rule = "" }) => /(saddr|sport) set/.test(rule));
+  const isEdited = [...before.steps, ...steps.slice(0, 1)].some(({ rule = "" }) =>
+    /(saddr|sport) set/.test(rule),
+  );
   const isMasqueraded = direction === "request" && holds(place, packet.source) && !isEdited;
   if ((old.source !== packet.source || old.sourcePort !== packet.sourcePort) && !isMasqueraded)
     return `gives ${whatOf(direction, before)} the source ${withPort(packet.source, packet.sourcePort)}`;
@@ -231,9 +234,12 @@ export function* rewrittenByRule(journey: Journey, leg: Leg): Inquiry<Drop | und
       const isSame = next?.id === before.id && next.outer === before.outer && !isAt(next, "output", "start");
       const does = isSame && strangeChange(journey, stop.place, leg.direction, before, next);
       if (!does) continue;
-      const step = before.steps.findLast(({ rule = "" }) => REWRITES.test(rule));
+      // The kernel prints a packet once a chain's first rule has run, so that rule's own edit already shows.
+      const edit = next.steps.slice(0, 1).find(({ rule = "" }) => EDITS.test(rule));
+      const earlier = before.steps.findLast(({ rule = "" }) => TRANSLATES.test(rule) || EDITS.test(rule));
+      const step = earlier ?? edit;
       const culprit = step
-        ? yield* culpritOf(stop.place, before, step)
+        ? yield* culpritOf(stop.place, earlier ? before : next, step)
         : legacyCulprit(stop.place.seen, {
             hook: hookAt(stop, before),
             targets: does.startsWith("sends")

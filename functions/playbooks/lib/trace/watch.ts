@@ -84,7 +84,12 @@ export function* send(
     const visits = seen?.visits.map((visit) => ({ ...visit, id: `${index}.${visit.id}` })) ?? [];
     return seen ? { ...site, seen: { ...seen, visits } } : [];
   });
-  const followed = sent.map((one) => ({ ...journeyOf(flow, places, one), size: how.padded?.size }));
+  // A port that the sender's own programs hold says nothing of the path.
+  const started = sent.filter(({ error }) => !/Address (already )?in use/.test(error ?? ""));
+  const followed = (started.length > 0 ? started : sent).map((one) => ({
+    ...journeyOf(flow, places, one),
+    size: how.padded?.size,
+  }));
   const failed = followed.filter((one) => !hasArrived(one)).length;
   // The flows to a Service part ways, so one obstacle may have met only one of them.
   const lostTogether = flow.backends.length > 1 ? 1 : Math.max(failed, 1);
