@@ -51,16 +51,21 @@ export function drawFlow({ pods, ports }: World, dice: Dice, needs: Needs): Flow
   };
 }
 
-export function traceArguments({ client, target, protocol, port, size }: Flow): string[] {
+export function requestFor({ client, target, protocol, port, size }: Flow) {
   const to = protocol === "icmp" ? target.replace(/^\[(.*)\]$/, "$1") : `${target}:${port}`;
-  return [
-    `pod/default/${client.name}`,
-    to,
-    "--protocol",
-    protocol,
-    ...(size ? ["--size", String(size)] : []),
-  ];
+  return { from: `pod/default/${client.name}`, to, protocol, size };
 }
+
+export type Request = ReturnType<typeof requestFor>;
+
+export const argumentsFor = ({ from, to, protocol, size }: Request) => [
+  "trace",
+  from,
+  to,
+  "--protocol",
+  protocol,
+  ...(size ? ["--size", String(size)] : []),
+];
 
 /** Whether the generator's own packet is answered. */
 export async function passes(world: World, flow: Flow, seconds: number): Promise<boolean> {

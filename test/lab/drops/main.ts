@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { sandbox } from "../harness/sandbox.ts";
 import { dice } from "./dice.ts";
+import { byCommand, inProcess } from "./tracer.ts";
 import { type Result, runCase } from "./trial.ts";
 import { CNIS, startWorld } from "./world.ts";
 
@@ -27,6 +28,7 @@ const options = new Command("npm run drops --")
   .option("--only <ids>", "only these cases, such as d7,w2", caseIds)
   .addOption(new Option("--cni <name>", "by default the seed chooses").choices(Object.keys(CNIS)))
   .option("--minutes <count>", "start no case after this long, and score those that ran", wholeNumber)
+  .option("--cli", "run the built command for each case, which starts its own probe pods")
   .option("--dry", "make and check each case, and trace nothing")
   .parse()
   .opts();
@@ -60,11 +62,14 @@ const deadline = Date.now() + (options.minutes ?? Infinity) * 60_000;
 const { seed } = options;
 const cni = options.cni ?? dice(`${seed} cni`).pick(Object.keys(CNIS));
 const world = await startWorld(dice(`${seed} world`), cni);
+const trace = options.dry ? undefined : await (options.cli ? byCommand : inProcess)(world.lab);
 const ids = options.only ?? allIds();
 const results: Result[] = [];
+const startedAt = Date.now();
 for (const id of ids) {
   if (Date.now() > deadline) break;
-  const result = await runCase(world, seed, id, options.dry);
+  const before = Date.now();
+  const result = { ...(await runCase(world, seed, id, trace)), tookMs: Date.now() - before };
   results.push(result);
   console.log(describe(result));
   appendFileSync(join(sandbox.logs, "results.jsonl"), `${JSON.stringify(result)}\n`);
@@ -80,6 +85,7 @@ for (const mechanism of new Set(drops.map((one) => one.mechanism).sort())) {
 console.log(
   `Seed ${seed}, ${cni}: ${tally(drops)} drops and ${tally(working)} working flows ${options.dry ? "were made, and none was traced" : "are right"}.`,
   `Void: ${results.length - scored.length}. Not run: ${ids.length - results.length}.`,
+  `The cases took ${Math.round((Date.now() - startedAt) / 1000)} s.`,
 );
 const missed = (some: Result[]) => some.filter(({ outcome }) => outcome === "miss").length;
 const enough = drops.length - missed(drops) >= LEAST_SHARE * drops.length && missed(working) === 0;

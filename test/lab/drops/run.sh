@@ -9,4 +9,4 @@ if ((EUID != 0)); then
 fi
 bash test/programs.sh lab
 [[ -n ${KUBEMEND_LAB_NO_BUILD:-} ]] || npm run --silent build
-exec bash test/lab/sandbox.sh drops node_modules/.bin/jiti test/lab/drops/main.ts "$@"
+exec bash test/lab/sandbox.sh drops node --import ./test/bench/typescript.mjs test/lab/drops/main.ts "$@"

@@ -1,13 +1,13 @@
-import { kubemend } from "../harness/kubemend.ts";
 import { clusterFaults } from "./cluster-faults.ts";
 import { addDecoys } from "./decoys.ts";
 import { dice } from "./dice.ts";
-import { drawFlow, type Needs, passes, traceArguments } from "./flow.ts";
+import { argumentsFor, drawFlow, type Needs, passes, requestFor } from "./flow.ts";
 import { kernelFaults } from "./kernel-faults.ts";
 import { netfilterFaults } from "./netfilter-faults.ts";
 import { type Fault, Scene } from "./scene.ts";
 import { mistakesIn } from "./score.ts";
 import { addService } from "./service.ts";
+import type { Tracer } from "./tracer.ts";
 import type { World } from "./world.ts";
 
 export interface Result {
@@ -32,15 +32,10 @@ function faultOf(seed: string, number: number): Fault {
 }
 
 // A busy machine may be slow to answer. So a miss is checked again, with the longer wait.
-const [BRIEFLY, PATIENTLY] = [0.7, 8];
+const [BRIEFLY, PATIENTLY] = [0.15, 8];
 
-async function trace(world: World, args: string[]) {
-  const { code, stdout, stderr } = await kubemend(world.lab, ["trace", ...args, "--json"]);
-  return stdout.startsWith("{") ? JSON.parse(stdout) : { result: `exit ${code}: ${stderr.trim()}` };
-}
-
-/** With `dry`, it only checks that the case is what it claims to be. */
-export async function runCase(world: World, seed: string, id: string, dry: boolean): Promise<Result> {
+/** Without a tracer, it only checks that the case is what it claims to be. */
+export async function runCase(world: World, seed: string, id: string, trace?: Tracer): Promise<Result> {
   const own = dice(`${seed} ${id}`);
   const fault = id.startsWith("d") ? faultOf(seed, Number(id.slice(1))) : undefined;
   const anyFlow: Needs = own.pick([
@@ -77,11 +72,12 @@ export async function runCase(world: World, seed: string, id: string, dry: boole
     const truth = fault && { ...(await fault.inject(scene)), mechanism: fault.mechanism };
     await scene.apply();
     const { client, server } = flow;
-    result.command = `trace ${traceArguments(flow).join(" ")}  # ${client.node} to ${server.name} on ${server.node}`;
+    const request = requestFor(flow);
+    result.command = `${argumentsFor(request).join(" ")}  # ${client.node} to ${server.name} on ${server.node}`;
     if (fault) await check(BRIEFLY, false, "in spite of the fault");
-    if (dry) return result;
+    if (!trace) return result;
 
-    const said = await trace(world, traceArguments(flow));
+    const said = await trace(request);
     const mistakes = mistakesIn(said, truth, scene.innocent);
     if (mistakes.length > 0 && said.result !== (fault ? "dropped" : "delivered")) {
       await check(fault ? PATIENTLY / 2 : PATIENTLY, !fault, "after the trace");
