@@ -75,6 +75,7 @@ export const folders = {
   "functions/playbooks/faults/calico-ipip": calicoFault,
   "functions/playbooks/faults/calico-install": calicoFault,
   "functions/playbooks/faults/cni-absent": fault,
+  "functions/playbooks/faults/outside": fault,
   "functions/playbooks/faults/stale-arp": fault,
   "functions/playbooks/stand-downs": adapters,
   "functions/playbooks/runbook": playbooks(),

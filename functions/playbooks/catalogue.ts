@@ -41,6 +41,7 @@ import { kubeVipDown } from "./faults/node/kube-vip-down.ts";
 import { kubeletCertExpired } from "./faults/node/kubelet-cert-expired.ts";
 import { kubeletStopped } from "./faults/node/kubelet-stopped.ts";
 import { runtimeStopped } from "./faults/node/runtime-stopped.ts";
+import { outside } from "./faults/outside/index.ts";
 import { staleArp } from "./faults/stale-arp/index.ts";
 
 /** Every built-in fault, by area. A fault's layer decides its turn; within a layer, this order does. */
@@ -73,6 +74,7 @@ export const catalogue = {
     staleConntrack,
     paths,
     sweep,
+    outside,
   ],
   node: [
     cloudTaintStuck,

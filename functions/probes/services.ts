@@ -3,6 +3,7 @@ import {
   checkProxyHealth,
   findAddressesWithoutRules,
   readHostResolvers,
+  readOwnResolvers,
 } from "../../shared/clients/commands/services.ts";
 import type { KubeReader, Selection } from "../../shared/clients/kube.ts";
 import { type Absent, absent } from "../../shared/domain/evidence.ts";
@@ -13,6 +14,7 @@ import {
   EndpointSlice,
   hostResolvers,
   networkPolicies,
+  nodeResolvers,
   proxyHealth,
   Service,
   type ServiceRoute,
@@ -118,5 +120,6 @@ export const serviceProbes = [
   }),
   commandProbe(proxyHealth, ({ address, port }) => checkProxyHealth(address, port)),
   commandProbe(addressesWithoutRules, ({ addresses }) => findAddressesWithoutRules(addresses)),
+  commandProbe(nodeResolvers, () => readOwnResolvers),
   commandProbe(hostResolvers, () => readHostResolvers),
 ];

@@ -1,5 +1,7 @@
 import { askWhoHas } from "../../shared/clients/commands/arp.ts";
+import { sendPing } from "../../shared/clients/commands/ping.ts";
 import {
+  accessOf,
   countChecksumErrors,
   countReceived,
   describePod,
@@ -10,10 +12,12 @@ import {
 import type { NodeShell } from "../../shared/clients/node-shell.ts";
 import {
   addressClaimants,
+  type Check,
   checksumErrors,
   controlPod,
   type Echo,
   largestPacket,
+  type Outcome,
   PING_BYTES,
   type PodAddresses,
   passed,
@@ -25,12 +29,41 @@ import {
   tunnelBurst,
 } from "../../shared/domain/facts/traffic.ts";
 import { Family, familyOf, inFamily } from "../../shared/domain/ipv4.ts";
-import { defineProbe } from "../worker/probe.ts";
+import { defineProbe, early } from "../worker/probe.ts";
 import { commandProbe } from "./command-probe.ts";
 
 async function pingFrom(shell: NodeShell, side: Side, address: string): Promise<Echo> {
-  const [outcome] = await shell.run(sendChecks(side, [{ kind: "icmp", address, bytes: PING_BYTES }]));
-  return { answered: passed(outcome) };
+  return { answered: (await shell.run(sendPing(address, accessOf(side)))).answered };
+}
+
+/** So many checks to one address do not all go unanswered by chance. */
+const ENOUGH_SILENCE = 3;
+
+/**
+ * Gives a check three attempts, over four seconds. An address that answers nothing at all in the first second gets
+ * no more. Once one is found, a Service or a resolver gets one more, since it may well lie behind the same drop.
+ */
+async function tryChecks(shell: NodeShell, side: Side, checks: Check[]): Promise<Outcome[]> {
+  const [only, ...more] = checks;
+  if (only?.kind === "icmp" && only.bytes === PING_BYTES && more.length === 0)
+    return [(await pingFrom(shell, side, only.address)).answered ? "ok" : "silent"];
+
+  const first = await shell.run(sendChecks(side, checks, [1]));
+  const isDead = (address: string) => {
+    const own = checks.filter((check) => check.address === address);
+    const silent = own.every((check) => first[checks.indexOf(check)] === "silent");
+    // The kernel answers a ping, so its silence is not that of a busy process.
+    return silent && own.length >= ENOUGH_SILENCE && own.some(({ kind }) => kind === "icmp");
+  };
+  const failing = checks.filter((_, index) => first[index] !== "ok" && first[index] !== "untried");
+  const open = failing.filter(({ address }) => !isDead(address));
+  if (open.length === 0) return first;
+  const dropSeen = open.length < failing.length && open.every((check) => "port" in check);
+  const later = await shell.run(sendChecks(side, open, dropSeen ? [1] : [1, 2]));
+  return checks.map((check, index) => {
+    const again = later[open.indexOf(check)];
+    return passed(again) ? "retried" : (again ?? first[index] ?? "silent");
+  });
 }
 
 function byFamily(addresses: string[]): PodAddresses {
@@ -39,14 +72,16 @@ function byFamily(addresses: string[]): PodAddresses {
 }
 
 export const trafficProbes = [
-  defineProbe(probePod, "traffic", async ({ node }, { nodes }) =>
-    nodes.shell({ node }).run(describePod(byFamily(await nodes.podAddresses(node)))),
+  early(
+    defineProbe(probePod, "traffic", async ({ node }, { nodes }) =>
+      nodes.shell({ node }).run(describePod(byFamily(await nodes.podAddresses(node)))),
+    ),
   ),
   defineProbe(controlPod, "traffic", async ({ node }, { nodes }) =>
     byFamily(await nodes.podAddresses(node, true)),
   ),
   defineProbe(traffic, "traffic", ({ node, side, checks }, { nodes }) =>
-    nodes.shell({ node }).run(sendChecks(side, checks)),
+    tryChecks(nodes.shell({ node }), side, checks),
   ),
   defineProbe(podPing, "traffic", async ({ from, to }, { nodes }) => {
     // Asking for both addresses starts both pods at once.
@@ -67,8 +102,10 @@ export const trafficProbes = [
     const burst = await nodes.shell({ node: from }).run(sendBurst(address, device));
     return { ...burst, arrived: (await received()) - before };
   }),
-  // It listens for a second. At this cost that second passes while the survey's pods start.
-  defineProbe(addressClaimants, "traffic", ({ node, device, address, owner }, { nodes }) =>
-    nodes.shell({ node }).run(askWhoHas(device, address, owner)),
+  // It listens for a second, which need hold nothing else up.
+  early(
+    defineProbe(addressClaimants, "traffic", ({ node, device, address, owner }, { nodes }) =>
+      nodes.shell({ node }).run(askWhoHas(device, address, owner)),
+    ),
   ),
 ];

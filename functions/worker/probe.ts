@@ -22,6 +22,8 @@ export interface ProbeContext {
 export interface Probe {
   kind: string;
   cost: Cost;
+  /** It is slow and disturbs nothing, so it starts as soon as any node is probed. It is still read in its turn. */
+  early?: boolean;
   gather(args: unknown, context: ProbeContext): Promise<unknown>;
 }
 
@@ -33,3 +35,5 @@ export function defineProbe<Args, T>(
 ): Probe {
   return { kind: fact.kind, cost, gather: (args, context) => gather(fact.args.parse(args), context) };
 }
+
+export const early = (probe: Probe): Probe => ({ ...probe, early: true });

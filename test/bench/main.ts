@@ -5,7 +5,19 @@ import { PAIRS, quick } from "./measure.ts";
  * A row is given `using`, which stops what it is passed once the row has ended. It returns its results, each
  * with `atLeast` or `atMost`, and with `missed` if it broke a condition besides the figure.
  */
-const ROWS = ["intake", "pickup", "repair", "trace", "diagnosis", "growth", "workers", "memory", "start-up"];
+const ROWS = [
+  "intake",
+  "pickup",
+  "repair",
+  "trace",
+  "diagnosis",
+  "broken",
+  "sweep",
+  "growth",
+  "workers",
+  "memory",
+  "start-up",
+];
 
 const asked = process.argv.slice(2).filter((word) => word !== "--quick");
 if (asked.some((name) => !ROWS.includes(name))) {

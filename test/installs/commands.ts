@@ -3,6 +3,7 @@
 import { createHash } from "node:crypto";
 import { basename, dirname } from "node:path/posix";
 import { pingResult, pingRunLines, printed, printedJson } from "../../functions/demo/simulation/commands.ts";
+import { GATEWAY } from "../../functions/demo/simulation/hosts.ts";
 import { MissingProgram } from "../../shared/clients/node-shell.ts";
 import { Failure } from "../../shared/domain/failure.ts";
 import { routeFinder } from "../../shared/domain/ipv4.ts";
@@ -86,6 +87,7 @@ const SCRIPTS = {
   "service-rules": ({ node, install }, ...wanted) =>
     install.proxy ? wanted.filter((word) => word.includes(".") && !node.staleRules.includes(word)) : [],
   resolvers: () => ["/etc/resolv.conf", "nameserver 127.0.0.53"],
+  "own-resolvers": () => [`nameserver ${GATEWAY}`],
   "cni-configs"({ node }, folder) {
     const found = filesIn(node, folder);
     if (found.length === 0) return fails(`sh: cd: can't cd to ${folder}: No such file or directory`, 2);

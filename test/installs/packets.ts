@@ -1,4 +1,5 @@
 // Where a packet goes in a simulated install, and what its sender sees.
+import { GATEWAY } from "../../functions/demo/simulation/hosts.ts";
 import { isWithin } from "../../shared/domain/ipv4.ts";
 
 const HEADERS = 28;
@@ -31,7 +32,8 @@ export function deliver(world, from, packet) {
   }
 
   const to = machines.find((one) => one.address === address || isWithin(address, one.block));
-  if (!to) return "silent";
+  // The gateway is also the upstream resolver.
+  if (!to) return address === GATEWAY ? "ok" : "silent";
   const tunnelled = to !== from && address !== to.address;
   const mtu = side === "pod" || tunnelled ? (install.routeMtu ?? install.podMtu) : 1500;
   if (tunnelled && install.routeMtu && kind === "icmp" && bytes + HEADERS > mtu) return "silent";

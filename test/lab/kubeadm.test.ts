@@ -1,11 +1,12 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { deployed, nodesReady } from "./harness/daemon-set.ts";
 import { startKubeadmLab } from "./harness/kubeadm.ts";
 import { kubemend, probePods, serve, writeConfig, writes } from "./harness/kubemend.ts";
 import { startMonitoring } from "./harness/monitoring.ts";
 import { echoes, startPod, startTraffic } from "./harness/pods.ts";
-import { until } from "./harness/process.ts";
+import { sh, until } from "./harness/process.ts";
 import { sshAccess } from "./harness/sshd.ts";
+import { onHost } from "./network/overlay-faults.ts";
 import { deletePods } from "./network/world.ts";
 import { installCalico } from "./stand-ins/calico/install.ts";
 import { calicoObject } from "./stand-ins/calico/objects.ts";
@@ -61,6 +62,53 @@ test("the healthy cluster diagnoses as healthy, and is left as it was", async ()
   expect(writes(lab)).toEqual([]);
   expect(await probePods(lab)).toEqual([]);
   expect(await traces()).toEqual(before);
+});
+
+const resolvesOutside = async () =>
+  (
+    await traffic.pods[2].attempt([
+      "dig",
+      "+tries=1",
+      "+time=3",
+      `@${lab.serviceCidr.replace("0/24", "10")}`,
+      `t${Date.now()}.test`,
+    ])
+  ).stdout.includes("NXDOMAIN");
+
+test.each([
+  {
+    what: "the upstream resolver drops port 53",
+    inject: () =>
+      sh("nft 'table ip site { chain input { type filter hook input priority 0; th dport 53 drop; }; }'"),
+    found: () => ({ cause: "upstream-dns-down", summary: expect.stringContaining(lab.address) }),
+  },
+  {
+    what: "the site drops pods' own addresses, and the pool does not masquerade",
+    inject: () =>
+      sh(
+        `nft 'table ip site { chain input { type filter hook input priority 0; ip saddr ${lab.podCidr} tcp dport 6443 accept; ip saddr ${lab.podCidr} drop; }; }'`,
+      ),
+    found: () => ({ cause: "masquerade-off", subject: { kind: "IPPool", name: "default-pool" } }),
+  },
+])("it names the cause when $what", async ({ inject, found }) => {
+  await until("outside names to resolve", resolvesOutside);
+  await inject();
+  onTestFinished(() => sh("nft delete table ip site"));
+  expect(await resolvesOutside()).toBe(false);
+  const { code, json } = await kubemend(lab, ["diagnose", "--json"]);
+  expect(json().findings.filter(({ verdict }) => verdict === "fault")).toMatchObject([found()]);
+  expect(code).toBe(1);
+});
+
+test("a patrol with probeEvery finds a node that loses packets, with no alert", async () => {
+  const { inject, heal } = onHost("n3", "input", () => "udp dport 4789 numgen inc mod 25 0 drop");
+  await inject({ lab });
+  onTestFinished(() => heal({ lab }));
+  const server = await serve(lab, { patrol: { probeEvery: "1h" } });
+  onTestFinished(() => server.stop());
+  const { findings } = await server.waitFor("escalated");
+  expect(findings[0]).toMatchObject({ cause: "packet-loss", subject: { kind: "Node", name: "n3" } });
+  expect(await server.signals()).toEqual([]);
 });
 
 test("a crashing kube-proxy is a fault, and reading its rules leaves no trace", async () => {

@@ -7,7 +7,7 @@ import {
 } from "../../../shared/domain/facts/kernel.ts";
 import type { SimulatedCluster } from "./cluster.ts";
 import { pingRunLines, printed } from "./commands.ts";
-import type { Host } from "./hosts.ts";
+import { GATEWAY, type Host } from "./hosts.ts";
 import type { Network } from "./network.ts";
 
 const SYSCTLS = {
@@ -55,6 +55,7 @@ const SCRIPTS: Record<string, (network: Network, host: Host, args: string[]) => 
     return [...replies, "Sent 1 probes (1 broadcast(s))"];
   },
   "proxy-health": () => ["socat[7] E connect(): Connection refused"],
+  "own-resolvers": () => [`nameserver ${GATEWAY}`],
   "device-manager": () => [],
   "sysctl-source": () => [],
 };

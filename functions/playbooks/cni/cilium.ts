@@ -1,5 +1,8 @@
-import { given } from "../../../shared/domain/inquiry.ts";
+import { configMapKey } from "../../../shared/domain/facts/settings.ts";
+import { given, need } from "../../../shared/domain/inquiry.ts";
+import { familyOf } from "../../../shared/domain/ipv4.ts";
 import type { Cni } from "../lib/adapters.ts";
+import { configMapRef } from "../lib/setting-change.ts";
 import { inChartValues } from "./chart-values.ts";
 
 export const cilium: Cni = {
@@ -22,6 +25,18 @@ export const cilium: Cni = {
         `Set MTU: ${mtu + overhead} in the values of Cilium's chart, so that pods get ${mtu}, and restart its agents.`,
       ),
     ),
+  *unmasqueraded({ set }, address) {
+    const family = familyOf(address);
+    const key = `enable-${family.toLowerCase()}-masquerade`;
+    const at = { namespace: set?.metadata.namespace ?? "", name: "cilium-config" };
+    const { metadata, value } = yield* need(configMapKey({ ...at, key }));
+    if (value !== "false") return undefined;
+    return {
+      subject: configMapRef(metadata),
+      setting: `${at.name} has ${key}: "false"`,
+      fix: [`Set enable${family}Masquerade: true in the values of Cilium's chart, and restart its agents.`],
+    };
+  },
   fixes: {
     "checksum-offload": [
       "Add a udev rule that runs the ethtool command when Cilium's tunnel device appears.",

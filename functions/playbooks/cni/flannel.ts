@@ -3,12 +3,12 @@ import { absent } from "../../../shared/domain/evidence.ts";
 import { IpAddress } from "../../../shared/domain/facts/network.ts";
 import { type Node, nodes, podCidrsOf } from "../../../shared/domain/facts/nodes.ts";
 import { configMapKey } from "../../../shared/domain/facts/settings.ts";
-import type { DaemonSet } from "../../../shared/domain/facts/workloads.ts";
+import { type DaemonSet, daemonSetRef } from "../../../shared/domain/facts/workloads.ts";
 import type { Inquiry } from "../../../shared/domain/inquiry.ts";
 import { given, orElse, read, readList } from "../../../shared/domain/inquiry.ts";
 import { type Family, inFamily } from "../../../shared/domain/ipv4.ts";
 import { parseJson } from "../../../shared/domain/json.ts";
-import type { Cni, RunningCni, TunnelRecord } from "../lib/adapters.ts";
+import type { Cni, RunningCni, TunnelRecord, Unmasqueraded } from "../lib/adapters.ts";
 import { serversOf } from "../lib/servers.ts";
 import { changeVariable, leftToPerson, type SettingChange } from "../lib/setting-change.ts";
 import { inChartValues } from "./chart-values.ts";
@@ -99,6 +99,22 @@ function interfaceChange({ set, distribution }: RunningCni, wrong: Node[]): Sett
   return changeVariable(set, container, "FLANNELD_IFACE", hostIp, "the pod's status.hostIP");
 }
 
+/** A flag wins over a variable. One whose value comes from elsewhere may say either. */
+function withoutIpMasq({ set }: RunningCni): Unmasqueraded | undefined {
+  const container = set && flannelContainer(set);
+  if (!set || !container) return undefined;
+  const flag = [...container.command, ...container.args].findLast((word) => /^--?ip-masq(=|$)/.test(word));
+  const variable = container.env.findLast(({ name }) => name === "FLANNELD_IP_MASQ");
+  const unset = !variable && container.envFrom.length === 0 ? "false" : undefined;
+  const value = flag ? flag.split("=")[1] : (variable?.value ?? unset);
+  if (!/^(false|f|0)$/i.test(value ?? "")) return undefined;
+  return {
+    subject: daemonSetRef(set),
+    setting: "Flannel runs without --ip-masq",
+    fix: [`Give the container ${container.name} of ${set.metadata.name} the flag --ip-masq.`],
+  };
+}
+
 export const flannel: Cni = {
   name: "Flannel",
   agent: /(^|-)flannel($|-)/,
@@ -131,6 +147,7 @@ export const flannel: Cni = {
         `Flannel takes its MTU from the NIC when it starts. Lower the NICs' MTU to what the network carries, so that pods get ${mtu}, and restart ${cni.set ? "its pods" : `${cni.distribution.name} on each node`}.`,
       ),
     ),
+  unmasqueraded: (cni) => given(withoutIpMasq(cni)),
   tunnels,
   fixes: {
     "checksum-offload": ["Add a udev rule that runs the ethtool command when the device appears."],

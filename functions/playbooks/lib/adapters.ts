@@ -109,6 +109,14 @@ export interface PoolUsage {
   orphans: string[];
 }
 
+/** The setting by which a pod's packets leave the cluster with the pod's own address. */
+export interface Unmasqueraded {
+  subject: ObjectRef;
+  /** As a clause: "IPPool default has natOutgoing: false". */
+  setting: string;
+  fix: Advice;
+}
+
 /** Only the first four are needed. Without one of the others, the check that needs it does not run. */
 export interface Cni {
   name: string;
@@ -139,6 +147,8 @@ export interface Cni {
   publishNodeAddress?(cni: RunningCni, nodes: Node[]): Inquiry<SettingChange>;
   /** `mtu` is for the pods. The tunnel adds `overhead` to each of their packets. */
   lowerMtu?(cni: RunningCni, mtu: number, overhead: number): Inquiry<SettingChange>;
+  /** Undefined if it masquerades the traffic of a pod with this address, or may. */
+  unmasqueraded?(cni: RunningCni, address: string): Inquiry<Unmasqueraded | undefined>;
   /** By node, for those that should have a VXLAN device for this family. */
   tunnels?(cni: RunningCni, family: Family): Inquiry<[string, TunnelRecord][]>;
   /** Matches the netfilter tables and chains that it writes. */

@@ -24,7 +24,12 @@ export type Path =
   | "DNS Service UDP"
   | "DNS Service TCP"
   | "DNS pod UDP"
-  | "DNS cache UDP";
+  | "DNS cache UDP"
+  | "upstream DNS UDP"
+  | "upstream ICMP"
+  | "gateway ICMP"
+  | "outside name"
+  | "outside target";
 
 /** Something to send, and what it stands for. `to` is a node, or else the name of a Service or an address. */
 export interface Attempt {

@@ -26,6 +26,11 @@ export interface GatherOptions {
   signal?: AbortSignal;
 }
 
+interface Probed {
+  evidence: Evidence<unknown>;
+  tookMs: number;
+}
+
 const NOT_PROBED = failed("No node was probed, because of --api-only", "Run it again without --api-only.");
 
 function failureOf(fact: Fact, error: unknown): FailedEvidence {
@@ -43,6 +48,8 @@ function failureOf(fact: Fact, error: unknown): FailedEvidence {
 export class Gatherer {
   readonly #options: GatherOptions;
   readonly #running = new Map<string, Promise<Evidence<unknown>>>();
+  /** What is begun ahead of its turn counts as gathered only once that turn comes, so the record is the same. */
+  readonly #begun = new Map<string, Promise<Probed>>();
   readonly #done = new Map<string, { fact: Fact; evidence: Evidence<unknown>; at: number }>();
 
   constructor(options: GatherOptions) {
@@ -60,7 +67,13 @@ export class Gatherer {
       const round = wanted.filter((fact) => this.costOf(fact) === cheapest);
       const probing = round.length > 0 && (cheapest === "api" || !this.#options.apiOnly);
       if (probing) this.#options.onRound?.([...new Map(round.map((fact) => [fact.key, fact])).values()]);
-      await Promise.all(round.map((fact) => this.#gather(fact)));
+      const early =
+        cheapest === "api" ? [] : wanted.filter((fact) => this.#probeFor(fact)?.early && !fact.after);
+      const begun = early.map((fact) => this.#begin(fact).then(() => fact));
+      // The first of these to end may let the next round start, and the rest can go on beside that.
+      const due =
+        early.length > 0 && round.every((fact) => early.includes(fact)) ? [await Promise.race(begun)] : round;
+      await Promise.all(due.map((fact) => this.#gather(fact)));
     }
   }
 
@@ -103,12 +116,21 @@ export class Gatherer {
       const since = performance.now() - (this.#done.get(fact.after.key)?.at ?? performance.now());
       await sleep(Math.max(0, fact.after.delayMs - since), undefined, { signal: this.#options.signal });
     }
-    const startedAt = performance.now();
-    const evidence = await this.#probe(fact).catch((error: unknown) => failureOf(fact, error));
-    const at = performance.now();
-    this.#done.set(fact.key, { fact, evidence, at });
-    this.#options.onProbe?.(fact, evidence, at - startedAt);
+    const { evidence, tookMs } = await this.#begin(fact);
+    this.#done.set(fact.key, { fact, evidence, at: performance.now() });
+    this.#options.onProbe?.(fact, evidence, tookMs);
     return evidence;
+  }
+
+  #begin(fact: Fact): Promise<Probed> {
+    const startedAt = performance.now();
+    const begun =
+      this.#begun.get(fact.key) ??
+      this.#probe(fact)
+        .catch((error: unknown) => failureOf(fact, error))
+        .then((evidence) => ({ evidence, tookMs: performance.now() - startedAt }));
+    this.#begun.set(fact.key, begun);
+    return begun;
   }
 
   async #probe(fact: Fact): Promise<Evidence<unknown>> {

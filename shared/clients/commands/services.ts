@@ -71,3 +71,10 @@ grep '^nameserver' "$1$file"`,
   args: (hostRoot) => [hostRoot],
   parse: ([file = "", ...lines]) => ({ file, nameservers: lines.flatMap((line) => wordsOf(line)[1] ?? []) }),
 });
+
+export const readOwnResolvers = script({
+  name: "own-resolvers",
+  access: "host-network",
+  text: "cat /etc/resolv.conf",
+  parse: (lines) => lines.map(wordsOf).flatMap(([key, address]) => (key === "nameserver" && address) || []),
+});

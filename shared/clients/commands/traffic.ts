@@ -6,17 +6,15 @@ import {
   DnsName,
   ECHO_PORT,
   Outcome,
-  PING_BYTES,
   type PodAddresses,
   type ProbePod,
   type Side,
 } from "../../domain/facts/traffic.ts";
 import { headerBytes, withPort } from "../../domain/ipv4.ts";
 import type { NodeCommand } from "../node-shell.ts";
-import { sendPing } from "./ping.ts";
 import { script, wordsOf } from "./script.ts";
 
-const accessOf = (side: Side) => (side === "pod" ? "pod-network" : "host-network");
+export const accessOf = (side: Side) => (side === "pod" ? "pod-network" : "host-network");
 
 /** A recursive query for an A record, in printf's octal escapes. Over TCP its length comes first. */
 function dnsQuery(name: string, overTcp: boolean): string {
@@ -34,8 +32,8 @@ function checkWords(check: Check): (string | number)[] {
 }
 
 // `readbytes` ends socat as soon as the reply is in, so a path that works costs no waiting.
-// Each attempt is a new socket, and so a new source port.
-const SEND = `
+// Each attempt is a new socket, and so a new source port. `waits` has the seconds that each may take.
+const sendScript = (waits: readonly number[]) => `
 attempt() {
   case $1 in
   icmp) ping -n -q -c 1 -W "$4" -s "$3" "$2" >/dev/null && echo ok ;;
@@ -57,14 +55,15 @@ reply() {
 check() {
   case $2 in icmp) tools=ping ;; dns-*) tools="socat od" ;; *) tools="socat head wc" ;; esac
   for tool in $tools; do command -v $tool >/dev/null || { echo "$1 untried"; return; }; done
-  passed=ok
-  for seconds in 1 1 2; do
+  passed=ok outcome=
+  for seconds in ${waits.join(" ")}; do
+    [ "$outcome" != refused ] || sleep 0.2
     said=$(attempt "$2" "$3" "$4" $seconds 2>&1)
     case $said in
     ok|*[!a-z]ok) echo "$1 $passed"; return ;;
     *no-such-name) outcome=no-such-name ;;
     *server-error) outcome=server-error ;;
-    *refused*) outcome=refused; sleep 0.2 ;;
+    *refused*) outcome=refused ;;
     *socket*"not permitted"*|*"are you root"*|*"unknown host"*|*"bad address"*|*"unknown option"*|*"invalid option"*)
       echo "$1 untried"; return ;;
     *) outcome=silent ;;
@@ -77,16 +76,15 @@ index=0
 while [ $# -gt 0 ]; do check $index "$1" "$2" "$3" & index=$((index + 1)); shift 3; done
 wait`;
 
-export function sendChecks(side: Side, checks: readonly Check[]): NodeCommand<Outcome[]> {
-  const [only, ...more] = checks;
-  if (only?.kind === "icmp" && only.bytes === PING_BYTES && more.length === 0) {
-    const { parse, ...command } = sendPing(only.address, accessOf(side));
-    return { ...command, parse: (result) => [parse(result).answered ? "ok" : "silent"] };
-  }
+export function sendChecks(
+  side: Side,
+  checks: readonly Check[],
+  waits: readonly number[],
+): NodeCommand<Outcome[]> {
   return script({
     name: "traffic",
     access: accessOf(side),
-    text: SEND,
+    text: sendScript(waits),
     args: checks.flatMap(checkWords),
     timeoutMs: 45_000,
     parse(lines) {

@@ -25,6 +25,7 @@ export const IpPool = CalicoObject.extend({
     ipipMode: TunnelMode,
     blockSize: z.number().optional(),
     disabled: z.boolean().optional(),
+    natOutgoing: z.boolean().optional(),
     nodeSelector: z.string().optional(),
   }),
 });

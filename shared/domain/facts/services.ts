@@ -108,3 +108,11 @@ export const hostResolvers = defineFact({
   value: z.object({ file: z.string(), nameservers: z.array(z.string()) }),
   describe: ({ node }) => `the upstream resolvers of ${node}`,
 });
+
+/** The same nameservers, as a pod on the host's network was given them. It needs none of the host's files. */
+export const nodeResolvers = defineFact({
+  name: "node-resolvers",
+  args: z.object({ node: z.string() }),
+  value: z.array(z.string()),
+  describe: ({ node }) => `the resolvers of ${node}`,
+});

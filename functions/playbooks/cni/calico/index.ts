@@ -4,6 +4,7 @@ import { given, type Inquiry, readList } from "../../../../shared/domain/inquiry
 import type { Cni } from "../../lib/adapters.ts";
 import { leftToPerson } from "../../lib/setting-change.ts";
 import { calicoIpam } from "./ipam.ts";
+import { poolWithoutNat } from "./nat-outgoing.ts";
 import { detectNodeAddress, lowerCalicoMtu } from "./settings.ts";
 import { calicoPublishedAddress, calicoTunnels } from "./tunnels.ts";
 
@@ -35,6 +36,7 @@ export const calico: Cni = {
   publishedAddress: calicoPublishedAddress,
   publishNodeAddress: ({ set }, wrong) => (set ? detectNodeAddress(set, wrong) : given(leftToPerson())),
   lowerMtu: ({ set }, mtu) => (set ? lowerCalicoMtu(set, mtu) : given(leftToPerson())),
+  unmasqueraded: poolWithoutNat,
   tunnels: calicoTunnels,
   tokenFile: "calico-kubeconfig",
   bgp: {

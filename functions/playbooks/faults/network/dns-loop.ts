@@ -3,7 +3,7 @@ import { Advice, code } from "../../../../shared/domain/advice.ts";
 import { absent } from "../../../../shared/domain/evidence.ts";
 import { IpAddress } from "../../../../shared/domain/facts/network.ts";
 import { hostResolvers } from "../../../../shared/domain/facts/services.ts";
-import { configMapKey, deploymentRef, deployments } from "../../../../shared/domain/facts/settings.ts";
+import { deploymentRef, deployments } from "../../../../shared/domain/facts/settings.ts";
 import { DnsName, probePod } from "../../../../shared/domain/facts/traffic.ts";
 import {
   belongsTo,
@@ -21,6 +21,7 @@ import { describeSubject } from "../../../../shared/domain/target.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { CLUSTER_DNS, dnsService } from "../../lib/cluster-dns.ts";
 import { kubectl } from "../../lib/kubectl.ts";
+import { corefileOf, ROOT_FORWARD } from "../../lib/network/corefile.ts";
 import { cacheOn, loopLine, serverPods, visibleDns } from "../../lib/network/dns-pods.ts";
 import { cannotMeasure } from "../../lib/network/proofs.ts";
 import { lookUp } from "../../lib/network/service-paths.ts";
@@ -55,22 +56,8 @@ const Detail = z.object({
 });
 type Detail = z.infer<typeof Detail>;
 
-/** The first `forward` of the root zone's server block. Those of other zones, such as the cache's, are by design. */
-const ROOT_FORWARD =
-  /(^[ \t]*(?:dns:\/\/)?\.(?::\d+)?[ \t]*\{[\s\S]*?^[ \t]*forward[ \t]+\.[ \t]+)([^{#\r\n]*[^{#\s])/m;
-
 function* podsOf(cache: boolean, nodes: readonly string[]): Inquiry<Pod[]> {
   return cache ? (yield* all(nodes.map(cacheOn))).flatMap((pod) => pod ?? []) : yield* serverPods();
-}
-
-function* corefileOf({ metadata: { namespace = "" }, spec }: Pod) {
-  for (const { configMap } of spec.volumes) {
-    const found = configMap
-      ? yield* read(configMapKey({ namespace, name: configMap.name, key: "Corefile" }))
-      : absent;
-    if (found !== absent && found.value !== undefined) return { metadata: found.metadata, text: found.value };
-  }
-  return undefined;
 }
 
 /** A pod in back-off would read a new Corefile only minutes later. */

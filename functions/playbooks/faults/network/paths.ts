@@ -51,9 +51,8 @@ function withoutInconclusive(results: TrafficResult[]): { results: TrafficResult
   };
 }
 
-/** A busy node can starve a process for seconds. Pings are answered by the kernel, and need no second try. */
+/** A busy node can starve a process for seconds, and a CNI may take a moment to route to a new pod. */
 function* confirmed(results: TrafficResult[]): Inquiry<TrafficResult[]> {
-  if (allFail(results, "pod ICMP") || allFail(results, "pod ICMP, full size")) return results;
   const failing = results.filter(({ works }) => !works);
   const retry = (node: string) => {
     const own = failing.filter(({ from }) => from === node);

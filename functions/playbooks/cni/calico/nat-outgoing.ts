@@ -1,0 +1,40 @@
+import { code } from "../../../../shared/domain/advice.ts";
+import { calicoRef, ipPools } from "../../../../shared/domain/facts/calico.ts";
+import { type Inquiry, readList } from "../../../../shared/domain/inquiry.ts";
+import { isWithin } from "../../../../shared/domain/ipv4.ts";
+import type { RunningCni, Unmasqueraded } from "../../lib/adapters.ts";
+import { kubectl } from "../../lib/kubectl.ts";
+import { ownerOf } from "../../lib/ownership.ts";
+import { runByOperator } from "./installers.ts";
+
+export function* poolWithoutNat({ set }: RunningCni, address: string): Inquiry<Unmasqueraded | undefined> {
+  const pool = (yield* readList(ipPools())).find(({ spec }) => isWithin(address, spec.cidr));
+  if (!pool || pool.spec.natOutgoing) return undefined;
+  const { name, labels } = pool.metadata;
+  const [group, owner] = [pool.apiVersion.split("/")[0], ownerOf(pool.metadata)];
+  const isOperators =
+    set && runByOperator(set) && labels["app.kubernetes.io/managed-by"] === "tigera-operator";
+  return {
+    subject: calicoRef("IPPool", pool),
+    setting: `IPPool ${name} has natOutgoing: false`,
+    fix: isOperators
+      ? [
+          `Set natOutgoing: Enabled for ${pool.spec.cidr} under spec.calicoNetwork.ipPools of the Installation.`,
+        ]
+      : owner
+        ? [`Set natOutgoing: true for IPPool ${name} in ${owner.source}.`]
+        : [
+            "Have Calico masquerade the pool's traffic:",
+            code(
+              kubectl(
+                "patch",
+                `ippools.${group}`,
+                name,
+                "--type=merge",
+                "-p",
+                '{"spec":{"natOutgoing":true}}',
+              ),
+            ),
+          ],
+  };
+}
