@@ -64,14 +64,13 @@ async function trial(kind: string, run: number) {
   return right;
 }
 
-let passed = true;
-const scores = [];
-for (const kind of options.only ?? Object.keys(KINDS)) {
-  let right = 0;
-  for (let run = 1; run <= options.runs; run++) right += Number(await trial(kind, run));
-  scores.push(`${kind} ${right} of ${options.runs}`);
-  passed &&= right >= KINDS[kind].least * options.runs;
-}
+const kinds = options.only ?? Object.keys(KINDS);
+const right = Object.fromEntries(kinds.map((kind) => [kind, 0]));
+// In turn, so that a run that is cut short has some of each.
+for (let run = 1; run <= options.runs; run++)
+  for (const kind of kinds) right[kind] += Number(await trial(kind, run));
 await rack.stop();
+const scores = kinds.map((kind) => `${kind} ${right[kind]} of ${options.runs}`);
+const passed = kinds.every((kind) => right[kind] >= KINDS[kind].least * options.runs);
 console.log(`\nSeed ${options.seed}, ${options.nodes} nodes, right answers: ${scores.join(", ")}.`);
 process.exit(passed ? 0 : 1);
