@@ -12,7 +12,7 @@ import {
   type Verdict,
 } from "../../../../shared/domain/finding.ts";
 import { all, attempt, type Inquiry, need } from "../../../../shared/domain/inquiry.ts";
-import type { Context } from "../../../../shared/domain/playbook.ts";
+import { type Context, unsureFor } from "../../../../shared/domain/playbook.ts";
 import { describeSubject } from "../../../../shared/domain/target.ts";
 import { count, listOf } from "../../../../shared/domain/text.ts";
 import { formatDuration } from "../../../../shared/domain/time.ts";
@@ -214,5 +214,10 @@ export function* diagnose(context: Context<Settings>): Inquiry<Verdict<Detail> |
   const pairs = yield* routedPairs(firstPings(receivers.slice(0, usable.length), receivers));
   if (pairs.length === 0)
     return healthy(`No route leads into ${DEVICE}, so no filter on the tunnel is the cause. Look at BGP`);
-  return yield* interpret({ context, mesh, pool, results: yield* need(ipipExperiment(pairs)) }, keepalive);
+  const results = yield* need(ipipExperiment(pairs));
+  // A sender that broke down took its pairs out of the test, and they may be the ones that stall.
+  const [lost] = tables.flatMap((table) => (table.state === "failed" && table.transient ? table : []));
+  if (lost && skip.length > 0 && results.every(({ first }) => first))
+    return { ...unsureFor(lost), about: skip.map(({ node }) => node), paths: pathsOf(results) };
+  return yield* interpret({ context, mesh, pool, results }, keepalive);
 }
