@@ -157,6 +157,7 @@ describe("with kubeadm and Flannel", () => {
 
   test("a stale conntrack entry is deleted, and a good one is kept", async () => {
     const fault = staleUdpEntry("n2");
+    await until("names to resolve", () => fault.works(world()));
     await inject(fault);
     const query = ["dig", "-b", "0.0.0.0#5454", `@${lab.serviceCidr.replace("0/24", "10")}`, "example.com"];
     const asking = setInterval(() => traffic.pods[1].attempt(query), 3000);

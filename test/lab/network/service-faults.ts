@@ -127,10 +127,16 @@ export function staleUdpEntry(node: string) {
     works,
     async inject(world) {
       const host = world.lab.node(node);
-      const rule = `PREROUTING ${flow(world.lab)} -j DNAT --to ${world.lab.node("n1").podBlock.replace("0/26", "60")}`;
-      await host.sh(`iptables -t nat -I ${rule}`);
-      await works(world);
-      await host.sh(`iptables -t nat -D ${rule}`);
+      const gone = world.lab.node("n1").podBlock.replace("0/26", "60");
+      const rule = `PREROUTING ${flow(world.lab)} -j DNAT --to ${gone}`;
+      // kube-proxy deletes the entry at its next sync, so one that is still due must pass first.
+      await until("the entry to outlast three queries", async () => {
+        await host.sh(`conntrack -D ${flow(world.lab)} || true; iptables -t nat -I ${rule}`);
+        await works(world);
+        await host.sh(`iptables -t nat -D ${rule}`);
+        for (let query = 0; query < 3; query++) if (await works(world)) return false;
+        return (await host.sh(`conntrack -L ${flow(world.lab)}`)).includes(`src=${gone} `);
+      });
       asking = setInterval(() => works(world), 5000);
     },
     async heal({ lab }) {
