@@ -13,7 +13,7 @@ import { memoryStore } from "./memory-store.ts";
 import { pluginsFor } from "./plugins.ts";
 import { STATED, World } from "./world.ts";
 
-/** While the model waits, the engine runs this often. Each of a plan's three deadlines may be met that much later. */
+/** The engine runs this often in a wait. A plan's three deadlines, and each Job's end, may be seen that much later. */
 const TICK_MS = 5 * MINUTE;
 const person = { name: "oncall", via: "model" };
 const base = Config.parse({
@@ -59,7 +59,7 @@ function checkTime(world, { id, status, summary, plan, reviewOf }) {
   const statedMs = STATED.planTimeout + jobs * STATED.jobTimeout + STATED.proof + STATED.undoTimeout;
   const tookMs = world.now - Math.max(since, progressAt) - downMs;
   assert(
-    tookMs <= statedMs + 3 * TICK_MS,
+    tookMs <= statedMs + (3 + jobs) * TICK_MS,
     `It is still ${status} after ${tookMs / MINUTE} minutes. ${summary}`,
   );
   const waits = status === "deferred" || status === "awaiting-approval";
