@@ -4,7 +4,7 @@ import { absent } from "../../shared/domain/evidence.ts";
 import { type UdpService, udpServices, udpTranslations } from "../../shared/domain/facts/conntrack.ts";
 import { IpAddress } from "../../shared/domain/facts/network.ts";
 import { EndpointSlice, Service } from "../../shared/domain/facts/services.ts";
-import { familyOf } from "../../shared/domain/ipv4.ts";
+import { familyOf } from "../../shared/domain/ip.ts";
 import { defineProbe } from "../worker/probe.ts";
 import { commandProbe } from "./command-probe.ts";
 

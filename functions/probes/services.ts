@@ -20,7 +20,7 @@ import {
   type ServiceRoute,
   serviceRoutes,
 } from "../../shared/domain/facts/services.ts";
-import { familyOf } from "../../shared/domain/ipv4.ts";
+import { familyOf } from "../../shared/domain/ip.ts";
 import { defineProbe } from "../worker/probe.ts";
 import { commandProbe } from "./command-probe.ts";
 

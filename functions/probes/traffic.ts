@@ -28,7 +28,7 @@ import {
   traffic,
   tunnelBurst,
 } from "../../shared/domain/facts/traffic.ts";
-import { Family, familyOf, inFamily } from "../../shared/domain/ipv4.ts";
+import { Family, familyOf, inFamily } from "../../shared/domain/ip.ts";
 import { defineProbe, early } from "../worker/probe.ts";
 import { commandProbe } from "./command-probe.ts";
 

@@ -6,7 +6,7 @@ import { pingResult, pingRunLines, printed, printedJson } from "../../functions/
 import { GATEWAY } from "../../functions/demo/simulation/hosts.ts";
 import { MissingProgram } from "../../shared/clients/node-shell.ts";
 import { Failure } from "../../shared/domain/failure.ts";
-import { routeFinder } from "../../shared/domain/ipv4.ts";
+import { routeFinder } from "../../shared/domain/ip.ts";
 import { LASTING } from "./certificates.ts";
 import { deliver } from "./packets.ts";
 

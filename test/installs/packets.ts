@@ -1,6 +1,6 @@
 // Where a packet goes in a simulated install, and what its sender sees.
 import { GATEWAY } from "../../functions/demo/simulation/hosts.ts";
-import { isWithin } from "../../shared/domain/ipv4.ts";
+import { isWithin } from "../../shared/domain/ip.ts";
 
 const HEADERS = 28;
 

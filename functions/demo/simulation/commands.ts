@@ -1,5 +1,5 @@
 import type { Access, CommandResult, Place } from "../../../shared/clients/node-shell.ts";
-import { routeFinder } from "../../../shared/domain/ipv4.ts";
+import { routeFinder } from "../../../shared/domain/ip.ts";
 import { GATEWAY, type Host } from "./hosts.ts";
 import type { Network } from "./network.ts";
 

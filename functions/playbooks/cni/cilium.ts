@@ -1,6 +1,6 @@
 import { configMapKey } from "../../../shared/domain/facts/settings.ts";
 import { given, need } from "../../../shared/domain/inquiry.ts";
-import { familyOf } from "../../../shared/domain/ipv4.ts";
+import { familyOf } from "../../../shared/domain/ip.ts";
 import type { Cni } from "../lib/adapters.ts";
 import { configMapRef } from "../lib/setting-change.ts";
 import { inChartValues } from "./chart-values.ts";

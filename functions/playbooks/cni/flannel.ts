@@ -6,7 +6,7 @@ import { configMapKey } from "../../../shared/domain/facts/settings.ts";
 import { type DaemonSet, daemonSetRef } from "../../../shared/domain/facts/workloads.ts";
 import type { Inquiry } from "../../../shared/domain/inquiry.ts";
 import { given, orElse, read, readList } from "../../../shared/domain/inquiry.ts";
-import { type Family, inFamily } from "../../../shared/domain/ipv4.ts";
+import { type Family, inFamily } from "../../../shared/domain/ip.ts";
 import { parseJson } from "../../../shared/domain/json.ts";
 import type { Cni, RunningCni, TunnelRecord, Unmasqueraded } from "../lib/adapters.ts";
 import { serversOf } from "../lib/servers.ts";

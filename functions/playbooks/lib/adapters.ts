@@ -2,7 +2,7 @@ import type { Advice } from "../../../shared/domain/advice.ts";
 import type { Node } from "../../../shared/domain/facts/nodes.ts";
 import type { DaemonSet } from "../../../shared/domain/facts/workloads.ts";
 import type { Inquiry } from "../../../shared/domain/inquiry.ts";
-import type { Family } from "../../../shared/domain/ipv4.ts";
+import type { Family } from "../../../shared/domain/ip.ts";
 import type { ObjectRef } from "../../../shared/domain/target.ts";
 import type { Reading } from "./readings.ts";
 import type { SettingChange } from "./setting-change.ts";

@@ -6,7 +6,7 @@ import { networkPolicies, type ServiceRoute } from "../../../shared/domain/facts
 import { addressIn, controlPod, PING_BYTES, PROBE_LABELS } from "../../../shared/domain/facts/traffic.ts";
 import { type NoFault, unsure } from "../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse, readList } from "../../../shared/domain/inquiry.ts";
-import { Family, familyOf } from "../../../shared/domain/ipv4.ts";
+import { Family, familyOf } from "../../../shared/domain/ip.ts";
 import { listOf } from "../../../shared/domain/text.ts";
 import { unlessReplayed } from "./gaps.ts";
 import { type Attempt, isBetweenPods, isUnanswered, type Path, send, type TrafficResult } from "./traffic.ts";

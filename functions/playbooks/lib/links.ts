@@ -1,6 +1,6 @@
 import { isUp, type Link, links, TABLES } from "../../../shared/domain/facts/network.ts";
 import { all, type Inquiry, need } from "../../../shared/domain/inquiry.ts";
-import { familyOf, routeFinder } from "../../../shared/domain/ipv4.ts";
+import { familyOf, routeFinder } from "../../../shared/domain/ip.ts";
 import { firstReading } from "./readings.ts";
 
 /** The device by which a node sends to an address. */

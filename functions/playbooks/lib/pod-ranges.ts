@@ -1,6 +1,6 @@
 import { nodes } from "../../../shared/domain/facts/nodes.ts";
 import { all, given, type Inquiry, readList } from "../../../shared/domain/inquiry.ts";
-import { isWithin } from "../../../shared/domain/ipv4.ts";
+import { isWithin } from "../../../shared/domain/ip.ts";
 import type { RunningCni } from "./adapters.ts";
 
 /** The ranges of all the cluster's pods. Where the CNI does not tell the whole, they are the nodes' own. */

@@ -1,7 +1,7 @@
 import { podPing } from "../../../shared/domain/facts/traffic.ts";
 import type { Inquiry } from "../../../shared/domain/inquiry.ts";
 import { all, MissingEvidence, need } from "../../../shared/domain/inquiry.ts";
-import type { Family } from "../../../shared/domain/ipv4.ts";
+import type { Family } from "../../../shared/domain/ip.ts";
 import { listOf } from "../../../shared/domain/text.ts";
 import { stoppedFlows } from "./control.ts";
 import { pathIn } from "./traffic.ts";

@@ -7,7 +7,7 @@ import {
   traffic,
 } from "../../../shared/domain/facts/traffic.ts";
 import { type Inquiry, MissingEvidence, need } from "../../../shared/domain/inquiry.ts";
-import { type Family, familyOf } from "../../../shared/domain/ipv4.ts";
+import { type Family, familyOf } from "../../../shared/domain/ip.ts";
 import { firstReading } from "./readings.ts";
 
 export const NEEDS_TOOLS = "Name an image with socat and iputils in --image or nodeAccess.image.";

@@ -1,5 +1,5 @@
 import { TrackedFlows, type Translation } from "../../domain/facts/conntrack.ts";
-import { familyOf } from "../../domain/ipv4.ts";
+import { familyOf } from "../../domain/ip.ts";
 import { WITH_CONNTRACK } from "./kernel.ts";
 import { script, wordsOf } from "./script.ts";
 

@@ -1,5 +1,5 @@
 import ipaddr from "ipaddr.js";
-import { withPort } from "../../domain/ipv4.ts";
+import { withPort } from "../../domain/ip.ts";
 import type { NodeCommand } from "../node-shell.ts";
 import { assertAllRead, READ_RULES } from "./netfilter.ts";
 import { script, wordsOf } from "./script.ts";

@@ -10,7 +10,7 @@ import {
   type ProbePod,
   type Side,
 } from "../../domain/facts/traffic.ts";
-import { headerBytes, withPort } from "../../domain/ipv4.ts";
+import { headerBytes, withPort } from "../../domain/ip.ts";
 import type { NodeCommand } from "../node-shell.ts";
 import { script, wordsOf } from "./script.ts";
 

@@ -2,7 +2,7 @@ import { promisify } from "node:util";
 import type { Client, ClientChannel } from "ssh2";
 import type { SshConfig } from "../../config/cluster.ts";
 import { Failure } from "../../domain/failure.ts";
-import { withPort } from "../../domain/ipv4.ts";
+import { withPort } from "../../domain/ip.ts";
 import { shellWord } from "../../domain/text.ts";
 import { describeHop, type Hop } from "./hop.ts";
 import { runOverSsh } from "./run.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { defineFact } from "../evidence.ts";
-import { familyOf } from "../ipv4.ts";
+import { familyOf } from "../ip.ts";
 import type { ObjectRef } from "../target.ts";
 import { Metadata, MetadataWithFieldSets } from "./metadata.ts";
 import type { Node } from "./nodes.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { defineFact } from "../evidence.ts";
-import { familyOf } from "../ipv4.ts";
+import { familyOf } from "../ip.ts";
 
 /** A port, for anyone or for one source; or else a source that is bound to the zone. */
 export const Opening = z

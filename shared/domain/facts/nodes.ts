@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { defineFact } from "../evidence.ts";
-import { type Family, familyOf } from "../ipv4.ts";
+import { type Family, familyOf } from "../ip.ts";
 import type { ObjectRef, Target } from "../target.ts";
 import { Condition, Metadata } from "./metadata.ts";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { defineFact } from "../evidence.ts";
-import { Family, familyOf } from "../ipv4.ts";
+import { Family, familyOf } from "../ip.ts";
 import { IpAddress, Place, placeName } from "./network.ts";
 
 export const PROBE_LABELS = { "app.kubernetes.io/name": "kubemend-probe" };

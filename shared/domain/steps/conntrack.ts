@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Translation } from "../facts/conntrack.ts";
-import { withPort } from "../ipv4.ts";
+import { withPort } from "../ip.ts";
 import { defineStep } from "../plan.ts";
 import { listOf } from "../text.ts";
 

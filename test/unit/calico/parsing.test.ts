@@ -4,7 +4,7 @@ import { sendPing } from "../../../shared/clients/commands/ping.ts";
 import { parseSelector } from "../../../shared/domain/calico-selector.ts";
 import { absent } from "../../../shared/domain/evidence.ts";
 import { DaemonSet, Pod } from "../../../shared/domain/facts/workloads.ts";
-import { isWithin, routeFinder } from "../../../shared/domain/ipv4.ts";
+import { isWithin, routeFinder } from "../../../shared/domain/ip.ts";
 
 test.each([
   ["all()", true],

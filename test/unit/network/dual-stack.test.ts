@@ -3,7 +3,7 @@ import { podTraffic } from "../../../functions/index.ts";
 import { IPV6_FORWARD } from "../../../shared/domain/facts/kernel.ts";
 import { addresses6, neighbours6, routes6 } from "../../../shared/domain/facts/network.ts";
 import { addressesWithoutRules, proxyHealth } from "../../../shared/domain/facts/services.ts";
-import { isWithin, routeFinder } from "../../../shared/domain/ipv4.ts";
+import { isWithin, routeFinder } from "../../../shared/domain/ip.ts";
 import { networkFaults } from "../../support/network-faults.ts";
 import { drops, edits, flowing, has, mix, reads, sysctls } from "../../support/network-scenes.ts";
 import { alarmsIn } from "../../support/test-fault.ts";

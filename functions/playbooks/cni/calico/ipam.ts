@@ -3,7 +3,7 @@ import { calicoNodeSet, calicoRef, ipPools, isIpv4Pool } from "../../../../share
 import { calicoAllocations } from "../../../../shared/domain/facts/cni-state.ts";
 import { daemonSets } from "../../../../shared/domain/facts/workloads.ts";
 import { all, readList } from "../../../../shared/domain/inquiry.ts";
-import { isWithin } from "../../../../shared/domain/ipv4.ts";
+import { isWithin } from "../../../../shared/domain/ip.ts";
 import type { Cni } from "../../lib/adapters.ts";
 import { kubectl } from "../../lib/kubectl.ts";
 import { firstReading } from "../../lib/readings.ts";

@@ -1,7 +1,7 @@
 import { code } from "../../../../shared/domain/advice.ts";
 import { calicoRef, ipPools } from "../../../../shared/domain/facts/calico.ts";
 import { type Inquiry, readList } from "../../../../shared/domain/inquiry.ts";
-import { isWithin } from "../../../../shared/domain/ipv4.ts";
+import { isWithin } from "../../../../shared/domain/ip.ts";
 import type { RunningCni, Unmasqueraded } from "../../lib/adapters.ts";
 import { kubectl } from "../../lib/kubectl.ts";
 import { ownerOf } from "../../lib/ownership.ts";

@@ -5,7 +5,7 @@ import { IpAddress } from "../../../../shared/domain/facts/network.ts";
 import type { Node } from "../../../../shared/domain/facts/nodes.ts";
 import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
 import { all, readList } from "../../../../shared/domain/inquiry.ts";
-import { type Family, familyOf } from "../../../../shared/domain/ipv4.ts";
+import { type Family, familyOf } from "../../../../shared/domain/ip.ts";
 import type { RunningCni, TunnelRecord } from "../../lib/adapters.ts";
 import { felixSetting } from "./felix-setting.ts";
 import { DEVICE, vxlanSwitches } from "./vxlan-switch.ts";

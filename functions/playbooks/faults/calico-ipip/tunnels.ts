@@ -3,7 +3,7 @@ import { TunnelEnd, type TunnelPair } from "../../../../shared/domain/facts/ipip
 import { routes } from "../../../../shared/domain/facts/network.ts";
 import { isReady, type Node, nodes, podCidrsOf } from "../../../../shared/domain/facts/nodes.ts";
 import { all, type Inquiry, need, readList } from "../../../../shared/domain/inquiry.ts";
-import { inFamily, isWithin, routeFinder } from "../../../../shared/domain/ipv4.ts";
+import { inFamily, isWithin, routeFinder } from "../../../../shared/domain/ip.ts";
 import { pickNodes } from "../../../../shared/domain/pick-nodes.ts";
 
 export const DEVICE = "tunl0";

@@ -1,7 +1,7 @@
 import { blockAffinities, calicoAddresses, type IpPool } from "../../../../shared/domain/facts/calico.ts";
 import { type Node, podCidrsOf } from "../../../../shared/domain/facts/nodes.ts";
 import { type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
-import { inFamily, isWithin } from "../../../../shared/domain/ipv4.ts";
+import { inFamily, isWithin } from "../../../../shared/domain/ip.ts";
 
 /** A range of a VXLAN pool that lives on one node. */
 export interface Block {

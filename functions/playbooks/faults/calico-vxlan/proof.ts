@@ -24,7 +24,7 @@ import {
   orElse,
   readList,
 } from "../../../../shared/domain/inquiry.ts";
-import { routeFinder } from "../../../../shared/domain/ipv4.ts";
+import { routeFinder } from "../../../../shared/domain/ip.ts";
 import { pickNodes } from "../../../../shared/domain/pick-nodes.ts";
 import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
 import { disproved, type Proof, proved, unproved } from "../../../../shared/domain/proof.ts";

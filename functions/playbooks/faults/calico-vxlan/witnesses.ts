@@ -2,7 +2,7 @@ import type { FailedEvidence } from "../../../../shared/domain/evidence.ts";
 import { links, routes } from "../../../../shared/domain/facts/network.ts";
 import { isReady } from "../../../../shared/domain/facts/nodes.ts";
 import { all, attempt, type Inquiry, need } from "../../../../shared/domain/inquiry.ts";
-import { routeFinder } from "../../../../shared/domain/ipv4.ts";
+import { routeFinder } from "../../../../shared/domain/ip.ts";
 import { pickNodes } from "../../../../shared/domain/pick-nodes.ts";
 import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
 import { byReason, DEVICE, namesOf, type Switch } from "../../cni/calico/vxlan-switch.ts";

@@ -6,7 +6,7 @@ import { isReady, type Node, nodes } from "../../../../shared/domain/facts/nodes
 import { type Outcome, passed, traffic } from "../../../../shared/domain/facts/traffic.ts";
 import { fault, healthy, type NoFault, notApplicable, skipped } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
-import { routeFinder } from "../../../../shared/domain/ipv4.ts";
+import { routeFinder } from "../../../../shared/domain/ip.ts";
 import { unsureFor } from "../../../../shared/domain/playbook.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { findCni } from "../../cni/index.ts";

@@ -12,7 +12,7 @@ import {
   type Verdict,
 } from "../../../../shared/domain/finding.ts";
 import { attempt, type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
-import { familyOf } from "../../../../shared/domain/ipv4.ts";
+import { familyOf } from "../../../../shared/domain/ip.ts";
 import { forEach } from "../../../../shared/domain/playbook.ts";
 import { disproved, proved, unproved } from "../../../../shared/domain/proof.ts";
 import { setSysctl } from "../../../../shared/domain/steps/host-network.ts";

@@ -4,7 +4,7 @@ import { addressOf, type Node, nodeRef, nodes } from "../../../../shared/domain/
 import { addressClaimants } from "../../../../shared/domain/facts/traffic.ts";
 import { fault, healthy, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
-import { isWithin } from "../../../../shared/domain/ipv4.ts";
+import { isWithin } from "../../../../shared/domain/ip.ts";
 import { type DiagnosisInput, forEach, layersAbove } from "../../../../shared/domain/playbook.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { cannotLook, NEEDS_TRAFFIC, notChecked } from "../../lib/gaps.ts";

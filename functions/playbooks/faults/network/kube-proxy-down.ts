@@ -20,7 +20,7 @@ import {
   type Verdict,
 } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
-import { familyOf } from "../../../../shared/domain/ipv4.ts";
+import { familyOf } from "../../../../shared/domain/ip.ts";
 import { type Context, unsureFor } from "../../../../shared/domain/playbook.ts";
 import { disproved, unproved } from "../../../../shared/domain/proof.ts";
 import { listOf } from "../../../../shared/domain/text.ts";

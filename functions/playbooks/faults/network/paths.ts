@@ -10,7 +10,7 @@ import {
   type Verdict,
 } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
-import { familyOf } from "../../../../shared/domain/ipv4.ts";
+import { familyOf } from "../../../../shared/domain/ip.ts";
 import { type DiagnosisInput, unsureFor } from "../../../../shared/domain/playbook.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { unsureOfPolicy } from "../../lib/control.ts";

@@ -11,7 +11,7 @@ import type { Node } from "../../../../shared/domain/facts/nodes.ts";
 import { addressesWithoutRules } from "../../../../shared/domain/facts/services.ts";
 import { fault, healthy, type NoFault, notApplicable, skipped } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
-import { isWithin } from "../../../../shared/domain/ipv4.ts";
+import { isWithin } from "../../../../shared/domain/ip.ts";
 import { unsureFor } from "../../../../shared/domain/playbook.ts";
 import { disproved, proved, unproved } from "../../../../shared/domain/proof.ts";
 import { deleteConntrackEntries } from "../../../../shared/domain/steps/conntrack.ts";

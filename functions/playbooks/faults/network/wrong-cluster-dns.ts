@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { fault, healthy, skipped } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry } from "../../../../shared/domain/inquiry.ts";
-import { isWithin } from "../../../../shared/domain/ipv4.ts";
+import { isWithin } from "../../../../shared/domain/ip.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { unlessReplayed } from "../../lib/gaps.ts";
 import { cacheOn } from "../../lib/network/dns-pods.ts";

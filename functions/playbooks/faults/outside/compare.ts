@@ -3,7 +3,7 @@ import { routes } from "../../../../shared/domain/facts/network.ts";
 import { nodeResolvers, type ServiceRoute } from "../../../../shared/domain/facts/services.ts";
 import { addressIn, PING_BYTES, type ProbePod } from "../../../../shared/domain/facts/traffic.ts";
 import { all, type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
-import { familyOf } from "../../../../shared/domain/ipv4.ts";
+import { familyOf } from "../../../../shared/domain/ip.ts";
 import type { Context } from "../../../../shared/domain/playbook.ts";
 import { corefileOf, ROOT_FORWARD } from "../../lib/network/corefile.ts";
 import { serverPods } from "../../lib/network/dns-pods.ts";

@@ -3,7 +3,7 @@ import { Advice, code } from "../../../../shared/domain/advice.ts";
 import { TABLES } from "../../../../shared/domain/facts/network.ts";
 import { addressIn } from "../../../../shared/domain/facts/traffic.ts";
 import { type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
-import { familyOf, routeFinder, withPort } from "../../../../shared/domain/ipv4.ts";
+import { familyOf, routeFinder, withPort } from "../../../../shared/domain/ip.ts";
 import type { Subject } from "../../../../shared/domain/target.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { findCni } from "../../cni/index.ts";

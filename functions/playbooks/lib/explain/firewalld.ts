@@ -3,7 +3,7 @@ import { code } from "../../../../shared/domain/advice.ts";
 import { firewalldState, type Opening, optionOf, STATES } from "../../../../shared/domain/facts/firewalld.ts";
 import { addressOf, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
-import { familyOf, isWithin, networkOf } from "../../../../shared/domain/ipv4.ts";
+import { familyOf, isWithin, networkOf } from "../../../../shared/domain/ip.ts";
 import type { Proof } from "../../../../shared/domain/proof.ts";
 import { openFirewalld } from "../../../../shared/domain/steps/firewalld.ts";
 import { listOf, shellWord } from "../../../../shared/domain/text.ts";

@@ -3,7 +3,7 @@ import { type FlowPod, flowPods } from "../../../../shared/domain/facts/trace-ob
 import { type Check, ECHO_PORT, SESSION_LABEL } from "../../../../shared/domain/facts/traffic.ts";
 import { Refusal } from "../../../../shared/domain/failure.ts";
 import { all, type Inquiry, need, readList } from "../../../../shared/domain/inquiry.ts";
-import { Family, familyOf, withPort } from "../../../../shared/domain/ipv4.ts";
+import { Family, familyOf, withPort } from "../../../../shared/domain/ip.ts";
 import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
 import type { Trace, TraceRequest } from "../../../../shared/domain/trace.ts";
 import { blamed, pairsOf } from "../network/pairs.ts";

@@ -4,7 +4,7 @@ import { addressOf } from "../../../../shared/domain/facts/nodes.ts";
 import { ping } from "../../../../shared/domain/facts/traffic.ts";
 import { fault, healthy, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, read } from "../../../../shared/domain/inquiry.ts";
-import { Family } from "../../../../shared/domain/ipv4.ts";
+import { Family } from "../../../../shared/domain/ip.ts";
 import { type Context, forEach } from "../../../../shared/domain/playbook.ts";
 import { disproved, type Proof, unproved } from "../../../../shared/domain/proof.ts";
 import { listOf } from "../../../../shared/domain/text.ts";

@@ -1,7 +1,7 @@
 import type { FailedEvidence } from "../../../../shared/domain/evidence.ts";
 import type { Tally } from "../../../../shared/domain/facts/sweep.ts";
 import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
-import { type Family, familyOf } from "../../../../shared/domain/ipv4.ts";
+import { type Family, familyOf } from "../../../../shared/domain/ip.ts";
 import { endsOf, type Pair } from "./pairs.ts";
 import { isSilent, lostIn, marksOf, type ProbePods, pingAll, type Run, totalOf } from "./runs.ts";
 

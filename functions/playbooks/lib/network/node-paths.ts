@@ -1,7 +1,7 @@
 import { addressPreferring, type Node } from "../../../../shared/domain/facts/nodes.ts";
 import { PING_BYTES } from "../../../../shared/domain/facts/traffic.ts";
 import { all, type Inquiry, orElse } from "../../../../shared/domain/inquiry.ts";
-import { type Family, headerBytes } from "../../../../shared/domain/ipv4.ts";
+import { type Family, headerBytes } from "../../../../shared/domain/ip.ts";
 import { nicHolding } from "../links.ts";
 import { nameOf } from "../nodes.ts";
 import { type Attempt, send, type TrafficResult } from "../traffic.ts";

@@ -1,5 +1,5 @@
 import { healthy, type NoFault, skipped } from "../../../../shared/domain/finding.ts";
-import { familyOf } from "../../../../shared/domain/ipv4.ts";
+import { familyOf } from "../../../../shared/domain/ip.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { unsureOfPolicy } from "../control.ts";
 import { cannotLook, NEEDS_TRAFFIC } from "../gaps.ts";

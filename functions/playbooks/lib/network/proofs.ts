@@ -1,5 +1,5 @@
 import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
-import { Family, familyOf } from "../../../../shared/domain/ipv4.ts";
+import { Family, familyOf } from "../../../../shared/domain/ip.ts";
 import { disproved, type Proof, proved, unproved } from "../../../../shared/domain/proof.ts";
 import { listOf, sentence } from "../../../../shared/domain/text.ts";
 import { asPaths, labelOf, type TrafficResult } from "../traffic.ts";

@@ -3,7 +3,7 @@ import { addressOf, type Node, nodes } from "../../../../shared/domain/facts/nod
 import { belongsTo, type Pod, podsOn } from "../../../../shared/domain/facts/workloads.ts";
 import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
 import { all, need, readList } from "../../../../shared/domain/inquiry.ts";
-import { type Family, familyOf, isWithin } from "../../../../shared/domain/ipv4.ts";
+import { type Family, familyOf, isWithin } from "../../../../shared/domain/ip.ts";
 import { findCni } from "../../cni/index.ts";
 import { distributionOf } from "../../distributions/index.ts";
 import type { RunningCni, TunnelRecord } from "../adapters.ts";

@@ -2,7 +2,7 @@ import type { FailedEvidence } from "../../../../shared/domain/evidence.ts";
 import { pingRuns, type Tally } from "../../../../shared/domain/facts/sweep.ts";
 import { addressIn, type ProbePod, probePod } from "../../../../shared/domain/facts/traffic.ts";
 import { all, attempt, type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
-import { familyOf } from "../../../../shared/domain/ipv4.ts";
+import { familyOf } from "../../../../shared/domain/ip.ts";
 
 /** An address on the node `to`. */
 export interface Mark {

@@ -4,7 +4,7 @@ import { type ServiceRoute, serviceRoutes } from "../../../../shared/domain/fact
 import { addressIn, type Check, type ProbePod } from "../../../../shared/domain/facts/traffic.ts";
 import { type DaemonSet, daemonSets, type Pod, podsOn } from "../../../../shared/domain/facts/workloads.ts";
 import { all, type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
-import { familyOf } from "../../../../shared/domain/ipv4.ts";
+import { familyOf } from "../../../../shared/domain/ip.ts";
 import { CNIS, isAgentOf } from "../../cni/index.ts";
 import { dnsService } from "../cluster-dns.ts";
 import type { Attempt } from "../traffic.ts";

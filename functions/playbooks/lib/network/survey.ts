@@ -4,7 +4,7 @@ import type { ServiceRoute } from "../../../../shared/domain/facts/services.ts";
 import { addressIn, PING_BYTES, type ProbePod, probePod } from "../../../../shared/domain/facts/traffic.ts";
 import type { NoFault } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
-import { Family, familyOf, headerBytes } from "../../../../shared/domain/ipv4.ts";
+import { Family, familyOf, headerBytes } from "../../../../shared/domain/ip.ts";
 import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
 import { listOf, sentence } from "../../../../shared/domain/text.ts";
 import { type Stopped, voidedBetweenPods, voidedLookUps } from "../control.ts";

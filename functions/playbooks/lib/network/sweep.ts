@@ -2,7 +2,7 @@ import type { FailedEvidence } from "../../../../shared/domain/evidence.ts";
 import { nodes } from "../../../../shared/domain/facts/nodes.ts";
 import { podsToPing } from "../../../../shared/domain/facts/sweep.ts";
 import { all, type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
-import { familyOf } from "../../../../shared/domain/ipv4.ts";
+import { familyOf } from "../../../../shared/domain/ip.ts";
 import { pickNodes } from "../../../../shared/domain/pick-nodes.ts";
 import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
 import { nameOf, workingNodes } from "../nodes.ts";

@@ -9,7 +9,7 @@ import {
 } from "../../../../shared/domain/facts/network.ts";
 import { type NoFault, notApplicable, skipped } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need } from "../../../../shared/domain/inquiry.ts";
-import { familyOf, routeFinder } from "../../../../shared/domain/ipv4.ts";
+import { familyOf, routeFinder } from "../../../../shared/domain/ip.ts";
 import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
 import type { TunnelRecord } from "../adapters.ts";
 import { nameOf } from "../nodes.ts";
