@@ -2,8 +2,9 @@ import { Refusal } from "../../shared/domain/failure.ts";
 import type { Inquiry } from "../../shared/domain/inquiry.ts";
 import type { Trace, TraceRequest } from "../../shared/domain/trace.ts";
 import { asAddress, covers, kindOf } from "./lib/trace/addresses.ts";
+import { destinationLabel, isClusterResolver, type Purpose } from "./lib/trace/admit.ts";
 import { endAt, findService, type Reference } from "./lib/trace/ends.ts";
-import { type Flow, hasOwnNetwork, holds, nameOf } from "./lib/trace/model.ts";
+import { type Flow, nameOf } from "./lib/trace/model.ts";
 import { parseRequest, traceFlow } from "./lib/trace/trace-flow.ts";
 import { sitesOf } from "./lib/trace/watch.ts";
 
@@ -24,13 +25,12 @@ function* nameBehind(target: Reference): Inquiry<string | undefined> {
   return target.kind === "name" ? target.name : undefined;
 }
 
-/** A pod's spec may name any resolver, and a node's may be a cloud's metadata service. Neither is the cluster's. */
-function* isClusterResolver({ from, address, port }: Flow): Inquiry<boolean> {
-  if (port !== 53) return false;
-  const { sites } = yield* sitesOf(from, []);
-  const isKubelets = hasOwnNetwork(from) && from.pod?.spec.dnsPolicy.startsWith("ClusterFirst");
-  if (isKubelets && sites[0].stack.resolver.nameservers[0] === address) return true;
-  return sites.some((site) => !site.pod && holds(site, address));
+/** A stub in the sender's own namespace, or a resolver that the node itself or its kubelet names. */
+function* isSiteResolver(flow: Flow): Inquiry<boolean> {
+  if (kindOf(flow.address) === "loopback") return true;
+  const { sites } = yield* sitesOf(flow.from, []);
+  const ofNode = sites.flatMap(({ pod, stack }) => (pod ? [] : stack.resolver.nameservers));
+  return ofNode.map(asAddress).includes(flow.address) || (yield* isClusterResolver(flow));
 }
 
 /** The cluster gives these out. `externalIPs` are not among them, since a Service's author may write any. */
@@ -40,7 +40,12 @@ function assignedTo({ service }: Flow): (string | undefined)[] {
   return [...spec.clusterIPs, ...status.loadBalancer.ingress.map(({ ip }) => ip)];
 }
 
-function* admitFlow(flow: Flow, target: Reference, allowed: readonly string[]): Inquiry<void> {
+function* admitFlow(
+  flow: Flow,
+  purpose: Purpose,
+  target: Reference,
+  allowed: readonly string[],
+): Inquiry<void> {
   const { from, address, backends, service } = flow;
 
   /** An EndpointSlice's `nodeName` is only its author's word, so the address itself is looked for. */
@@ -52,6 +57,7 @@ function* admitFlow(flow: Flow, target: Reference, allowed: readonly string[]): 
     if (isVouchedFor || backends.some((backend) => backend.pod && backend.address === one)) return;
     if (allowed.some((entry) => isRange(entry) && covers(entry, one))) return;
     if ((yield* endAt(one, from.pod)).node) return;
+    if (purpose === "resolver" && one === address && (yield* isSiteResolver(flow))) return;
     throw new Refusal(
       "forbidden",
       `${said} belongs to no pod, node or Service that kubemend can see, and is not in the cluster's allowedTargets`,
@@ -59,9 +65,10 @@ function* admitFlow(flow: Flow, target: Reference, allowed: readonly string[]): 
   }
 
   if (address) {
-    const name = yield* nameBehind(target);
+    const name = purpose === "target" ? yield* nameBehind(target) : undefined;
     const isListed = name !== undefined && listsName(allowed, name) && kindOf(address) !== "loopback";
-    const said = name && name !== address ? `${name} leads to ${address}, which` : address;
+    const said =
+      name && name !== address ? `${name} leads to ${address}, which` : destinationLabel(flow, purpose);
     yield* admit(address, said, isListed || assignedTo(flow).includes(address));
   }
   if (!service) return;
@@ -81,6 +88,6 @@ export const guardedTracer = {
   },
   *trace(request: TraceRequest, allowedTargets: readonly string[]): Inquiry<Trace> {
     const { to } = parseRequest(request);
-    return yield* traceFlow(request, (flow) => admitFlow(flow, to, allowedTargets));
+    return yield* traceFlow(request, (flow, purpose) => admitFlow(flow, purpose, to, allowedTargets));
   },
 };

@@ -48,6 +48,7 @@ const OBJECTS = {
     service("mixed", { clusterIPs: ["198.18.128.7"], ports: [{ port: 80, nodePort: 30_080 }] }),
     service("headless", { clusterIPs: ["None"] }),
     service("odd", { clusterIPs: ["198.18.128.8"] }),
+    service("dns", { clusterIPs: ["198.18.128.9"], ports: [{ port: 53, protocol: "UDP" }] }),
     service("alias", { externalName: "db.example.com" }),
     service("literal", { externalName: OUTSIDE }),
     service("kubernetes", { clusterIPs: ["198.18.128.1"] }, { namespace: "default" }),
@@ -57,6 +58,7 @@ const OBJECTS = {
     slice("by-hand", ["198.19.2.2", N2]),
     slice("mixed", ["198.19.2.2", N2, "198.19.1.2", "198.19.1.3", OUTSIDE]),
     slice("headless", [OUTSIDE]),
+    slice("dns", [OUTSIDE]),
     slice("odd", [LINK_LOCAL]),
     slice("kubernetes", [OUTSIDE], "default"),
   ],
@@ -71,18 +73,30 @@ const NAMES = {
   "mixed.example.com.": "198.18.128.7",
 };
 
-function stack(address) {
-  const nameservers = address === "198.19.1.2" ? [CACHE] : [LINK_LOCAL, CACHE];
+const SITE_DNS = "203.0.113.53";
+
+function stack(address, resolvers) {
+  const ofClient = address === "198.19.1.2" && (resolvers ?? [CACHE]);
+  const nameservers = ofClient || [LINK_LOCAL, CACHE, SITE_DNS];
   const devices = address ? [] : [{ ifindex: 2, ifname: "dns0", mtu: 1500, addr_info: [{ local: CACHE }] }];
   const resolver = { nameservers, search: [], ndots: 1 };
   return { pod: address, pid: address ? 7 : 0, devices, listeners: [], resolver, hosts: [] };
 }
 
-function sentBy(request, allowedTargets, unreadable = []) {
+function sentBy(
+  request,
+  allowedTargets,
+  { unreadable = [], resolvers, clusterDns = CACHE, asked = [] } = {},
+) {
   const sent = [];
   function lookUp({ kind, args }) {
     if (kind === "watched-flow") sent.push(watchedFlow.args.parse(args).address);
-    if (kind === "network-stacks") return present(["", ...args.pods].map(stack));
+    if (kind === "network-stacks") return present(["", ...args.pods].map((one) => stack(one, resolvers)));
+    if (kind === "probe-pod") return present({ address: "198.19.1.9", mtu: 1500, nameserver: clusterDns });
+    if (kind === "name-look-up") asked.push(args.server);
+    // The resolvers that a test gives the client never answer.
+    if (kind === "name-look-up" && resolvers)
+      return present(args.names.map((name) => ({ name, status: "", addresses: [] })));
     if (kind === "name-look-up")
       return present(args.names.map((name) => ({ name, status: "NOERROR", addresses: [NAMES[name]] })));
     if (!OBJECTS[kind] || unreadable.includes(kind)) return failed("It is not in this test", "Add it.");
@@ -147,8 +161,42 @@ test.each([
   expect(sentBy(request, allowed)).toEqual({ sent: [], refused: expect.stringContaining(why) });
 });
 
+function lookUpWith(resolvers, allowed, clusterDns) {
+  const asked = [];
+  const { sent, refused } = sentBy("db.example.com:443", allowed, { resolvers, clusterDns, asked });
+  return { reached: [...new Set([...asked, ...sent])], refused };
+}
+
+test.each([
+  [[LINK_LOCAL], EVERYTHING, [], `The resolver of pod shop/client, ${LINK_LOCAL}, is link-local`],
+  [[CACHE, LINK_LOCAL], EVERYTHING, [CACHE], "link-local"],
+  [["224.0.0.251"], EVERYTHING, [], "not the address of one host"],
+  [[OUTSIDE], ["db.example.com"], [], "allowedTargets"],
+  [["198.18.128.9"], ["db.example.com"], [], `Service shop/dns leads to ${OUTSIDE}`],
+])("a pod's resolvers %j are checked before they are asked", (resolvers, allowed, reached, why) => {
+  expect(lookUpWith(resolvers, allowed)).toEqual({ reached, refused: expect.stringContaining(why) });
+});
+
+test.each([
+  ["a listed one", OUTSIDE, [OUTSIDE]],
+  ["a pod", "198.19.2.2", []],
+  ["the node's own", SITE_DNS, []],
+  ["a stub in the pod", "127.0.0.1", []],
+  ["the kubelet's, which no cache holds", "169.254.25.10", [], "169.254.25.10"],
+  ["the kubelet's, outside the cluster", OUTSIDE, [], OUTSIDE],
+])("a resolver is asked if it is %s", (_, resolver, allowed, clusterDns = CACHE) => {
+  expect(lookUpWith([resolver], allowed, clusterDns)).toEqual({ reached: [resolver], refused: undefined });
+});
+
+test("a container cannot make an address the cluster's resolver by rewriting its resolv.conf", () => {
+  expect(sentBy(`${LINK_LOCAL}:53`, EVERYTHING, { resolvers: [LINK_LOCAL] })).toEqual({
+    sent: [],
+    refused: expect.stringContaining("not the cluster's resolver"),
+  });
+});
+
 test("an address that cannot be looked for is not taken to be in the cluster", () => {
-  expect(sentBy(`${N2}:22`, [], [nodes().kind])).toEqual({
+  expect(sentBy(`${N2}:22`, [], { unreadable: [nodes().kind] })).toEqual({
     sent: [],
     refused: expect.stringContaining("can see"),
   });

@@ -1,15 +1,17 @@
 import { code } from "../../../../shared/domain/advice.ts";
 import { DnsName, nameLookUp, type Stack } from "../../../../shared/domain/facts/trace.ts";
 import type { FlowService } from "../../../../shared/domain/facts/trace-objects.ts";
+import { Refusal } from "../../../../shared/domain/failure.ts";
 import { type Inquiry, need } from "../../../../shared/domain/inquiry.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import type { Hop } from "../../../../shared/domain/trace.ts";
 import type { RunningCni } from "../adapters.ts";
 import { asAddress, isSix } from "./addresses.ts";
+import type { Admit } from "./admit.ts";
 import { toAddress, toService, visibleServices } from "./destination.ts";
 import { endOf, type Host } from "./ends.ts";
 import { follow, type Outcome, outcome } from "./follow.ts";
-import { dropAt, holds, labelOf, nameOf, type Source } from "./model.ts";
+import { dropAt, type Flow, holds, labelOf, nameOf, type Source } from "./model.ts";
 import { type Site, sitesOf } from "./watch.ts";
 
 /** In the order in which a resolver tries them. */
@@ -34,23 +36,50 @@ const isClusterDns = ({ metadata }: FlowService) =>
   metadata.namespace === "kube-system" &&
   (metadata.labels["k8s-app"] === "kube-dns" || /(kube-|core)dns$/.test(metadata.name));
 
+/** The node, if it holds the address of its pod's resolver. */
+const cacheAt = (server: string, from: Source, sites: Site[]) =>
+  from.pod && sites.find((site) => !site.pod && holds(site, server));
+
+/** The flow of a query to this resolver. */
+function* queryTo(server: string, host: Host, from: Source, sites: Site[]): Inquiry<Flow> {
+  const direct = (node?: string): Flow => ({
+    from,
+    protocol: "udp",
+    address: server,
+    port: 53,
+    backends: [{ address: server, port: 53, node }],
+  });
+  if (cacheAt(server, from, sites)) return direct(from.node);
+  try {
+    return yield* toAddress(endOf(host, isSix(server)), server, { port: "53", protocol: "udp" });
+  } catch (error) {
+    // A wrong resolver may be a Service with no such port, or of a family that the sender lacks.
+    if (error instanceof Refusal) return direct();
+    throw error;
+  }
+}
+
 interface Asked {
   host: Host;
   from: Source;
   name: string;
-  server: string;
+  query: Flow;
+  admit: Admit;
   sites: Site[];
   cni?: RunningCni;
 }
 
 /** The resolver gave no answer, or a failure. Follows the query, and then a node's cache to the cluster's DNS. */
-function* whyNoAnswer({ host, from, name, server, sites, cni }: Asked, status: string): Inquiry<Outcome> {
+function* whyNoAnswer(
+  { host, from, name, query, admit, sites, cni }: Asked,
+  status: string,
+): Inquiry<Outcome> {
+  const server = query.address;
   const dns = (yield* visibleServices(from)).filter(isClusterDns);
-  const node = sites.find(({ pod }) => !pod);
-  const isCache = from.pod !== undefined && node !== undefined && holds(node, server);
+  const cache = cacheAt(server, from, sites);
   const addresses = dns.flatMap(({ spec }) => spec.clusterIPs);
   const usesCluster = from.pod?.spec.dnsPolicy.startsWith("ClusterFirst") && !from.pod.spec.hostNetwork;
-  if (!status && usesCluster && !isCache && addresses.length > 0 && !addresses.includes(server)) {
+  if (!status && usesCluster && !cache && addresses.length > 0 && !addresses.includes(server)) {
     const cure = server.startsWith("169.254.")
       ? `That is the address of a node-local DNS cache, and ${from.node} does not hold it. Start the cache there, or set the kubelet's clusterDNS to ${addresses[0]}.`
       : `Set clusterDNS to ${addresses[0]} in the kubelet's config on ${from.node}, restart the kubelet, and make the pod anew.`;
@@ -64,35 +93,22 @@ function* whyNoAnswer({ host, from, name, server, sites, cni }: Asked, status: s
       }),
     });
   }
-  const sender = endOf(host, isSix(server));
-  const query = isCache
-    ? {
-        from: sender,
-        protocol: "udp" as const,
-        address: server,
-        port: 53,
-        backends: [{ address: server, port: 53, node: from.node }],
-      }
-    : yield* toAddress(sender, server, { port: "53", protocol: "udp" });
-  const legs = [yield* follow({ ...query, query: name, cni })];
+  const legs = [yield* follow({ ...query, from: endOf(host, isSix(server)), query: name, cni })];
   const upstream = dns.find(({ spec }) => !spec.clusterIPs.includes(server));
   const isLost = ({ drop, unseen }: Outcome) => drop !== null || unseen.length > 0;
-  if (isCache && upstream && !legs.some(isLost)) {
+  if (cache && upstream && !legs.some(isLost)) {
     // The cache asks the cluster's DNS by TCP, from the node.
-    const address = node.stack.devices
+    const address = cache.stack.devices
       .flatMap(({ addr_info }) => addr_info)
       .find(
         ({ local, scope }) => scope === "global" && local !== server && isSix(local) === isSix(server),
       )?.local;
-    legs.push(
-      yield* follow({
-        ...(yield* toService({ node: from.node, address: address ?? server }, upstream, {
-          port: "53",
-          protocol: "tcp",
-        })),
-        cni,
-      }),
-    );
+    const onward = yield* toService({ node: from.node, address: address ?? server }, upstream, {
+      port: "53",
+      protocol: "tcp",
+    });
+    yield* admit(onward, "resolver");
+    legs.push(yield* follow({ ...onward, cni }));
   }
   const hops = legs.flatMap((leg) => leg.hops);
   const lost = legs.find(isLost);
@@ -117,6 +133,7 @@ export function* resolve(
   name: string,
   families: boolean[],
   cni: RunningCni | undefined,
+  admit: Admit,
 ): Inquiry<{ address: string; hop: Hop } | Outcome> {
   const from = endOf(host, families[0] ?? false);
   const { sites } = yield* sitesOf(from, []);
@@ -138,8 +155,10 @@ export function* resolve(
 
   const names = candidates(name, resolver);
   const servers = resolver.nameservers.flatMap((one) => asAddress(one) ?? []).slice(0, 3);
-  let failure: { server: string; status: string; name: string } | undefined;
+  let failure: { query: Flow; status: string; name: string } | undefined;
   for (const server of servers) {
+    const query = yield* queryTo(server, host, from, sites);
+    yield* admit(query, "resolver");
     let failed: { name: string; status: string } | undefined;
     for (const six of families) {
       const answers = yield* need(
@@ -154,9 +173,9 @@ export function* resolve(
       failure = undefined;
       break;
     }
-    failure ??= { server, ...failed };
+    failure ??= { query, ...failed };
   }
-  if (failure) return yield* whyNoAnswer({ host, from, sites, cni, ...failure }, failure.status);
+  if (failure) return yield* whyNoAnswer({ host, from, sites, cni, admit, ...failure }, failure.status);
   const drop = dropAt(undefined, "request", {
     mechanism: "dns",
     rule:

@@ -1,13 +1,13 @@
 import { type Inquiry, orElse } from "../../../../shared/domain/inquiry.ts";
 import type { Hop, Trace, TraceRequest } from "../../../../shared/domain/trace.ts";
 import { findCni } from "../../cni/index.ts";
-import { asAddress, isSix, kindOf, withPort } from "./addresses.ts";
+import { asAddress, isSix, withPort } from "./addresses.ts";
+import { type Admit, type Purpose, refuseOddAddress } from "./admit.ts";
 import { toAddress, toEnd, toService } from "./destination.ts";
 import { endOf, findHost, findService, type Host, invalid, parseReference, type Reference } from "./ends.ts";
 import { follow, type Outcome, outcome } from "./follow.ts";
 import { type Flow, labelOf, nameOf } from "./model.ts";
 import { resolve, serviceNamed } from "./names.ts";
-import { sitesOf } from "./watch.ts";
 
 const [SMALLEST, LARGEST] = [68, 65_535];
 
@@ -19,20 +19,6 @@ export function parseRequest({ from, to, size }: TraceRequest): { from: Referenc
   if (typeof size === "number" && !(size >= SMALLEST && size <= LARGEST))
     throw invalid(`The size is that of the whole IP packet, from ${SMALLEST} to ${LARGEST} bytes`);
   return { from: source, to: parseReference(to) };
-}
-
-/** A cloud's metadata service is link-local, and so is a node's DNS cache. */
-function* refuseOddAddress({ from, address, port, protocol }: Flow): Inquiry<void> {
-  const kind = address ? kindOf(address) : "unicast";
-  if (["multicast", "broadcast", "unspecified"].includes(kind))
-    throw invalid(`${address} is not the address of one host`);
-  if (kind !== "linkLocal") return;
-  const resolvers =
-    port === 53 && protocol !== "icmp" ? (yield* sitesOf(from, [])).sites[0].stack.resolver.nameservers : [];
-  if (!resolvers.includes(address))
-    throw invalid(
-      `${address} is link-local. The only such address that is traced is the sender's own resolver, on port 53`,
-    );
 }
 
 function describe({ from, protocol, address, port, service, backends: [to] }: Flow): string {
@@ -54,9 +40,6 @@ function familiesOf({ addresses }: Host, { family }: TraceRequest, theirs?: stri
   return shared.length > 0 ? shared : own;
 }
 
-/** Sees the flow once its addresses are known, and before it is sent. It throws `Refusal` to stop it. */
-type Admit = (flow: Flow) => Inquiry<void>;
-
 function* traceParsed(
   request: TraceRequest,
   source: Reference,
@@ -69,6 +52,11 @@ function* traceParsed(
   const sender = (theirs?: string[]) => endOf(host, familiesOf(host, request, theirs)[0] ?? false);
   const hops: Hop[] = [];
 
+  function* check(flow: Flow, purpose: Purpose): Inquiry<void> {
+    yield* refuseOddAddress(flow, purpose);
+    if (admit) yield* admit(flow, purpose);
+  }
+
   function* byAddress(address: string): Inquiry<Flow> {
     if (request.family && isSix(address) !== (request.family === 6))
       throw invalid(`${address} is no IPv${request.family} address`);
@@ -76,7 +64,7 @@ function* traceParsed(
   }
 
   function* byName(name: string): Inquiry<Flow | Outcome> {
-    const found = yield* orElse(resolve(host, name, familiesOf(host, request), cni), (lack) => lack);
+    const found = yield* orElse(resolve(host, name, familiesOf(host, request), cni, check), (lack) => lack);
     if ("address" in found) {
       hops.push(found.hop);
       return yield* byAddress(found.address);
@@ -109,8 +97,7 @@ function* traceParsed(
 
   const flow = yield* flowTo();
   if (!("from" in flow)) return conclude(`From ${host.label} to ${request.to}`, flow);
-  yield* refuseOddAddress(flow);
-  if (admit) yield* admit(flow);
+  yield* check(flow, "target");
   const query =
     flow.protocol === "udp" && flow.port === 53 ? "kubernetes.default.svc.cluster.local" : undefined;
   return conclude(describe(flow), yield* follow({ ...flow, query, cni }, request.size), hops);
