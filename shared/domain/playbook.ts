@@ -120,7 +120,8 @@ export interface Playbook<Settings = unknown, Detail = unknown> extends Remedy<S
   diagnose(context: Context<Settings>): Inquiry<Verdict<Detail> | Verdict<Detail>[]>;
   /**
    * A costly look, taken once all playbooks have ended, at those of its faults and doubts that nothing explains.
-   * What it gives replaces them. `explained` are the nodes whose trouble another fault accounts for.
+   * What it gives replaces them, and if it throws they stay. `explained` are the nodes whose trouble another
+   * fault accounts for.
    */
   lookCloser?(
     open: Verdict<Detail>[],

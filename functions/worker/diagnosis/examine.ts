@@ -39,18 +39,29 @@ function mistakeIn(
 /** A finding, beside the verdict as its playbook gave it. */
 type Said = Found & { verdict: Verdict<unknown> };
 
-function* findingsOf(playbook: Playbook, inquire: () => ReturnType<Playbook["diagnose"]>): Inquiry<Said[]> {
+/** If the playbook breaks or makes a mistake, the doubt is added to what it had `established`. */
+function* findingsOf(
+  playbook: Playbook,
+  inquire: () => ReturnType<Playbook["diagnose"]>,
+  established: Said[] = [],
+): Inquiry<Said[]> {
   const named = (verdict: Verdict<unknown>): Said => {
     const docs = playbook.causes?.find(({ id }) => id === verdict.cause)?.docs;
     const finding = Finding.parse({ ...verdict, playbook: playbook.name, ...(docs && { docs }) });
     return { playbook, verdict, finding };
   };
   try {
-    const verdicts = yield* orElse(inquire(), unsureFor);
-    return [verdicts].flat().map((verdict) => named(mistakeIn(playbook, verdict) ?? verdict));
+    const verdicts = [yield* orElse(inquire(), unsureFor)].flat();
+    const mistakes = verdicts.map((verdict) => mistakeIn(playbook, verdict));
+    if (established.length > 0 && mistakes.some(Boolean))
+      return [...established, ...mistakes.flatMap((mistake) => (mistake ? named(mistake) : []))];
+    return verdicts.map((verdict, index) => named(mistakes[index] ?? verdict));
   } catch (error) {
     const remedy = `This is a bug in the playbook. Export the incident and report it.`;
-    return [named(unsure(`The ${playbook.name} playbook broke: ${messageOf(error)}`, remedy))];
+    return [
+      ...established,
+      named(unsure(`The ${playbook.name} playbook broke: ${messageOf(error)}`, remedy)),
+    ];
   }
 }
 
@@ -61,8 +72,10 @@ function* lookCloser(playbook: Playbook, found: Said[], context: () => Context<u
   const { lookCloser: look } = playbook;
   if (!look || open.length === 0) return found;
   const verdicts = open.map(({ verdict }) => verdict);
-  const closer = yield* findingsOf(playbook, () =>
-    orElse(look(verdicts, context(), nodesExplained(playbook, found)), () => verdicts),
+  const closer = yield* findingsOf(
+    playbook,
+    () => orElse(look(verdicts, context(), nodesExplained(playbook, found)), () => verdicts),
+    open,
   );
   return found.flatMap((one) => (one === open[0] ? closer : open.includes(one) ? [] : one));
 }
