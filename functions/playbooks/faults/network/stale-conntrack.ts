@@ -11,12 +11,12 @@ import type { Node } from "../../../../shared/domain/facts/nodes.ts";
 import { addressesWithoutRules } from "../../../../shared/domain/facts/services.ts";
 import { fault, healthy, type NoFault, notApplicable, skipped } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
-import { isWithin } from "../../../../shared/domain/ip.ts";
 import { unsureFor } from "../../../../shared/domain/playbook.ts";
 import { disproved, proved, unproved } from "../../../../shared/domain/proof.ts";
 import { deleteConntrackEntries } from "../../../../shared/domain/steps/conntrack.ts";
 import { count, listOf } from "../../../../shared/domain/text.ts";
 import { dnsService } from "../../lib/cluster-dns.ts";
+import { deleteCommand, leadsToGoneEndpoint } from "../../lib/conntrack.ts";
 import { notChecked } from "../../lib/gaps.ts";
 import { namesResolve } from "../../lib/network/dns-pods.ts";
 import { serviceName } from "../../lib/network/service-paths.ts";
@@ -28,20 +28,14 @@ const Detail = z.object({ nodes: z.array(deleteConntrackEntries.input) });
 
 type Stale = TrackedFlows & { service: string };
 
-/** A cache or a proxy on the node takes a Service's traffic by design. */
-const isOnNode = ({ status }: Node, address: string) =>
-  status.addresses.some((own) => own.address === address) ||
-  ["169.254.0.0/16", "127.0.0.0/8", "::1"].some((range) => isWithin(address, range));
+/** A resolver asks again after five seconds, so a client that is stuck shows within this time. */
+const WATCH_MS = 7000;
 
-function isStale(
-  node: Node,
-  { address, port, leadsTo, answered }: TrackedFlows,
-  service: UdpService,
-): boolean {
+function isStale(node: Node, entry: TrackedFlows, service: UdpService): boolean {
+  const { address, port, leadsTo, answered } = entry;
   if (address !== service.address || !service.ports.includes(port) || !service.hasReady) return false;
   // A flow that began before the Service had its rules is never translated.
-  if (leadsTo === address) return !answered;
-  return !service.endpoints.includes(leadsTo) && !isOnNode(node, leadsTo);
+  return leadsTo === address ? !answered : leadsToGoneEndpoint(entry, service.endpoints, node);
 }
 
 function* staleOn(node: Node, reading = firstReading): Inquiry<Stale[]> {
@@ -54,27 +48,46 @@ function* staleOn(node: Node, reading = firstReading): Inquiry<Stale[]> {
   });
 }
 
-/** kube-proxy deletes such entries itself, a moment after an endpoint has gone. */
-function* lasting(node: Node, first: Stale[], settleMs: number): Inquiry<Stale[]> {
-  const second = (yield* staleOn(node, readingAfter(settleMs))).filter((one) =>
+/** A node's stale entries. Every rollout and every outage leaves idle ones, which harm nobody and expire. */
+interface Lasting {
+  used: Stale[];
+  idle: Stale[];
+}
+
+function* lasting(node: Node, first: Stale[], waitMs: number): Inquiry<Lasting> {
+  const left = (yield* staleOn(node, readingAfter(waitMs))).filter((one) =>
     first.some(isSameTranslation(one)),
   );
-  const untranslated = second.filter(({ address, leadsTo }) => address === leadsTo);
-  if (untranslated.length === 0) return second;
-  // Every query of an outage leaves such an entry. It matters only once the rules are back, and if it is still used.
-  const addresses = untranslated.map(({ address }) => address);
-  const unserved = yield* need(addressesWithoutRules({ node: nameOf(node), addresses }));
+  // An entry that was never translated matters only once the rules are back.
+  const addresses = left.flatMap(({ address, leadsTo }) => (address === leadsTo ? address : []));
+  const unserved =
+    addresses.length > 0 ? yield* need(addressesWithoutRules({ node: nameOf(node), addresses })) : [];
+  const stale = left.filter(({ leadsTo }) => !unserved.includes(leadsTo));
   const isUsed = (now: Stale) =>
-    now.expiresIn > (first.find(isSameTranslation(now))?.expiresIn ?? 0) - Math.floor(settleMs / 1000);
-  return second.filter(
-    (one) => !untranslated.includes(one) || (isUsed(one) && !unserved.includes(one.address)),
-  );
+    now.expiresIn > (first.find(isSameTranslation(now))?.expiresIn ?? 0) - Math.floor(waitMs / 1000);
+  return { used: stale.filter(isUsed), idle: stale.filter((one) => !isUsed(one)) };
+}
+
+/** kube-proxy deletes such entries itself, a moment after an endpoint has gone. */
+function* watch(node: Node, first: Stale[], settleMs: number): Inquiry<Lasting> {
+  if (first.length === 0) return { used: [], idle: [] };
+  const settled = yield* lasting(node, first, settleMs);
+  return settled.idle.length > 0 ? yield* lasting(node, first, settleMs + WATCH_MS) : settled;
 }
 
 function* examine(node: Node, settleMs: number): Inquiry<Stale[] | NoFault> {
   const first = yield* orElse(staleOn(node), notChecked);
-  if (!Array.isArray(first) || first.length === 0) return first;
-  return yield* orElse(lasting(node, first, settleMs), unsureFor);
+  if (!Array.isArray(first)) return first;
+  const found = yield* orElse(watch(node, first, settleMs), unsureFor);
+  if ("verdict" in found) return found;
+  if (found.used.length > 0) return found.used;
+  const name = nameOf(node);
+  if (found.idle.length === 0)
+    return healthy(`The UDP conntrack entries of ${name} lead to their Services' endpoints`);
+  const warnings = found.idle
+    .slice(0, 5)
+    .map((one) => `${describe(name, one)} No packet came that way while kubemend watched.`);
+  return healthy(`No stale UDP conntrack entry of ${name} is in use`, { warnings });
 }
 
 const describe = (node: string, { flows, client, service, address, leadsTo }: Stale) =>
@@ -102,13 +115,11 @@ export const staleConntrack = defineFault({
         return { node: nameOf(node), stale: yield* examine(node, context.settings.settle) };
       }),
     );
-    const others = found.flatMap(({ node, stale }) => {
-      if (!Array.isArray(stale)) return { ...stale, about: [node] };
-      const summary = `The UDP conntrack entries of ${node} lead to their Services' endpoints`;
-      return stale.length === 0 ? healthy(summary, { about: [node] }) : [];
-    });
+    const others = found.flatMap(({ node, stale }) =>
+      Array.isArray(stale) ? [] : { ...stale, about: [node] },
+    );
     const hit = found
-      .flatMap(({ node, stale }) => (Array.isArray(stale) && stale.length > 0 ? { node, stale } : []))
+      .flatMap(({ node, stale }) => (Array.isArray(stale) ? { node, stale } : []))
       .sort((a, b) => a.node.localeCompare(b.node));
     if (hit.length === 0) return others;
     const about = hit.map(({ node }) => node);
@@ -132,12 +143,7 @@ export const staleConntrack = defineFault({
     steps: detail.nodes.map(deleteConntrackEntries),
     instructions: detail.nodes.flatMap(({ node, stale }) => [
       `On ${node}:`,
-      code(
-        ...stale.map(
-          ({ address, port, leadsTo }) =>
-            `conntrack -D -p udp --orig-dst ${address} --orig-port-dst ${port} --reply-src ${leadsTo}`,
-        ),
-      ),
+      code(...stale.map(deleteCommand)),
     ]),
     permanentFix: [
       "kube-proxy should delete these entries itself. Look for conntrack errors in its log, and update it.",

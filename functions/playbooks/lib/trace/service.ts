@@ -1,4 +1,5 @@
 import { code } from "../../../../shared/domain/advice.ts";
+import { nodes } from "../../../../shared/domain/facts/nodes.ts";
 import { udpEntries } from "../../../../shared/domain/facts/trace.ts";
 import {
   type FlowPod,
@@ -9,6 +10,7 @@ import {
 import { all, type Inquiry, readList } from "../../../../shared/domain/inquiry.ts";
 import { count, listOf } from "../../../../shared/domain/text.ts";
 import type { Drop, FlowProtocol } from "../../../../shared/domain/trace.ts";
+import { deleteCommand, leadsToGoneEndpoint } from "../conntrack.ts";
 import { asAddress, isSix } from "./addresses.ts";
 import { addressesOf, ifAllowed, invalid, isLive, unknownPort } from "./ends.ts";
 import { type Backend, dropAt, type Flow, labelOf, nameOf, type Source } from "./model.ts";
@@ -146,10 +148,14 @@ export function* serviceMistake(flow: Flow): Inquiry<{ drop: Drop; certain: bool
 /** A client that keeps its UDP port keeps its conntrack entry, which a trace from a new port never meets. */
 export function* staleEntries({ service, protocol, from, address, port }: Flow): Inquiry<Drop | undefined> {
   if (!service || protocol !== "udp") return undefined;
-  const entries = yield* ifAllowed(
-    readList(udpEntries({ node: from.node, source: from.address, address, port })),
+  const [entries, listed] = yield* all([
+    ifAllowed(readList(udpEntries({ node: from.node, source: from.address, address, port }))),
+    ifAllowed(readList(nodes())),
+  ]);
+  const node = listed.find(({ metadata }) => metadata.name === from.node);
+  const stale = entries.filter(({ leadsTo }) =>
+    leadsToGoneEndpoint({ address, port, leadsTo }, service.known, node),
   );
-  const stale = entries.filter(({ leadsTo }) => leadsTo !== address && !service.known.includes(leadsTo));
   const [first] = stale;
   if (!first) return undefined;
   const gone = [...new Set(stale.map(({ leadsTo }) => leadsTo))];
@@ -160,7 +166,7 @@ export function* staleEntries({ service, protocol, from, address, port }: Flow):
     summary: `On ${from.node}, conntrack still sends ${count(stale.length, "flow")} of ${labelOf(from)} to ${listOf(gone)}, which is no endpoint of Service ${nameOf(service.object)}.`,
     cure: [
       `On ${from.node}, delete the stale entries:`,
-      code(...gone.map((one) => `conntrack -D -p udp --orig-dst ${address} --reply-src ${one}`)),
+      code(...gone.map((leadsTo) => deleteCommand({ address, port, leadsTo }))),
     ],
   });
 }
