@@ -75,11 +75,28 @@ const resolvesOutside = async () =>
     ])
   ).stdout.includes("NXDOMAIN");
 
+/** The lab's resolver is also its gateway, and a gateway need not serve DNS. This gives the gateway its own address. */
+async function separateGateway() {
+  const gateway = lab.address.replace(/1$/, "254");
+  const routeVia = (address) =>
+    Promise.all(lab.nodes.map((node) => node.sh(`ip route replace default via ${address}`)));
+  await sh(`ip addr add ${gateway}/24 dev ${lab.bridge}`);
+  onTestFinished(async () => {
+    await routeVia(lab.address);
+    await sh(`ip addr del ${gateway}/24 dev ${lab.bridge}`);
+  });
+  await routeVia(gateway);
+}
+
 test.each([
   {
     what: "the upstream resolver drops port 53",
-    inject: () =>
-      sh("nft 'table ip site { chain input { type filter hook input priority 0; th dport 53 drop; }; }'"),
+    async inject() {
+      await separateGateway();
+      await sh(
+        "nft 'table ip site { chain input { type filter hook input priority 0; th dport 53 drop; }; }'",
+      );
+    },
     found: () => ({ cause: "upstream-dns-down", summary: expect.stringContaining(lab.address) }),
   },
   {

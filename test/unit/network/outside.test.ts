@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
 import { GATEWAY } from "../../../functions/demo/simulation/hosts.ts";
 import { Settings } from "../../../functions/playbooks/faults/outside/settings.ts";
+import { parseNftTrace } from "../../../shared/clients/commands/trace-events.ts";
 import { nodeResolvers } from "../../../shared/domain/facts/services.ts";
 import { configMapKey } from "../../../shared/domain/facts/settings.ts";
+import { networkStacks, watchedFlow } from "../../../shared/domain/facts/trace.ts";
 import {
   agents,
   CACHE,
@@ -42,15 +44,28 @@ const namesFail = (rule) => drops((check) => (isForwarded(check) ? "server-error
 
 const portDropped = namesFail(({ address, kind }) => address === UPSTREAM && kind !== "icmp");
 const unreachable = namesFail(({ address }) => address === UPSTREAM);
+const refusing = namesFail(({ address, kind }) => address === UPSTREAM && kind !== "icmp" && "refused");
+const router = mix(
+  reads(nodeResolvers, [GATEWAY]),
+  namesFail(({ address, kind }) => address === GATEWAY && kind !== "icmp"),
+);
+const wantsNames = settings({ names: ["example.com"] });
 
 testFault("outside", {
   fault: mix(site, portDropped),
   cause: "upstream-dns-down",
   expected: "escalate",
   lookAlikes: [
+    ["nothing listens on the port", refusing, "healthy"],
+    ["it refuses, and names must resolve", mix(refusing, wantsNames), "escalate"],
+    ["it is the gateway, which serves no DNS", router, "healthy"],
+    ["it is the gateway, and names must resolve", mix(router, wantsNames), "escalate"],
     [
-      "nothing listens on the port",
-      namesFail((check) => check.address === UPSTREAM && "refused"),
+      "a dedicated resolver is silent beside the gateway",
+      mix(
+        reads(nodeResolvers, [GATEWAY, UPSTREAM]),
+        namesFail(({ kind, address }) => kind !== "icmp" && [GATEWAY, UPSTREAM].includes(address)),
+      ),
       "escalate",
     ],
     ["the Corefile is hidden", cannotRead(configMapKey), "escalate"],
@@ -154,6 +169,65 @@ test("it names the resolver that does not answer", async () => {
   expect((await outsideOf(portDropped)).summary).toContain(
     `The upstream resolver ${UPSTREAM} does not answer`,
   );
+});
+
+test.each([
+  [`${UPSTREAM} refuses the port`, refusing],
+  [`${GATEWAY} is a node's gateway`, router],
+])("it warns that %s", async (words, piece) => {
+  expect((await outsideOf(piece)).warnings).toEqual([expect.stringContaining(words)]);
+});
+
+const PROBE = "10.128.2.10";
+const targetLost = mix(
+  target,
+  drops((check) => podsOut(check) && check.address === TARGET && check.from === "n2"),
+  has({
+    apiVersion: "v1",
+    kind: "Pod",
+    metadata: { name: "probe", namespace: "kube-system", labels: { "kubemend.io/access": "pod-network" } },
+    spec: { nodeName: "n2" },
+    status: { phase: "Running", podIP: PROBE, podIPs: [{ ip: PROBE }] },
+  }),
+);
+
+// A STAND-IN for the output of `nft monitor trace`: the packet leaves the pod, and a rule on its node drops it.
+function droppedOnNode() {
+  const packet = `packet: ip saddr ${PROBE} ip daddr ${TARGET} ip ttl 64 ip length 60 tcp sport 40000 tcp dport 443`;
+  const passes = (...chains) =>
+    chains.flatMap((chain) =>
+      [packet, "policy accept"].map((rest) => `trace id a inet kubemend_trace_t ${chain} ${rest}`),
+    );
+  const inPod = passes("output_start", "output_end", "postrouting_start", "postrouting_end");
+  const onNode = [
+    ...passes("prerouting_start", "prerouting_end", "forward_start"),
+    `trace id a inet wall out ${packet}`,
+    "trace id a inet wall out rule tcp dport 443 drop (verdict drop)",
+  ];
+  const stack = (pod, pid, local) => ({
+    ...{ pod, pid, listeners: [], hosts: [], resolver: { nameservers: [], search: [], ndots: 1 } },
+    devices: [{ ifindex: 2, ifname: "eth0", mtu: 1500, flags: ["UP"], addr_info: [{ local }] }],
+  });
+  return mix(
+    reads(networkStacks, [stack("", 0, "198.18.0.12"), stack(PROBE, 7, PROBE)]),
+    reads(watchedFlow, ({ places }) => ({
+      sent: [{ port: 40_000, outcome: "silent" }],
+      sightings: places.map(({ pid }) => ({ visits: parseNftTrace(pid ? inPod : onNode, "t") })),
+    })),
+  );
+}
+
+test("it traces the target that a pod misses, and names the rule", async () => {
+  const finding = await outsideOf(targetLost, droppedOnNode());
+  expect(finding).toMatchObject({ cause: "outside-unreachable", trace: { drop: { node: "n2" } } });
+  expect(finding.evidence[0]).toContain("tcp dport 443 drop");
+  expect(finding.instructions.join()).not.toContain("kubemend trace");
+});
+
+test("where no trace can be made, the fault stands, with the command", async () => {
+  const finding = await outsideOf(targetLost, cannotRead(networkStacks));
+  expect(finding).toMatchObject({ verdict: "fault", cause: "outside-unreachable" });
+  expect(finding.instructions.join()).toContain(`kubemend trace pod/NAMESPACE/NAME ${TARGET}:443`);
 });
 
 test.each([

@@ -12,6 +12,7 @@ import { asPaths, isBetweenPods } from "../../lib/traffic.ts";
 import { defineFault } from "../define-fault.ts";
 import { type Comparison, compare, type Forwarding, forwardingOf } from "./compare.ts";
 import { Detail, type Judgement, judge } from "./judge.ts";
+import { lookCloser } from "./look-closer.ts";
 import { Settings } from "./settings.ts";
 
 /** Where pods cannot reach each other or their DNS, the outside says nothing new. */
@@ -51,7 +52,7 @@ function verdictsOn(
           fromPod.filter(({ path }) => !path.includes("DNS") && path !== "outside name"),
         ),
       ),
-      detail: { instructions },
+      detail: { instructions, lost: own.flatMap(({ trouble }) => trouble?.lost ?? []) },
     });
   });
   if (faults.length > 0 || judged.length === 0) return faults;
@@ -120,6 +121,7 @@ export const outside = defineFault({
   settings: Settings,
   detail: Detail,
   diagnose,
+  lookCloser,
   plan: ({ detail: { instructions } }) => ({
     instructions,
     permanentFix: [

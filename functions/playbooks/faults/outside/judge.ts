@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { Advice, code } from "../../../../shared/domain/advice.ts";
 import { TABLES } from "../../../../shared/domain/facts/network.ts";
-import { addressIn } from "../../../../shared/domain/facts/traffic.ts";
-import { type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
+import { addressIn, Check } from "../../../../shared/domain/facts/traffic.ts";
+import { all, type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
 import { familyOf, routeFinder, withPort } from "../../../../shared/domain/ip.ts";
 import type { Subject } from "../../../../shared/domain/target.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
@@ -13,7 +13,11 @@ import { isUnanswered, type Path, type TrafficResult } from "../../lib/traffic.t
 import type { Comparison, Forwarding } from "./compare.ts";
 import type { Settings } from "./settings.ts";
 
-export const Detail = z.object({ instructions: Advice });
+export const Detail = z.object({
+  instructions: Advice,
+  /** For each node, something that it reaches and its pod does not. */
+  lost: z.array(z.object({ from: z.string(), to: z.string(), check: Check })).optional(),
+});
 export type Detail = z.infer<typeof Detail>;
 
 /** What is wrong for the pods of one node. Nodes with the same summary share a finding. */
@@ -44,12 +48,20 @@ function onlyFromNode({ fromNode, fromPod }: Comparison): TrafficResult[] {
   return fromPod.filter((result) => answersNode(result) && !answersPod(result));
 }
 
-/** A resolver that gives no sign of life, beyond the node's own subnet, is what an air-gapped site looks like. */
-function* isThere({ node, fromNode }: Comparison, address: string): Inquiry<boolean> {
-  if (fromNode.some((one) => one.to === address && cameBack(one))) return true;
+/**
+ * Why a resolver that does not answer may never have been meant to. An air-gapped site's resolv.conf often names its
+ * router, or an address that it cannot reach.
+ */
+function* excuseFor({ node, fromNode }: Comparison, address: string): Inquiry<string | undefined> {
+  const own = fromNode.filter(({ to }) => to === address);
+  if (on(own, "upstream DNS UDP").some(({ outcome }) => outcome === "refused")) return "refuses the port";
   const family = familyOf(address);
-  const route = routeFinder(yield* orElse(need(TABLES[family].routes({ node })), () => []), family)(address);
-  return route !== undefined && route.dst !== "default" && !route.gateway && !route.type;
+  const table = yield* orElse(need(TABLES[family].routes({ node })), () => []);
+  if (table.some(({ dst, gateway }) => dst === "default" && gateway === address))
+    return "is a node's gateway, and answers no query";
+  const route = routeFinder(table, family)(address);
+  const isOnLink = route !== undefined && route.dst !== "default" && !route.gateway && !route.type;
+  return isOnLink || own.some(cameBack) ? undefined : "does not answer anything";
 }
 
 function* upstreamDown(
@@ -59,12 +71,16 @@ function* upstreamDown(
 ): Inquiry<Judgement> {
   const upstreams = placesOf(on(seen.fromNode, "upstream DNS UDP"));
   const silent = `${upstreams.length > 1 ? "The upstream resolvers" : "The upstream resolver"} ${listOf(upstreams)} ${upstreams.length > 1 ? "do" : "does"} not answer`;
-  let expected = settings.names.length > 0;
-  for (const address of upstreams) expected ||= yield* isThere(seen, address);
-  if (!expected) {
+  const excuses = yield* all(upstreams.map((address) => excuseFor(seen, address)));
+  if (settings.names.length === 0 && excuses.every(Boolean)) {
     const remedy =
       "If pods need outside names, list one in policy.playbooks.outside.names, and this becomes a fault.";
-    return { warnings: [`${silent} anything, as on an air-gapped site. ${remedy}`] };
+    return {
+      warnings: upstreams.map(
+        (address, index) =>
+          `The upstream resolver ${address} ${excuses[index]}, as on an air-gapped site. ${remedy}`,
+      ),
+    };
   }
   const pinged = placesOf(on(seen.fromNode, "upstream ICMP").filter(({ works }) => works));
   const trouble: Trouble = {
@@ -92,6 +108,7 @@ function* podsCutOff(seen: Comparison, lost: TrafficResult[], namesFail: boolean
   if (policies) return { warnings: [`Not checked. ${symptom}, which may be meant by ${policies}.`] };
 
   const [first] = lost;
+  const traced = on(lost, "outside target")[0] ?? on(lost, "upstream DNS UDP")[0];
   const family = familyOf(first?.check.address ?? "");
   const address = addressIn(seen.pod, family) ?? seen.pod.address;
   const cni = yield* orElse(findCni(), () => undefined);
@@ -125,9 +142,10 @@ function* podsCutOff(seen: Comparison, lost: TrafficResult[], namesFail: boolean
         cause: "outside-unreachable",
         summary: cause,
         evidence,
+        lost: traced && [{ from: traced.from, to: traced.to, check: traced.check }],
         instructions: [
           "Look for a missing masquerade rule, or a rule that drops forwarded packets. From a pod on such a node:",
-          code(`kubemend trace pod/NAMESPACE/NAME ${first ? traceTo(first) : ""}`),
+          code(`kubemend trace pod/NAMESPACE/NAME ${traced ? traceTo(traced) : ""}`),
         ],
       };
   return { trouble, warnings: [] };
