@@ -1,7 +1,7 @@
 import { Refusal } from "../../shared/domain/failure.ts";
 import type { Inquiry } from "../../shared/domain/inquiry.ts";
+import { addressType, asAddress, isWithin } from "../../shared/domain/ip.ts";
 import type { Trace, TraceRequest } from "../../shared/domain/trace.ts";
-import { asAddress, covers, kindOf } from "./lib/trace/addresses.ts";
 import { destinationLabel, isClusterResolver, type Purpose } from "./lib/trace/admit.ts";
 import { endAt, findService, type Reference } from "./lib/trace/ends.ts";
 import { type Flow, nameOf } from "./lib/trace/model.ts";
@@ -27,7 +27,7 @@ function* nameBehind(target: Reference): Inquiry<string | undefined> {
 
 /** A stub in the sender's own namespace, or a resolver that the node itself or its kubelet names. */
 function* isSiteResolver(flow: Flow): Inquiry<boolean> {
-  if (kindOf(flow.address) === "loopback") return true;
+  if (addressType(flow.address) === "loopback") return true;
   const { sites } = yield* sitesOf(flow.from, []);
   const ofNode = sites.flatMap(({ pod, stack }) => (pod ? [] : stack.resolver.nameservers));
   return ofNode.map(asAddress).includes(flow.address) || (yield* isClusterResolver(flow));
@@ -50,12 +50,12 @@ function* admitFlow(
 
   /** An EndpointSlice's `nodeName` is only its author's word, so the address itself is looked for. */
   function* admit(one: string, said: string, isVouchedFor: boolean): Inquiry<void> {
-    if (kindOf(one) === "linkLocal") {
+    if (addressType(one) === "linkLocal") {
       if (one === address && (yield* isClusterResolver(flow))) return;
       throw new Refusal("forbidden", `${said} is link-local, and is not the cluster's resolver`);
     }
     if (isVouchedFor || backends.some((backend) => backend.pod && backend.address === one)) return;
-    if (allowed.some((entry) => isRange(entry) && covers(entry, one))) return;
+    if (allowed.some((entry) => isRange(entry) && isWithin(one, entry))) return;
     if ((yield* endAt(one, from.pod)).node) return;
     if (purpose === "resolver" && one === address && (yield* isSiteResolver(flow))) return;
     throw new Refusal(
@@ -66,7 +66,7 @@ function* admitFlow(
 
   if (address) {
     const name = purpose === "target" ? yield* nameBehind(target) : undefined;
-    const isListed = name !== undefined && listsName(allowed, name) && kindOf(address) !== "loopback";
+    const isListed = name !== undefined && listsName(allowed, name) && addressType(address) !== "loopback";
     const said =
       name && name !== address ? `${name} leads to ${address}, which` : destinationLabel(flow, purpose);
     yield* admit(address, said, isListed || assignedTo(flow).includes(address));

@@ -27,7 +27,7 @@ export abstract class Connection implements DatabaseConnection {
 /** Kysely hands a driver nothing but these settings, so they stand for the kind of transaction. */
 const ISOLATION = { engine: "serializable", intake: "read committed", snapshot: "snapshot" } as const;
 
-function kindOf({ isolationLevel }: TransactionSettings): TransactionKind {
+function transactionKind({ isolationLevel }: TransactionSettings): TransactionKind {
   if (isolationLevel === ISOLATION.intake) return "intake";
   return isolationLevel === ISOLATION.snapshot ? "snapshot" : "engine";
 }
@@ -42,7 +42,7 @@ export function kyselyOver(
     async init() {},
     async beginTransaction(connection: Connection, settings) {
       try {
-        await connection.executeQuery(CompiledQuery.raw(dialect.begin[kindOf(settings)]));
+        await connection.executeQuery(CompiledQuery.raw(dialect.begin[transactionKind(settings)]));
       } catch (error) {
         // A wait for the lock fails after `begin` itself has succeeded.
         await connection.rollback();

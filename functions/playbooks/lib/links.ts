@@ -56,13 +56,13 @@ export function* tunnelTowards(
   const routed = yield* deviceTowards(node, address);
   if (overheadOf(routed) > 0) return { link: routed, indirect: false };
   const isOwn = (link: Link) => !devices || isAmong(devices, link);
-  const kindOf = ({ linkinfo }: Link) => linkinfo?.info_kind ?? "";
+  const deviceType = ({ linkinfo }: Link) => linkinfo?.info_kind ?? "";
   // A node's NIC may be a veth too, so that kind counts only where the CNI names the device.
   const handsOn = devices ? ["openvswitch", "veth"] : ["openvswitch"];
-  if (!routed || !isOwn(routed) || !handsOn.includes(kindOf(routed)))
+  if (!routed || !isOwn(routed) || !handsOn.includes(deviceType(routed)))
     return { link: undefined, indirect: false };
   const tunnels = (yield* need(links({ node }))).filter(
-    (link) => isUp(link) && isOwn(link) && ["vxlan", "geneve"].includes(kindOf(link)),
+    (link) => isUp(link) && isOwn(link) && ["vxlan", "geneve"].includes(deviceType(link)),
   );
   return { link: tunnels.length === 1 ? tunnels[0] : undefined, indirect: true };
 }

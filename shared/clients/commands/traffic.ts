@@ -3,14 +3,13 @@ import { type Absent, absent } from "../../domain/evidence.ts";
 import { IpAddress } from "../../domain/facts/network.ts";
 import {
   type Check,
-  DnsName,
   ECHO_PORT,
   Outcome,
   type PodAddresses,
   type ProbePod,
   type Side,
 } from "../../domain/facts/traffic.ts";
-import { headerBytes, withPort } from "../../domain/ip.ts";
+import { DnsName, headerBytes, withPort } from "../../domain/ip.ts";
 import type { NodeCommand } from "../node-shell.ts";
 import { script, wordsOf } from "./script.ts";
 

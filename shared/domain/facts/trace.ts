@@ -1,14 +1,11 @@
 import { z } from "zod";
 import { defineFact } from "../evidence.ts";
+import { QueryName } from "../ip.ts";
 import { FlowProtocol } from "../trace.ts";
 import { IpAddress } from "./network.ts";
 
 const Port = z.number().int().min(0).max(65_535);
 export const DeviceName = z.string().regex(/^\w[\w.@-]{0,14}$/);
-export const DnsName = z
-  .string()
-  .max(254)
-  .regex(/^\w[\w-]{0,62}(\.\w[\w-]{0,62})*\.?$/);
 const NftName = z.string().regex(/^[^\s;"{}#$-][^\s;"{}#$]*$/);
 
 /** A network namespace: that of the process `pid`, or the node's own for 0. */
@@ -142,7 +139,7 @@ export const Sending = z.object({
   /** Pads a SYN or an echo request to this many bytes, and forbids fragments. */
   padded: z.object({ size: z.number().int().min(68).max(65_535), source: IpAddress }).optional(),
   /** The name to ask for, by UDP. */
-  query: DnsName.optional(),
+  query: QueryName.optional(),
 });
 export type Sending = z.infer<typeof Sending>;
 
@@ -228,7 +225,7 @@ export const udpEntries = defineFact({
 export const LookUp = Namespace.extend({
   server: IpAddress,
   type: z.enum(["A", "AAAA"]),
-  names: z.array(DnsName).max(33),
+  names: z.array(QueryName).max(33),
   waitSeconds: z.number().int().min(1).max(5),
 });
 

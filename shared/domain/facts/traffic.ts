@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { defineFact } from "../evidence.ts";
-import { Family, familyOf } from "../ip.ts";
+import { DnsName, Family, familyOf } from "../ip.ts";
 import { IpAddress, Place, placeName } from "./network.ts";
 
 export const PROBE_LABELS = { "app.kubernetes.io/name": "kubemend-probe" };
@@ -9,11 +9,6 @@ export const SESSION_LABEL = "kubemend.io/session";
 
 /** Where a `pod-network` pod sends back whatever it gets, by TCP and by UDP, if its image has socat. */
 export const ECHO_PORT = 9751;
-
-export const DnsName = z
-  .string()
-  .max(253)
-  .regex(/^[\w-]{1,63}(\.[\w-]{1,63})*$/, "must be a DNS name");
 
 /** The kernel allows 15 bytes, and no slash or space. */
 export const DeviceName = z.string().regex(/^\w[\w.:@-]{0,14}$/);

@@ -1,6 +1,6 @@
 // What a diagnosis makes of traces. The simulation cannot be traced, so test/lab/explain.test.ts sends the packets.
 import { describe, expect, test } from "vitest";
-import { chooseFlows, sceneOf } from "../../../functions/playbooks/lib/explain/flows.ts";
+import { chooseFlows, probeSetupOf } from "../../../functions/playbooks/lib/explain/flows.ts";
 import { faultsOf, tracedPlan, tracedProof } from "../../../functions/playbooks/lib/explain/verdicts.ts";
 import { closedZone } from "../../../functions/playbooks/lib/trace/owners.ts";
 import { exitCodeFor } from "../../../functions/terminal/exit.ts";
@@ -128,7 +128,7 @@ describe("from traces", () => {
       ...{ from: "n1", to: first.node, suspect: first.node, path: "pod TCP" },
       trace: { drop: first, behind, notes: [] },
     }));
-    return bench.ask(faultsOf(context, await bench.ask(sceneOf(context)), traces));
+    return bench.ask(faultsOf(context, await bench.ask(probeSetupOf(context)), traces));
   }
   const commandsOf = ({ detail }) =>
     tracedPlan(detail).instructions.flatMap(({ code }) => code?.split("\n") ?? []);

@@ -12,7 +12,7 @@ import { listOf } from "../../../../shared/domain/text.ts";
 import { DAY } from "../../../../shared/domain/time.ts";
 import type { Trace } from "../../../../shared/domain/trace.ts";
 import { findCni } from "../../cni/index.ts";
-import { avoiding, chooseFlows, sceneOf, traceAll } from "../../lib/explain/flows.ts";
+import { avoiding, chooseFlows, probeSetupOf, traceAll } from "../../lib/explain/flows.ts";
 import { nicHolding, tunnelTowards } from "../../lib/links.ts";
 import { ABOVE_THE_OVERLAY } from "../../lib/network/drift.ts";
 import { nodePaths } from "../../lib/network/node-paths.ts";
@@ -193,12 +193,12 @@ export const checksumOffload = defineFault({
   // Without a counted error, a rule that lets only pings pass looks the same.
   *lookCloser(open, input, explained) {
     const isGuess = open.every((one) => one.verdict !== "fault" || one.detail.uncounted);
-    const scene = isGuess ? yield* sceneOf(input) : undefined;
-    if (!scene) return open;
-    const pairs = pairsOf({ results: scene.survey.results.filter(avoiding(explained)) }).filter(
+    const setup = isGuess ? yield* probeSetupOf(input) : undefined;
+    if (!setup) return open;
+    const pairs = pairsOf({ results: setup.survey.results.filter(avoiding(explained)) }).filter(
       onlyPingsPass,
     );
-    const traces = yield* traceAll(chooseFlows(pairs.flatMap(({ results }) => results)), scene);
+    const traces = yield* traceAll(chooseFlows(pairs.flatMap(({ results }) => results)), setup);
     if (traces.length === 0 || !traces.every(({ trace }) => hasOtherCause(trace))) return open;
     return [healthy("A trace shows what else drops TCP and UDP", { about: endsOf(pairs) })];
   },

@@ -4,7 +4,7 @@ import { absent } from "../../../../shared/domain/evidence.ts";
 import { IpAddress } from "../../../../shared/domain/facts/network.ts";
 import { hostResolvers } from "../../../../shared/domain/facts/services.ts";
 import { deploymentRef, deployments } from "../../../../shared/domain/facts/settings.ts";
-import { DnsName, probePod } from "../../../../shared/domain/facts/traffic.ts";
+import { probePod } from "../../../../shared/domain/facts/traffic.ts";
 import {
   belongsTo,
   daemonSetRef,
@@ -14,6 +14,7 @@ import {
 } from "../../../../shared/domain/facts/workloads.ts";
 import { fault, healthy, unsure, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse, read, readList } from "../../../../shared/domain/inquiry.ts";
+import { DnsName } from "../../../../shared/domain/ip.ts";
 import { Step } from "../../../../shared/domain/plan.ts";
 import { disproved, proved } from "../../../../shared/domain/proof.ts";
 import { setField } from "../../../../shared/domain/steps/objects.ts";

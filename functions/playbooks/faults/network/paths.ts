@@ -14,8 +14,8 @@ import { familyOf } from "../../../../shared/domain/ip.ts";
 import { type DiagnosisInput, unsureFor } from "../../../../shared/domain/playbook.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { unsureOfPolicy } from "../../lib/control.ts";
-import { avoiding, chooseFlows, sceneOf, traceAll } from "../../lib/explain/flows.ts";
-import { sealedNodes, seenFromOutside } from "../../lib/explain/kubelet-port.ts";
+import { avoiding, chooseFlows, probeSetupOf, traceAll } from "../../lib/explain/flows.ts";
+import { seenFromOutside, unreachableKubelets } from "../../lib/explain/kubelet-port.ts";
 import { byDesign, policyAgainstDns, stoppedProbes } from "../../lib/explain/policies.ts";
 import {
   faultsOf,
@@ -198,29 +198,31 @@ function* lookCloser(
   input: DiagnosisInput,
   explained: string[],
 ): Inquiry<Verdict<TracedDetail>[]> {
-  const scene = yield* sceneOf(input);
-  if (!scene) return open;
-  const { stopped, everyResult } = scene.survey;
+  const setup = yield* probeSetupOf(input);
+  if (!setup) return open;
+  const { stopped, everyResult } = setup.survey;
   const results = yield* confirmed(withoutInconclusive(everyResult).results);
   const hasNoDns = stopped.dns || results.some(({ path, works }) => path.startsWith("DNS") && !works);
-  const policy = hasNoDns ? yield* policyAgainstDns(scene) : undefined;
+  const policy = hasNoDns ? yield* policyAgainstDns(setup) : undefined;
   if (policy) return [policy, ...open.filter(({ verdict }) => verdict !== "fault")];
 
-  const sealed = yield* sealedNodes(scene, explained);
-  const hidden = sealed.map(({ node }) => nameOf(node));
+  const kubelets = yield* unreachableKubelets(setup, explained);
+  const hidden = kubelets.map(({ node }) => nameOf(node));
   // A Service may fail only because its endpoint is on such a node.
   const rest = results
     .filter(avoiding([...explained, ...hidden]))
     .filter((one) => hidden.length === 0 || isBetweenPods(one));
-  const probes = stopped.pods ? yield* stoppedProbes(scene) : { intended: [], flows: chooseFlows(rest) };
+  const probes = stopped.pods ? yield* stoppedProbes(setup) : { intended: [], flows: chooseFlows(rest) };
   const traces = yield* traceAll(
-    [...sealed.flatMap(({ flows }) => flows), ...probes.flows.filter(avoiding(explained))],
-    scene,
+    [...kubelets.flatMap(({ flows }) => flows), ...probes.flows.filter(avoiding(explained))],
+    setup,
   );
-  const faults = yield* faultsOf(input, scene, traces);
-  const isNamed = ({ node }: (typeof sealed)[number]) =>
+  const faults = yield* faultsOf(input, setup, traces);
+  const isNamed = ({ node }: (typeof kubelets)[number]) =>
     traces.some(({ to, path, trace }) => to === nameOf(node) && path === "node TCP" && trace.drop);
-  const unseen = yield* all(sealed.filter((one) => !isNamed(one)).map((one) => seenFromOutside(one, traces)));
+  const unseen = yield* all(
+    kubelets.filter((one) => !isNamed(one)).map((one) => seenFromOutside(one, traces)),
+  );
   const denied = traces.flatMap(({ suspect, trace: { drop } }) =>
     drop?.mechanism === "policy" ? byDesign(drop.summary, [suspect]) : [],
   );

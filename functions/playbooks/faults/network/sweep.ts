@@ -9,9 +9,17 @@ import { count, listOf } from "../../../../shared/domain/text.ts";
 import { cannotLook, NEEDS_TRAFFIC, notChecked } from "../../lib/gaps.ts";
 import { blameLoss, measureLoss, type PairLoss, TOLERATED } from "../../lib/network/loss.ts";
 import { describePairs, endsOf, pairsOf } from "../../lib/network/pairs.ts";
-import { isLossy, isSilent, lostIn, marksOf, pingAll, probePodsOn, totalOf } from "../../lib/network/runs.ts";
+import {
+  isLossy,
+  isSilent,
+  lostIn,
+  pingAll,
+  pingTargetsOf,
+  probePodsOn,
+  totalOf,
+} from "../../lib/network/runs.ts";
 import { survey } from "../../lib/network/survey.ts";
-import { type Sign, type Sweep, sweepFrom } from "../../lib/network/sweep.ts";
+import { type PingStatus, type Sweep, sweepFrom } from "../../lib/network/sweep.ts";
 import { nameOf, subjectFor } from "../../lib/nodes.ts";
 import { pathIn } from "../../lib/traffic.ts";
 import { defineFault } from "../define-fault.ts";
@@ -22,7 +30,7 @@ type Detail = z.infer<typeof Detail>;
 const percent = (share: number) => `${(100 * share).toFixed(1)}%`;
 const rateOf = (tally: Tally) => percent(lostIn(tally) / tally.sent);
 
-const DOUBTS: Partial<Record<Sign, string>> = {
+const DOUBTS: Partial<Record<PingStatus, string>> = {
   unreachable: "Pings went unanswered",
   lossy: "Some pings were lost",
   silent: "Pings went unanswered, as they do under a network policy,",
@@ -30,12 +38,12 @@ const DOUBTS: Partial<Record<Sign, string>> = {
 };
 
 /** Why nodes were left out. Those that were examined, and Windows nodes, are accounted for by `paths`. */
-function leftOut(input: DiagnosisInput, { signs }: Sweep, untested: Node[]): string[] {
+function leftOut(input: DiagnosisInput, { statuses }: Sweep, untested: Node[]): string[] {
   const names = untested.filter((node) => !isWindows(node)).map(nameOf);
-  const unready = names.filter((name) => !signs.has(name) && !input.nodes.includes(name));
+  const unready = names.filter((name) => !statuses.has(name) && !input.nodes.includes(name));
   return [
-    ...Object.entries(DOUBTS).flatMap(([sign, doubt]) => {
-      const own = names.filter((name) => signs.get(name) === sign && !input.nodes.includes(name));
+    ...Object.entries(DOUBTS).flatMap(([status, doubt]) => {
+      const own = names.filter((name) => statuses.get(name) === status && !input.nodes.includes(name));
       return own.length > 0
         ? `Not checked. ${doubt} on ${listOf(own)}. Diagnose such a node with --node, which gives it a probe pod.`
         : [];
@@ -81,16 +89,18 @@ function* diagnose(input: DiagnosisInput): Inquiry<Verdict<Detail>[]> {
 
   function* sweepAndSuspects() {
     const [swept, joined] = yield* all([sweepFrom(input), probePodsOn(input.suspects ?? [])]);
-    const runs = [...swept.runs, ...(yield* pingAll(swept.senders, marksOf(joined), swept.lacks))];
+    const runs = [...swept.runs, ...(yield* pingAll(swept.senders, pingTargetsOf(joined), swept.lacks))];
     return { ...swept, runs, pods: new Map([...swept.senders, ...joined]) };
   }
   const [found, swept] = yield* all([survey(input), sweepAndSuspects()]);
-  const { runs, signs, lacks, pods } = swept;
+  const { runs, statuses, lacks, pods } = swept;
   const pairs = runs.some(isLossy) ? yield* measureLoss(pods, lacks) : [];
 
   // A node whose only company is itself has nobody to lose packets to.
   const surveyed = names.length === 1 ? [...found.pods.keys()] : endsOf(pairsOf(found));
-  const pinged = names.filter((name) => signs.get(name) === "sound" || signs.get(name) === "slight loss");
+  const pinged = names.filter(
+    (name) => statuses.get(name) === "sound" || statuses.get(name) === "slight loss",
+  );
   const coverage = coverageOf(names, [...surveyed, ...pinged]);
   const untested = cluster.filter((node) => coverage.notChecked.includes(nameOf(node)));
   const notes = { coverage, warnings: leftOut(input, swept, untested) };

@@ -5,7 +5,7 @@ import { ping, tunnelBurst } from "../../../../shared/domain/facts/traffic.ts";
 import { type Fault, fault, healthy, unsure } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need } from "../../../../shared/domain/inquiry.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
-import { avoiding, chooseFlows, sceneOf, traceAll } from "../../lib/explain/flows.ts";
+import { avoiding, chooseFlows, probeSetupOf, traceAll } from "../../lib/explain/flows.ts";
 import {
   faultsOf,
   TRACED_CAUSES,
@@ -178,15 +178,15 @@ export const tunnelBlocked = defineFault({
     });
   },
   *lookCloser(open, input, explained) {
-    const scene = yield* sceneOf(input);
-    if (!scene) return open;
+    const setup = yield* probeSetupOf(input);
+    if (!setup) return open;
     const about = open.flatMap((verdict) => verdict.about ?? []);
-    const results = scene.survey.results.filter(avoiding(explained));
+    const results = setup.survey.results.filter(avoiding(explained));
     const pairs = pairsOf({ results }).filter(
       (pair) => isDead(pair) && pair.ends.some((end) => about.includes(end)),
     );
-    const traces = yield* traceAll(chooseFlows(pairs.flatMap((pair) => pair.results)), scene);
-    const faults = yield* faultsOf(input, scene, traces);
+    const traces = yield* traceAll(chooseFlows(pairs.flatMap((pair) => pair.results)), setup);
+    const faults = yield* faultsOf(input, setup, traces);
     if (faults.length > 0) return faults.map((found) => withOwnCause(found, pairs));
     const { notes, evidence } = unnamed(traces);
     return open.map((verdict) => ({

@@ -3,13 +3,12 @@ import { routes } from "../../../../shared/domain/facts/network.ts";
 import { nodeResolvers, type ServiceRoute } from "../../../../shared/domain/facts/services.ts";
 import { addressIn, PING_BYTES, type ProbePod } from "../../../../shared/domain/facts/traffic.ts";
 import { all, type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
-import { familyOf } from "../../../../shared/domain/ip.ts";
+import { addressType, familyOf } from "../../../../shared/domain/ip.ts";
 import type { Context } from "../../../../shared/domain/playbook.ts";
 import { corefileOf, ROOT_FORWARD } from "../../lib/network/corefile.ts";
 import { serverPods } from "../../lib/network/dns-pods.ts";
 import { lookUp } from "../../lib/network/service-paths.ts";
 import { firstReading } from "../../lib/readings.ts";
-import { kindOf } from "../../lib/trace/addresses.ts";
 import { type Attempt, send, type TrafficResult } from "../../lib/traffic.ts";
 import { type Endpoint, isBeyondNode, parseEndpoint, type Settings } from "./settings.ts";
 
@@ -42,7 +41,8 @@ function* upstreamsOf(node: string, pod: ProbePod, { dns, targets }: Forwarding)
   return [...new Set([...targets.map((target) => target.replace(/^dns:\/\//, "")), ...fromFile])]
     .flatMap((text) => parseEndpoint(text) ?? [])
     .filter(
-      ({ address }) => kindOf(address) !== "loopback" && ![dns.address, pod.nameserver].includes(address),
+      ({ address }) =>
+        addressType(address) !== "loopback" && ![dns.address, pod.nameserver].includes(address),
     )
     .slice(0, MOST_RESOLVERS);
 }

@@ -2,7 +2,7 @@ import type { Fault, Verdict } from "../../../../shared/domain/finding.ts";
 import { all, given, type Inquiry } from "../../../../shared/domain/inquiry.ts";
 import { canonicalJson } from "../../../../shared/domain/json.ts";
 import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
-import { type Failing, sceneOf, traceAll } from "../../lib/explain/flows.ts";
+import { type Failing, probeSetupOf, traceAll } from "../../lib/explain/flows.ts";
 import { describeDrop, unnamed } from "../../lib/explain/verdicts.ts";
 import type { Detail } from "./judge.ts";
 
@@ -15,9 +15,9 @@ function* withTrace(
   const flows = (detail.lost ?? [])
     .filter(({ from }) => !explained.includes(from))
     .map((flow): Failing => ({ ...flow, path: "outside target", suspect: flow.from }));
-  const scene = flows.length > 0 ? yield* sceneOf(input) : undefined;
-  if (!scene) return found;
-  const traces = yield* traceAll(flows, scene);
+  const setup = flows.length > 0 ? yield* probeSetupOf(input) : undefined;
+  if (!setup) return found;
+  const traces = yield* traceAll(flows, setup);
   // The node's own packets get through, so a loss beyond it says only that the pod's were not answered.
   const named = traces.filter(({ trace }) => trace.drop?.node);
   const drops = named.flatMap(({ trace }) => trace.drop ?? []);

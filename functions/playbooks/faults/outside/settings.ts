@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { IpAddress } from "../../../../shared/domain/facts/network.ts";
-import { DnsName } from "../../../../shared/domain/facts/traffic.ts";
-import { kindOf } from "../../lib/trace/addresses.ts";
+import { addressType, DnsName } from "../../../../shared/domain/ip.ts";
 
 export interface Endpoint {
   address: string;
@@ -18,7 +17,9 @@ export function parseEndpoint(text: string): Endpoint | undefined {
 
 /** Whether it can be one host beyond the node. A cloud's metadata service is link-local. */
 export const isBeyondNode = (address: string): boolean =>
-  !["loopback", "linkLocal", "multicast", "broadcast", "unspecified", "ipv4Mapped"].includes(kindOf(address));
+  !["loopback", "linkLocal", "multicast", "broadcast", "unspecified", "ipv4Mapped"].includes(
+    addressType(address),
+  );
 
 const Target = z.string().refine((text) => {
   const endpoint = parseEndpoint(text);

@@ -16,7 +16,7 @@ import { surveyOf } from "../network/survey.ts";
 import { podRanges } from "../pod-ranges.ts";
 import type { Remediation } from "../remediation.ts";
 import { isBetweenPods } from "../traffic.ts";
-import { type Failing, type Scene, type Traced, traceAll } from "./flows.ts";
+import { type Failing, type ProbeSetup, type Traced, traceAll } from "./flows.ts";
 
 export const FirewalldRepair = z.object({
   steps: z.array(openFirewalld.input).min(1),
@@ -35,7 +35,7 @@ export const isClosedZone = (drop: Drop | null): drop is Drop & { node: string }
 const dropsOf = ({ trace }: Traced) => [trace.drop, ...trace.behind].filter(isClosedZone);
 
 /** A packet that its sender's node stops says nothing of the way in. A peer's own packet is not forwarded, and gets there. */
-function wayIn(node: string, traces: Traced[], { survey }: Scene): Failing[] {
+function wayIn(node: string, traces: Traced[], { survey }: ProbeSetup): Failing[] {
   const isSeen = traces.flatMap(dropsOf).some((drop) => drop.node === node && drop.packet?.tunnel);
   const flow = traces.find(({ from, to, path }) => path.startsWith("pod ") && [from, to].includes(node));
   const address = survey.pods.get(node)?.address;
@@ -45,12 +45,12 @@ function wayIn(node: string, traces: Traced[], { survey }: Scene): Failing[] {
 }
 
 /** Every closed zone on the way of these flows, on the nodes where one has stopped them. */
-export function* closedZones(traces: Traced[], scene: Scene): Inquiry<(Drop & { node: string })[]> {
+export function* closedZones(traces: Traced[], setup: ProbeSetup): Inquiry<(Drop & { node: string })[]> {
   const drops = traces.flatMap(dropsOf);
   const names = [...new Set(drops.map(({ node }) => node))];
   const inbound = yield* traceAll(
-    names.flatMap((node) => wayIn(node, traces, scene)),
-    scene,
+    names.flatMap((node) => wayIn(node, traces, setup)),
+    setup,
   );
   const more = inbound.flatMap((one) =>
     dropsOf(one).filter(({ node, packet }) => node === one.to && packet?.tunnel),

@@ -14,13 +14,13 @@ import { traceFlow } from "../trace/trace-flow.ts";
 import { type Attempt, isUnanswered, type Path, type TrafficResult } from "../traffic.ts";
 
 /** A survey, and by node the probe pods from which its traffic can be sent again. */
-export interface Scene {
+export interface ProbeSetup {
   survey: Survey;
   senders: Map<string, FlowPod>;
 }
 
 /** Undefined if no probe pod runs. A node's pod is there even if no command could be run in it. */
-export function* sceneOf(input: DiagnosisInput): Inquiry<Scene | undefined> {
+export function* probeSetupOf(input: DiagnosisInput): Inquiry<ProbeSetup | undefined> {
   if (!input.thorough) return undefined;
   const { namespace } = yield* need(podPlacement());
   const listed = yield* readList(flowPods({ namespace, labelSelector: "kubemend.io/access=pod-network" }));
@@ -50,7 +50,7 @@ function destinationOf(check: Check): Pick<TraceRequest, "to" | "protocol"> {
   return { to, protocol: check.kind.endsWith("udp") ? "udp" : "tcp" };
 }
 
-function* traceOne(flow: Failing, { senders }: Scene): Inquiry<Traced[]> {
+function* traceOne(flow: Failing, { senders }: ProbeSetup): Inquiry<Traced[]> {
   const pod = senders.get(flow.from);
   const from = flow.path.startsWith("node ") ? `node/${flow.from}` : pod && `pod/${nameOf(pod)}`;
   if (!from) return [];
@@ -64,8 +64,8 @@ function* traceOne(flow: Failing, { senders }: Scene): Inquiry<Traced[]> {
   }
 }
 
-export function* traceAll(flows: readonly Failing[], scene: Scene): Inquiry<Traced[]> {
-  return (yield* all(flows.map((flow) => traceOne(flow, scene)))).flat();
+export function* traceAll(flows: readonly Failing[], setup: ProbeSetup): Inquiry<Traced[]> {
+  return (yield* all(flows.map((flow) => traceOne(flow, setup)))).flat();
 }
 
 /** The simplest come first. A connection is traced both ways, and an empty datagram only there. */

@@ -12,11 +12,11 @@ import { podRanges } from "../pod-ranges.ts";
 import { addressesOf } from "../trace/ends.ts";
 import { type Attempt, asPaths, send, type TrafficResult } from "../traffic.ts";
 import { commandsFor } from "./firewalld.ts";
-import type { Failing, Scene, Traced } from "./flows.ts";
+import type { Failing, ProbeSetup, Traced } from "./flows.ts";
 import { type TracedDetail, unnamed } from "./verdicts.ts";
 
 /** A node that starts pods, and whose kubelet cannot be reached to run a command in them. */
-export interface Sealed {
+export interface UnreachableKubelet {
   node: Node;
   reason: string;
   /** What a peer, and its probe pod, sent to it. */
@@ -24,7 +24,7 @@ export interface Sealed {
   flows: Failing[];
 }
 
-function* sealed(node: Node, { survey, senders }: Scene): Inquiry<Sealed[]> {
+function* unreachableKubelet(node: Node, { survey, senders }: ProbeSetup): Inquiry<UnreachableKubelet[]> {
   const [to, address] = [nameOf(node), addressOf(node)];
   const [lack, pod] = [survey.lacks.get(to), senders.get(to)];
   const rank = (one: Node) => Number(survey.lacks.has(nameOf(one))) * 2 + Number(!isControlPlane(one));
@@ -50,14 +50,17 @@ function* sealed(node: Node, { survey, senders }: Scene): Inquiry<Sealed[]> {
   return [{ node, reason: lack.reason, results, flows }];
 }
 
-export function* sealedNodes(scene: Scene, explained: readonly string[]): Inquiry<Sealed[]> {
-  const open = scene.survey.nodes.filter((node) => !explained.includes(nameOf(node)));
-  return (yield* all(open.map((node) => orElse(sealed(node, scene), () => [])))).flat();
+export function* unreachableKubelets(
+  setup: ProbeSetup,
+  explained: readonly string[],
+): Inquiry<UnreachableKubelet[]> {
+  const open = setup.survey.nodes.filter((node) => !explained.includes(nameOf(node)));
+  return (yield* all(open.map((node) => orElse(unreachableKubelet(node, setup), () => [])))).flat();
 }
 
 /** What is left to say when the node itself could not be looked at. */
 export function* seenFromOutside(
-  { node, reason, results, flows }: Sealed,
+  { node, reason, results, flows }: UnreachableKubelet,
   traces: Traced[],
 ): Inquiry<Fault<TracedDetail>> {
   const [name, peer = ""] = [nameOf(node), flows[0]?.from];

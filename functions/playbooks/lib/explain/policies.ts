@@ -10,7 +10,7 @@ import { apiServerName, findServices, lookUp } from "../network/service-paths.ts
 import { judgeFlow, type PolicyVerdict } from "../policy/judge-flow.ts";
 import { titleOf } from "../policy/policy.ts";
 import { addressesOf } from "../trace/ends.ts";
-import { type Failing, type Scene, traceAll } from "./flows.ts";
+import { type Failing, type ProbeSetup, traceAll } from "./flows.ts";
 import type { TracedDetail } from "./verdicts.ts";
 
 const MOST_CLIENTS = 5;
@@ -24,7 +24,7 @@ const isOnPodNetwork = ({ spec, status }: Pod) =>
 const isDenied = (verdict: PolicyVerdict) => verdict.verdict === "denied";
 
 /** Denied to a pod of every namespace that was tried. A policy that keeps only some from DNS is their owner's choice. */
-function* deniedToAll(server: Pod, port: number, { senders }: Scene) {
+function* deniedToAll(server: Pod, port: number, { senders }: ProbeSetup) {
   const running = (yield* all([...senders.keys()].map((node) => readList(podsOn(node))))).flat();
   const others = running.filter((pod) => isOnPodNetwork(pod) && pod.status.podIP !== server.status.podIP);
   const clients = [...new Map(others.map((pod) => [pod.metadata.namespace, pod])).values()].slice(
@@ -40,7 +40,7 @@ function* deniedToAll(server: Pod, port: number, { senders }: Scene) {
   return verdicts.every(isDenied) ? verdicts.filter(isDenied).slice(0, 1) : [];
 }
 
-function* deniedTheApi(server: Pod, { survey }: Scene) {
+function* deniedTheApi(server: Pod, { survey }: ProbeSetup) {
   const [api] = (yield* findServices(survey.nodes)).api?.endpoints ?? [];
   if (!api) return [];
   const flow = { from: endOf(server, server.status.podIP), to: { address: api.address }, port: api.port };
@@ -48,20 +48,20 @@ function* deniedTheApi(server: Pod, { survey }: Scene) {
 }
 
 /** For a survey in which names do not resolve. The API says what is denied, and a packet that the CNI enforces it. */
-export function* policyAgainstDns(scene: Scene): Inquiry<Fault<TracedDetail> | undefined> {
-  const { dns, pods } = scene.survey;
+export function* policyAgainstDns(setup: ProbeSetup): Inquiry<Fault<TracedDetail> | undefined> {
+  const { dns, pods } = setup.survey;
   const server = (yield* orElse(serverPods(), () => [])).find(isOnPodNetwork);
   const home = server?.spec.nodeName ?? "";
   const [from] = pods.has(home) ? [home] : pods.keys();
   if (!dns || !server?.status.podIP || !from) return undefined;
   const port = dns.endpoints[0]?.port ?? 53;
-  const [ingress, egress] = yield* all([deniedToAll(server, port, scene), deniedTheApi(server, scene)]);
+  const [ingress, egress] = yield* all([deniedToAll(server, port, setup), deniedTheApi(server, setup)]);
   const denials = [...ingress, ...egress];
   const [policy] = denials[0]?.policies ?? [];
   if (!policy) return undefined;
 
   const check = lookUp(apiServerName(pods.get(from)), server.status.podIP, port);
-  const [traced] = yield* traceAll([{ from, to: home, suspect: from, path: "DNS pod UDP", check }], scene);
+  const [traced] = yield* traceAll([{ from, to: home, suspect: from, path: "DNS pod UDP", check }], setup);
   const drop = traced?.trace.drop;
   // CoreDNS does not become ready without the API server.
   const isStarved = !drop && egress.length > 0 && dns.endpoints.length === 0;
@@ -95,7 +95,7 @@ export const byDesign = (summary: string, about: string[]): NoFault =>
 export function* stoppedProbes({
   survey,
   senders,
-}: Scene): Inquiry<{ intended: NoFault[]; flows: Failing[] }> {
+}: ProbeSetup): Inquiry<{ intended: NoFault[]; flows: Failing[] }> {
   const names = [...survey.pods.keys()];
   const flows = names.flatMap((to, index): Failing[] => {
     const [from, address] = [names[(index + 1) % names.length], survey.pods.get(to)?.address];

@@ -19,7 +19,7 @@ import {
   isClosedZone,
   repairOf,
 } from "./firewalld.ts";
-import type { Scene, Traced } from "./flows.ts";
+import type { ProbeSetup, Traced } from "./flows.ts";
 
 export const TracedDetail = z.object({ hints: Advice, firewalld: FirewalldRepair.optional() });
 export type TracedDetail = z.infer<typeof TracedDetail>;
@@ -40,7 +40,7 @@ export const describeDrop = ({ summary, rule }: Drop): string =>
   rule ? `${summary} It reads: ${rule}` : summary;
 
 /** Nodes fail alike if only the addresses in their rules differ. */
-function kindOf(drop: Drop): string {
+function dropSignature(drop: Drop): string {
   const { mechanism, owner, rule, packet } = drop;
   const shape = rule?.replace(/[\da-f]*[.:][\da-f.:]+/g, "");
   return isClosedZone(drop) ? "closed zone" : [mechanism, owner, shape, packet?.tunnel].join();
@@ -69,11 +69,11 @@ function closedSummary(drops: Drop[]): string {
   return `firewalld on ${listOf(nodesOf(drops))} does not admit ${listOf(what)}`;
 }
 
-function* faultOf(input: DiagnosisInput, scene: Scene, alike: Traced[]): Inquiry<Fault<TracedDetail>[]> {
+function* faultOf(input: DiagnosisInput, setup: ProbeSetup, alike: Traced[]): Inquiry<Fault<TracedDetail>[]> {
   const trace = alike[0]?.trace;
   if (!trace?.drop) return [];
   const isZone = isClosedZone(trace.drop);
-  const zones = isZone ? yield* closedZones(alike, scene) : [];
+  const zones = isZone ? yield* closedZones(alike, setup) : [];
   const drops = isZone ? zones : alike.flatMap((one) => one.trace.drop ?? []);
   const behind = alike.flatMap((one) => one.trace.behind).filter((drop) => !drops.includes(drop));
   const [suspects, places] = [unique(alike.map(({ suspect }) => suspect)), nodesOf(drops)];
@@ -82,7 +82,7 @@ function* faultOf(input: DiagnosisInput, scene: Scene, alike: Traced[]): Inquiry
   const others = places.filter((node) => node !== trace.drop?.node);
   const also = others.length > 0 ? `. The same happens on ${listOf(others)}` : "";
   const cures = [...curesOf(drops), ...curesOf(behind)];
-  const tried = scene.survey.everyResult.filter(
+  const tried = setup.survey.everyResult.filter(
     (result) => isBetweenPods(result) && (about.includes(result.from) || about.includes(result.to)),
   );
   return [
@@ -108,7 +108,7 @@ function* faultOf(input: DiagnosisInput, scene: Scene, alike: Traced[]): Inquiry
 /** One fault for each kind of drop that these traces show. What a policy denies is no fault of the network. */
 export function* faultsOf(
   input: DiagnosisInput,
-  scene: Scene,
+  setup: ProbeSetup,
   traces: Traced[],
 ): Inquiry<Fault<TracedDetail>[]> {
   const kinds = new Map<string, Traced[]>();
@@ -116,10 +116,10 @@ export function* faultsOf(
   for (const one of traces.toSorted((a, b) => placeOf(a).localeCompare(placeOf(b)))) {
     const { drop } = one.trace;
     if (drop && drop.mechanism !== "policy")
-      kinds.set(kindOf(drop), [...(kinds.get(kindOf(drop)) ?? []), one]);
+      kinds.set(dropSignature(drop), [...(kinds.get(dropSignature(drop)) ?? []), one]);
   }
   const faults: Fault<TracedDetail>[] = [];
-  for (const alike of kinds.values()) faults.push(...(yield* faultOf(input, scene, alike)));
+  for (const alike of kinds.values()) faults.push(...(yield* faultOf(input, setup, alike)));
   return faults;
 }
 

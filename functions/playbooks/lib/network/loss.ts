@@ -3,7 +3,7 @@ import type { Tally } from "../../../../shared/domain/facts/sweep.ts";
 import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
 import { type Family, familyOf } from "../../../../shared/domain/ip.ts";
 import { endsOf, type Pair } from "./pairs.ts";
-import { isSilent, lostIn, marksOf, type ProbePods, pingAll, type Run, totalOf } from "./runs.ts";
+import { isSilent, lostIn, type ProbePods, pingAll, pingTargetsOf, type Run, totalOf } from "./runs.ts";
 
 /** The share of round trips that a sound network may lose. */
 export const TOLERATED = 0.002;
@@ -31,9 +31,9 @@ export interface PairLoss extends Tally, Pick<Pair, "ends"> {
  * for having been lost. A pair that passes nothing has an outage, which is left to the survey.
  */
 export function* measureLoss(pods: ProbePods, lacks: FailedEvidence[]): Inquiry<PairLoss[]> {
-  const marks = marksOf(pods).flatMap((mark) => Array.from({ length: RUNS }, () => mark));
+  const targets = pingTargetsOf(pods).flatMap((target) => Array.from({ length: RUNS }, () => target));
   const pairs = new Map<string, PairLoss>();
-  for (const run of (yield* pingAll(pods, marks, lacks)).filter((one: Run) => !isSilent(one))) {
+  for (const run of (yield* pingAll(pods, targets, lacks)).filter((one: Run) => !isSilent(one))) {
     const ends: Pair["ends"] = run.from < run.to ? [run.from, run.to] : [run.to, run.from];
     const family = familyOf(run.address);
     const key = [...ends, family].join();

@@ -5,13 +5,13 @@ import { all, attempt, type Inquiry, need, orElse } from "../../../../shared/dom
 import { familyOf } from "../../../../shared/domain/ip.ts";
 
 /** An address on the node `to`. */
-export interface Mark {
+export interface PingTarget {
   to: string;
   address: string;
 }
 
 /** A run of pings from the probe pod on the node `from`. */
-export type Run<M extends Mark = Mark> = M & Tally & { from: string };
+export type Run<T extends PingTarget = PingTarget> = T & Tally & { from: string };
 
 export type ProbePods = ReadonlyMap<string, ProbePod>;
 
@@ -35,20 +35,22 @@ export function* probePodsOn(nodes: readonly string[]): Inquiry<ProbePods> {
   );
 }
 
-export const marksOf = (pods: ProbePods): Mark[] =>
+export const pingTargetsOf = (pods: ProbePods): PingTarget[] =>
   [...pods].flatMap(([to, { address, ipv6 }]) => [{ to, address }, ...(ipv6 ? [{ to, address: ipv6 }] : [])]);
 
-/** From each of these pods to every mark on another node. A pod that cannot send adds to `lacks`. */
-export function* pingAll<M extends Mark>(
+/** From each of these pods to every target on another node. A pod that cannot send adds to `lacks`. */
+export function* pingAll<T extends PingTarget>(
   senders: ProbePods,
-  marks: readonly M[],
+  targets: readonly T[],
   lacks: FailedEvidence[],
-): Inquiry<Run<M>[]> {
-  function* from(node: string, pod: ProbePod): Inquiry<Run<M>[]> {
-    const own = marks.filter(({ to, address }) => to !== node && addressIn(pod, familyOf(address)));
+): Inquiry<Run<T>[]> {
+  function* from(node: string, pod: ProbePod): Inquiry<Run<T>[]> {
+    const own = targets.filter(({ to, address }) => to !== node && addressIn(pod, familyOf(address)));
     if (own.length === 0) return [];
     const tallies = yield* need(pingRuns({ node, addresses: own.map(({ address }) => address) }));
-    return own.flatMap((mark, index) => (tallies[index] ? { ...mark, ...tallies[index], from: node } : []));
+    return own.flatMap((target, index) =>
+      tallies[index] ? { ...target, ...tallies[index], from: node } : [],
+    );
   }
   const runs = yield* all(
     [...senders].map(([node, pod]) =>

@@ -11,10 +11,10 @@ import {
   isLossy,
   isSilent,
   lostIn,
-  type Mark,
-  marksOf,
+  type PingTarget,
   type ProbePods,
   pingAll,
+  pingTargetsOf,
   probePodsOn,
   type Run,
   totalOf,
@@ -23,7 +23,7 @@ import {
 /** How many nodes get a probe pod beyond the sample, whatever the size of the cluster. */
 const MOST_SUSPECTS = 3;
 
-interface Landmark extends Mark {
+interface SweepTarget extends PingTarget {
   /** A policy that silences it is likely to silence the others of its group: a namespace, or the tunnels. */
   group: string;
   /** Without one it is a tunnel's address, which answers even on a node that forwards nothing. */
@@ -31,26 +31,26 @@ interface Landmark extends Mark {
 }
 
 /** What the pings say of a node that has no probe pod. The first has the best claim to one. */
-const SIGNS = ["unreachable", "lossy", "silent", "slight loss", "no pod", "sound"] as const;
-export type Sign = (typeof SIGNS)[number];
+const PING_STATUSES = ["unreachable", "lossy", "silent", "slight loss", "no pod", "sound"] as const;
+export type PingStatus = (typeof PING_STATUSES)[number];
 
 export interface Sweep {
   senders: ProbePods;
   runs: Run[];
   /** For each Ready Linux node beyond the sample. */
-  signs: Map<string, Sign>;
+  statuses: Map<string, PingStatus>;
   suspects: string[];
   lacks: FailedEvidence[];
 }
 
 /** By node, what may be pinged there. Each choice has an address for each family. */
-function* choicesOn(names: string[], lacks: FailedEvidence[]): Inquiry<Map<string, Landmark[][]>> {
+function* choicesOn(names: string[], lacks: FailedEvidence[]): Inquiry<Map<string, SweepTarget[][]>> {
   if (names.length === 0) return new Map();
   const [pods, vxlan] = yield* all([
     orElse(readList(podsToPing()), (lack) => void lacks.push(lack)),
     orElse(findVxlan(), () => undefined),
   ]);
-  const choices = new Map(names.map((name): [string, Landmark[][]] => [name, []]));
+  const choices = new Map(names.map((name): [string, SweepTarget[][]] => [name, []]));
   for (const { node: to, namespace: group, name, addresses } of pods ?? [])
     choices.get(to)?.push(addresses.map((address) => ({ to, address, group, pod: `${group}/${name}` })));
   for (const [to, { tunnelAddress }] of vxlan?.records ?? [])
@@ -70,14 +70,14 @@ function witnessesAmong(senders: ProbePods, runs: readonly Run[]): string[] {
   return sound.length > 0 ? sound : names;
 }
 
-const kindOf = ({ group, address }: Landmark) => `${group} ${familyOf(address)}`;
+const groupAndFamily = ({ group, address }: SweepTarget) => `${group} ${familyOf(address)}`;
 
 /** `answering` has the kinds of address that answer on some node. */
-function signOf(runs: Run<Landmark>[], answering: ReadonlySet<string>): Sign {
+function pingStatusOf(runs: Run<SweepTarget>[], answering: ReadonlySet<string>): PingStatus {
   const answered = new Set(runs.filter((run) => !isSilent(run)).map(({ pod }) => pod));
   const best = runs.find(({ pod }) => pod && answered.has(pod));
   const own = best ? runs.filter(({ pod }) => pod === best.pod) : runs;
-  if (own.some((run) => isSilent(run) && answering.has(kindOf(run)))) return "unreachable";
+  if (own.some((run) => isSilent(run) && answering.has(groupAndFamily(run)))) return "unreachable";
   const lost = lostIn(totalOf(own.filter(isLossy)));
   if (lost > 1) return "lossy";
   if (own.some(isSilent)) return "silent";
@@ -94,7 +94,7 @@ export function* sweepFrom({ nodes: examined, suspects = [], now }: DiagnosisInp
   const [senders, choices] = yield* all([probePodsOn(sample), choicesOn(others, lacks)]);
 
   const first = [...choices.values()].flatMap(([choice = []]) => choice);
-  const ownPods = marksOf(senders).map((mark): Landmark => ({ ...mark, group: "probe pods" }));
+  const ownPods = pingTargetsOf(senders).map((target): SweepTarget => ({ ...target, group: "probe pods" }));
   const runs = yield* pingAll(senders, [...ownPods, ...first], lacks);
   const reached = new Set(runs.filter((run) => !isSilent(run)).map(({ to }) => to));
   const silent = others.filter((name) => !reached.has(name) && choices.get(name)?.length);
@@ -105,19 +105,22 @@ export function* sweepFrom({ nodes: examined, suspects = [], now }: DiagnosisInp
   }
 
   const witnesses = witnessesAmong(senders, runs);
-  const heard = new Map(others.map((name): [string, Run<Landmark>[]] => [name, []]));
+  const heard = new Map(others.map((name): [string, Run<SweepTarget>[]] => [name, []]));
   for (const run of runs) if (witnesses.includes(run.from)) heard.get(run.to)?.push(run);
-  const answering = new Set(runs.filter((run) => !isSilent(run)).map(kindOf));
-  const signs = new Map([...heard].map(([name, own]) => [name, signOf(own, answering)]));
+  const answering = new Set(runs.filter((run) => !isSilent(run)).map(groupAndFamily));
+  const statuses = new Map([...heard].map(([name, own]) => [name, pingStatusOf(own, answering)]));
   const rank = (name: string) => {
     const { sent, answered } = totalOf(heard.get(name)?.filter((run) => !isSilent(run)) ?? []);
-    return SIGNS.indexOf(signs.get(name) ?? "sound") + (signs.get(name) === "lossy" ? answered / sent : 0);
+    return (
+      PING_STATUSES.indexOf(statuses.get(name) ?? "sound") +
+      (statuses.get(name) === "lossy" ? answered / sent : 0)
+    );
   };
-  const doubtful = senders.size > 0 ? others.filter((name) => signs.get(name) !== "sound") : [];
+  const doubtful = senders.size > 0 ? others.filter((name) => statuses.get(name) !== "sound") : [];
   return {
     senders,
     runs,
-    signs,
+    statuses,
     lacks,
     suspects: pickNodes(doubtful, { most: MOST_SUSPECTS, rank, seed: now }),
   };

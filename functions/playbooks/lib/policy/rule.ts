@@ -1,5 +1,5 @@
-import ipaddr from "ipaddr.js";
 import { CalicoRule, EntityRule } from "../../../../shared/domain/facts/network-policy.ts";
+import { isAddressOrCidr, isIpv6, isWithin } from "../../../../shared/domain/ip.ts";
 import { type Endpoint, selects } from "./endpoint.ts";
 import { allOf, anyOf, type Match, not } from "./match.ts";
 
@@ -11,30 +11,27 @@ export interface Packet {
   port?: number;
 }
 
-const isV6 = (address: string) => address.includes(":");
-
 function hasProtocol(wanted: string | number, { protocol, to }: Packet): boolean {
-  const icmp = isV6(to.address) ? ["icmpv6", "58"] : ["icmp", "1"];
+  const icmp = isIpv6(to.address) ? ["icmpv6", "58"] : ["icmp", "1"];
   return { tcp: ["tcp", "6"], udp: ["udp", "17"], icmp }[protocol].includes(String(wanted).toLowerCase());
 }
 
 function isEcho({ type, code }: NonNullable<CalicoRule["icmp"]>, { protocol, to }: Packet): boolean {
-  return protocol === "icmp" && (type === undefined || type === (isV6(to.address) ? 128 : 8)) && !code;
+  return protocol === "icmp" && (type === undefined || type === (isIpv6(to.address) ? 128 : 8)) && !code;
 }
 
-function isIn(net: string, address: string): Match {
-  const cidr = net.includes("/") ? net : `${net}/${isV6(net) ? 128 : 32}`;
-  if (!ipaddr.isValidCIDR(cidr)) return { doubt: `${net} is not a range of addresses` };
-  if (!ipaddr.isValid(address)) return { doubt: "The address of one end is not known" };
-  return isV6(net) === isV6(address) && ipaddr.parse(address).match(ipaddr.parseCIDR(cidr));
+function matchesNet(net: string, address: string): Match {
+  if (!isAddressOrCidr(net)) return { doubt: `${net} is not a range of addresses` };
+  if (!isAddressOrCidr(address)) return { doubt: "The address of one end is not known" };
+  return isWithin(address, net);
 }
 
 function matchesNets({ nets, notNets }: EntityRule, { address }: Endpoint): Match {
-  const within = (list: string[]) => anyOf(list.map((net) => isIn(net, address)));
+  const within = (list: string[]) => anyOf(list.map((net) => matchesNet(net, address)));
   return allOf([
     !nets?.length || within(nets),
     // Felix leaves out a rule whose ranges are all of the other family, even negated ones.
-    !notNets?.length || (notNets.some((net) => isV6(net) === isV6(address)) && not(within(notNets))),
+    !notNets?.length || (notNets.some((net) => isIpv6(net) === isIpv6(address)) && not(within(notNets))),
   ]);
 }
 
@@ -93,7 +90,7 @@ export function matchesRule(rule: CalicoRule, packet: Packet, namespace: string 
   };
   return allOf([
     hasOnlyKnownFields(rule, CalicoRule.shape),
-    !rule.ipVersion || rule.ipVersion === (isV6(packet.to.address) ? 6 : 4),
+    !rule.ipVersion || rule.ipVersion === (isIpv6(packet.to.address) ? 6 : 4),
     !rule.protocol || hasProtocol(rule.protocol, packet),
     !rule.notProtocol || !hasProtocol(rule.notProtocol, packet),
     !rule.icmp || isEcho(rule.icmp, packet),

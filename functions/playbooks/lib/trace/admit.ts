@@ -1,6 +1,6 @@
 import { probePod } from "../../../../shared/domain/facts/traffic.ts";
 import { type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
-import { asAddress, kindOf } from "./addresses.ts";
+import { addressType, asAddress } from "../../../../shared/domain/ip.ts";
 import { invalid } from "./ends.ts";
 import { type Flow, holds, labelOf } from "./model.ts";
 import { sitesOf } from "./watch.ts";
@@ -28,7 +28,7 @@ export function* isClusterResolver({ from, address, port }: Flow): Inquiry<boole
 
 /** A cloud's metadata service is link-local, and so is a node's DNS cache. */
 export function* refuseOddAddress(flow: Flow, purpose: Purpose): Inquiry<void> {
-  const kind = flow.address ? kindOf(flow.address) : "unicast";
+  const kind = flow.address ? addressType(flow.address) : "unicast";
   const label = destinationLabel(flow, purpose);
   if (["multicast", "broadcast", "unspecified"].includes(kind))
     throw invalid(`${label} is not the address of one host`);

@@ -1,6 +1,5 @@
 import { distance } from "fastest-levenshtein";
 import { nodes } from "../../../../shared/domain/facts/nodes.ts";
-import { DnsName } from "../../../../shared/domain/facts/trace.ts";
 import {
   type FlowPod,
   type FlowService,
@@ -9,8 +8,8 @@ import {
 } from "../../../../shared/domain/facts/trace-objects.ts";
 import { Refusal } from "../../../../shared/domain/failure.ts";
 import { type Inquiry, orElse, readList } from "../../../../shared/domain/inquiry.ts";
+import { asAddress, isIpv6, QueryName } from "../../../../shared/domain/ip.ts";
 import { listOf, plainLine } from "../../../../shared/domain/text.ts";
-import { asAddress, isSix } from "./addresses.ts";
 import { type End, nameOf } from "./model.ts";
 
 export type Reference =
@@ -32,7 +31,7 @@ export function parseReference(typed: string): Reference {
     throw invalid(`${port} is no port. Ports go from 1 to 65535`);
   const address = asAddress(name);
   if (address) return { kind: "address", name: address, port };
-  if (DnsName.safeParse(name).success && !/^[\d.]+$/.test(name)) return { kind: "name", name, port };
+  if (QueryName.safeParse(name).success && !/^[\d.]+$/.test(name)) return { kind: "name", name, port };
   const [word = "", ...path] = name.split("/");
   const kind = KINDS[word.toLowerCase()];
   const [first = "", second = ""] = path;
@@ -110,7 +109,7 @@ export function* findHost(reference: Reference): Inquiry<Host> {
 }
 
 export function endOf({ label, node, pod, addresses }: Host, six: boolean): End & { node: string } {
-  const address = addresses.find((one) => isSix(one) === six);
+  const address = addresses.find((one) => isIpv6(one) === six);
   if (!address) throw invalid(`There is no IPv${six ? 6 : 4} address on ${label}`);
   return { address, node, pod };
 }
@@ -120,7 +119,7 @@ export function* endAt(address: string, near: FlowPod | undefined): Inquiry<End>
   const host = (yield* ifAllowed(nodeHosts())).find(({ addresses }) => addresses.includes(address));
   if (host) return { address, node: host.node };
   // The API selects pods only by their first address.
-  const isFirst = near !== undefined && isSix(addressesOf(near)[0] ?? "") === isSix(address);
+  const isFirst = near !== undefined && isIpv6(addressesOf(near)[0] ?? "") === isIpv6(address);
   const selections = [
     { fieldSelector: `status.podIP=${address}` },
     ...(near ? [{ namespace: near.metadata.namespace }] : []),

@@ -1,9 +1,9 @@
 import { all, type Inquiry, orElse } from "../../../../shared/domain/inquiry.ts";
+import { isIpv6 } from "../../../../shared/domain/ip.ts";
 import { count } from "../../../../shared/domain/text.ts";
 import type { Drop, Trace, TraceRequest } from "../../../../shared/domain/trace.ts";
 import { CNIS } from "../../cni/index.ts";
 import { judgeFlow } from "../policy/judge-flow.ts";
-import { isSix } from "./addresses.ts";
 import { endAt } from "./ends.ts";
 import { hopsOf } from "./hops.ts";
 import { ipvsMistake } from "./ipvs.ts";
@@ -216,7 +216,7 @@ export function* follow(flow: Flow, size?: TraceRequest["size"]): Inquiry<Outcom
       behind,
       notes: [`${why} This is what the API says, and only a packet can confirm it.`],
     });
-  const path = `the path from ${labelOf(flow.from)} over IPv${isSix(flow.address) ? 6 : 4}`;
+  const path = `the path from ${labelOf(flow.from)} over IPv${isIpv6(flow.address) ? 6 : 4}`;
   return outcome({
     unseen: [
       { summary: `${why} The API shows no mistake, and ${path} was not seen.`, advice: [sent.remedy] },

@@ -1,6 +1,6 @@
 import type { Packet } from "../../../../shared/domain/facts/trace.ts";
+import { withPort } from "../../../../shared/domain/ip.ts";
 import type { Hop } from "../../../../shared/domain/trace.ts";
-import { withPort } from "./addresses.ts";
 import { isAt, type Leg, type Stop } from "./journey.ts";
 import { nameOf } from "./model.ts";
 

@@ -1,7 +1,7 @@
 import { code } from "../../../../shared/domain/advice.ts";
 import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
+import { withPort } from "../../../../shared/domain/ip.ts";
 import type { Drop } from "../../../../shared/domain/trace.ts";
-import { withPort } from "./addresses.ts";
 import { innerOf, type Journey } from "./journey.ts";
 import { deviceOf, dropAt, labelOf, nameOf, type Place } from "./model.ts";
 import { wayOf } from "./routes.ts";

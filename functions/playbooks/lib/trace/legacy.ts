@@ -1,5 +1,5 @@
 import type { Sighting, Visit } from "../../../../shared/domain/facts/trace.ts";
-import { covers, isSix } from "./addresses.ts";
+import { isIpv6, isWithin } from "../../../../shared/domain/ip.ts";
 import type { Culprit } from "./owners.ts";
 
 // The kernel does not trace iptables-legacy. A rule of it is named only if the packet vanished in its hook, its
@@ -21,9 +21,9 @@ const isDevice = (pattern: string, name = "") =>
 function meets(option: string, value: string, { packet }: Visit, isReply: boolean) {
   switch (option) {
     case "-s":
-      return covers(value, packet.source);
+      return isWithin(packet.source, value);
     case "-d":
-      return covers(value, packet.destination);
+      return isWithin(packet.destination, value);
     case "-p":
       return value.replace(/^ipv6-icmp$/, "icmp").replace(/^(4|ipencap)$/, "ipip") === packet.protocol;
     case "-i":
@@ -119,7 +119,7 @@ export function legacyCulprit(
   const candidates = TABLES.flatMap((name) => {
     const [table, visit] = [seen.legacy.find((one) => one.table === name), search.visitFor(name)];
     if (!table || !visit) return [];
-    const tool = `${isSix(visit.packet.source) ? "ip6" : "ip"}tables-legacy -t ${name}`;
+    const tool = `${isIpv6(visit.packet.source) ? "ip6" : "ip"}tables-legacy -t ${name}`;
     return walk(table, visit, search).map(({ text, chains, sure, counted }) => ({
       counted,
       text: `${tool} ${text}`,

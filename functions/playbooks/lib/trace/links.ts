@@ -2,10 +2,10 @@ import { code } from "../../../../shared/domain/advice.ts";
 import type { Device } from "../../../../shared/domain/facts/trace.ts";
 import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
 import type { Direction, Drop } from "../../../../shared/domain/trace.ts";
-import { after } from "./addresses.ts";
 import { isAt, type Journey, type Leg, nextPlace, type Passage, type Stop } from "./journey.ts";
 import { deviceOf, dropAt, holds, isTunnel, labelOf, type Place, peerOf, whereToRun } from "./model.ts";
 import { ipFor, routeDrop, type Way, wayOf } from "./routes.ts";
+import { after } from "./words.ts";
 
 /** One routing decision. A node makes two for a packet that enters a tunnel. */
 export interface Turn {

@@ -1,8 +1,8 @@
 import { code } from "../../../../shared/domain/advice.ts";
 import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
+import { withPort } from "../../../../shared/domain/ip.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import type { Drop } from "../../../../shared/domain/trace.ts";
-import { after, withPort } from "./addresses.ts";
 import { ipvsMistake, servesByIpvs } from "./ipvs.ts";
 import { innerOf, isAt, type Journey, type Leg, nextPlace, type Passage, type Stop } from "./journey.ts";
 import {
@@ -40,6 +40,7 @@ import {
   whatOf,
 } from "./netfilter.ts";
 import { deadEnd, forwardingOff, ipsecBlock, reversePath, routeDrop, settingDrop, wayOf } from "./routes.ts";
+import { after } from "./words.ts";
 
 // The last place that saw a packet leaves few ways in which it can have been lost. Each function here is one such place.
 

@@ -1,12 +1,12 @@
 import { code } from "../../../../shared/domain/advice.ts";
-import { DnsName, nameLookUp, type Stack } from "../../../../shared/domain/facts/trace.ts";
+import { nameLookUp, type Stack } from "../../../../shared/domain/facts/trace.ts";
 import type { FlowService } from "../../../../shared/domain/facts/trace-objects.ts";
 import { Refusal } from "../../../../shared/domain/failure.ts";
 import { type Inquiry, need } from "../../../../shared/domain/inquiry.ts";
+import { asAddress, isIpv6, QueryName } from "../../../../shared/domain/ip.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import type { Hop } from "../../../../shared/domain/trace.ts";
 import type { RunningCni } from "../adapters.ts";
-import { asAddress, isSix } from "./addresses.ts";
 import type { Admit } from "./admit.ts";
 import { toAddress, toService, visibleServices } from "./destination.ts";
 import { endOf, type Host } from "./ends.ts";
@@ -19,7 +19,7 @@ function candidates(name: string, { search, ndots }: Stack["resolver"]): string[
   if (name.endsWith(".")) return [name];
   const searched = search.slice(0, 32).map((domain) => `${name}.${domain.replace(/\.?$/, ".")}`);
   const names = name.split(".").length > ndots ? [`${name}.`, ...searched] : [...searched, `${name}.`];
-  return names.filter((one) => DnsName.safeParse(one).success);
+  return names.filter((one) => QueryName.safeParse(one).success);
 }
 
 /** The Service that a name stands for, by the cluster's convention. It serves where no query can be sent. */
@@ -51,7 +51,7 @@ function* queryTo(server: string, host: Host, from: Source, sites: Site[]): Inqu
   });
   if (cacheAt(server, from, sites)) return direct(from.node);
   try {
-    return yield* toAddress(endOf(host, isSix(server)), server, { port: "53", protocol: "udp" });
+    return yield* toAddress(endOf(host, isIpv6(server)), server, { port: "53", protocol: "udp" });
   } catch (error) {
     // A wrong resolver may be a Service with no such port, or of a family that the sender lacks.
     if (error instanceof Refusal) return direct();
@@ -93,7 +93,7 @@ function* whyNoAnswer(
       }),
     });
   }
-  const legs = [yield* follow({ ...query, from: endOf(host, isSix(server)), query: name, cni })];
+  const legs = [yield* follow({ ...query, from: endOf(host, isIpv6(server)), query: name, cni })];
   const upstream = dns.find(({ spec }) => !spec.clusterIPs.includes(server));
   const isLost = ({ drop, unseen }: Outcome) => drop !== null || unseen.length > 0;
   if (cache && upstream && !legs.some(isLost)) {
@@ -101,7 +101,7 @@ function* whyNoAnswer(
     const address = cache.stack.devices
       .flatMap(({ addr_info }) => addr_info)
       .find(
-        ({ local, scope }) => scope === "global" && local !== server && isSix(local) === isSix(server),
+        ({ local, scope }) => scope === "global" && local !== server && isIpv6(local) === isIpv6(server),
       )?.local;
     const onward = yield* toService({ node: from.node, address: address ?? server }, upstream, {
       port: "53",
@@ -150,7 +150,7 @@ export function* resolve(
   const listed = hosts.flatMap(
     ([address = "", ...names]) => (names.includes(name) && asAddress(address)) || [],
   );
-  const fixed = listed.find((address) => families.includes(isSix(address)));
+  const fixed = listed.find((address) => families.includes(isIpv6(address)));
   if (fixed) return found(fixed, "/etc/hosts");
 
   const names = candidates(name, resolver);

@@ -1,10 +1,10 @@
 import { code } from "../../../../shared/domain/advice.ts";
 import { ChainQuestion, chainListing, type Visit } from "../../../../shared/domain/facts/trace.ts";
 import { type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
+import { isWithin, withPort } from "../../../../shared/domain/ip.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import type { Direction, Drop } from "../../../../shared/domain/trace.ts";
 import { podRanges } from "../pod-ranges.ts";
-import { covers, withPort } from "./addresses.ts";
 import { ifAllowed } from "./ends.ts";
 import { innerOf, isAt, type Journey, type Leg, type Passage, type Stop } from "./journey.ts";
 import { legacyCulprit } from "./legacy.ts";
@@ -49,7 +49,7 @@ function* culpritOf(place: Place, { family, table, steps }: Visit, step: Step): 
 
 /** The pods' range that has this address, or else the address itself. */
 function* rangeOf({ flow: { cni } }: Journey, address: string): Inquiry<string> {
-  return (yield* ifAllowed(podRanges(cni))).find((range) => covers(range, address)) ?? address;
+  return (yield* ifAllowed(podRanges(cni))).find((range) => isWithin(address, range)) ?? address;
 }
 
 const hookAt = ({ passages }: Stop, passage: Passage) =>
@@ -107,7 +107,7 @@ function* firewalldBehind(journey: Journey, leg: Leg, place: Place, rules: strin
   const last = ownChain.at(-1);
   if (!inner || !last?.startsWith("reject") || holds(place, inner.destination)) return [];
   const trusted = rules.filter((rule) => /goto filter_FWDI?_trusted/.test(rule));
-  const fits = (word: string) => word === inner.oif || covers(word, inner.source);
+  const fits = (word: string) => word === inner.oif || isWithin(inner.source, word);
   if (trusted.some((rule) => rule.startsWith("goto") || rule.split(/[\s",]+/).some(fits))) return [];
   return [
     dropAt(place, leg.direction, {

@@ -1,9 +1,9 @@
 import { type Advice, code } from "../../../../shared/domain/advice.ts";
 import type { Packet, Visit } from "../../../../shared/domain/facts/trace.ts";
+import { isIpv6 } from "../../../../shared/domain/ip.ts";
 import type { Drop } from "../../../../shared/domain/trace.ts";
 import { CNIS } from "../../cni/index.ts";
 import type { Cni } from "../adapters.ts";
-import { isSix } from "./addresses.ts";
 
 /** A rule that was caught in the act, and what is known of its surroundings. */
 export interface Culprit {
@@ -74,7 +74,7 @@ function openInFirewalld({ chains }: Culprit, { where, packet, hook, range }: Bl
   const zone = chains
     .map((chain) => /IN_([a-zA-Z0-9-]+)/.exec(chain)?.[1])
     .find((name) => name !== "policy" && name);
-  const protocol = packet.protocol === "icmp" && isSix(packet.source) ? "ipv6-icmp" : packet.protocol;
+  const protocol = packet.protocol === "icmp" && isIpv6(packet.source) ? "ipv6-icmp" : packet.protocol;
   const opening = packet.port
     ? `--add-port=${packet.port}/${protocol}`
     : `--add-protocol=${protocol === "ipip" ? 4 : protocol}`;
@@ -105,7 +105,7 @@ function cureInFirewalld(culprit: Culprit, blocked: Blocked): Advice {
 /** In the owner's terms, because an owner puts back a rule that is deleted behind its back. */
 export function cureFor(owner: string, culprit: Culprit, blocked: Blocked): Advice {
   const { where, packet, hook, range } = blocked;
-  const iptables = isSix(packet.source) ? "ip6tables" : "iptables";
+  const iptables = isIpv6(packet.source) ? "ip6tables" : "iptables";
   switch (owner) {
     case "firewalld":
       return cureInFirewalld(culprit, blocked);

@@ -7,9 +7,12 @@ import {
   type Visit,
 } from "../../../../shared/domain/facts/trace.ts";
 import { type Inquiry, need } from "../../../../shared/domain/inquiry.ts";
+import { isIpv6, matchLength } from "../../../../shared/domain/ip.ts";
 import type { Direction, Drop } from "../../../../shared/domain/trace.ts";
-import { after, coverage, covers, isSix } from "./addresses.ts";
 import { dropAt, labelOf, type Place, whereToRun } from "./model.ts";
+import { after } from "./words.ts";
+
+const matches = (address: string, prefix: string) => matchLength(address, prefix) !== undefined;
 
 export type Routed = Pick<Visit, "mark"> & { packet: Pick<Packet, "destination"> & Partial<Packet> };
 
@@ -36,8 +39,8 @@ function selects(rule: string, { packet, mark = 0 }: Routed): boolean {
     return port >= low && port <= high;
   };
   const tests: Record<string, (value: string) => boolean> = {
-    from: (range) => range === "all" || covers(range, packet.source ?? "0.0.0.0"),
-    to: (range) => covers(range, packet.destination),
+    from: (range) => matches(packet.source ?? "0.0.0.0", range),
+    to: (range) => matches(packet.destination, range),
     iif: (name) => name === (packet.iif ?? "lo"),
     oif: () => false,
     tos: () => false,
@@ -59,7 +62,7 @@ function selects(rule: string, { packet, mark = 0 }: Routed): boolean {
 
 /** `ip route get` does not say which rule or route refused a packet, so this follows the rules as the kernel does. */
 function lookUp({ rules, routes }: Routing, routed: Routed): Pick<Way, "rule" | "route" | "leads"> {
-  const length = (route: string) => coverage(prefixOf(route), routed.packet.destination) ?? -1;
+  const length = (route: string) => matchLength(routed.packet.destination, prefixOf(route)) ?? -1;
   const metric = (route: string) => Number(after(route, "metric") ?? 0);
   let resumeAt = 0;
   for (const rule of rules) {
@@ -97,7 +100,7 @@ export function* wayOf(place: Place, routed: Routed): Inquiry<Way> {
   return { place, destination, state, ...lookUp(state, routed) };
 }
 
-export const ipFor = (address: string): string => (isSix(address) ? "ip -6" : "ip");
+export const ipFor = (address: string): string => (isIpv6(address) ? "ip -6" : "ip");
 
 /** Blames the rule or route of this way. `does` ends the sentence. */
 export function routeDrop(way: Way, direction: Direction, does: string, cniName?: string): Drop {
@@ -161,7 +164,7 @@ export function forwardingOff(way: Way, direction: Direction, iif: string): Drop
   const { sysctls } = way.state;
   const own = `ipv4/conf/${iif}/forwarding`;
   const four = sysctls["ipv4/ip_forward"] === 0 && sysctls[own] === 0 ? "ipv4/ip_forward" : own;
-  const path = isSix(way.destination) ? "ipv6/conf/all/forwarding" : four;
+  const path = isIpv6(way.destination) ? "ipv6/conf/all/forwarding" : four;
   if (sysctls[path] !== 0 || way.route?.startsWith("local ")) return undefined;
   const summary = `On ${labelOf(way.place)}, forwarding is off for packets from ${iif}, so the ${direction} goes no further.`;
   return settingDrop(way, direction, { mechanism: "forwarding", path, to: 1, summary });
@@ -173,7 +176,7 @@ export function reversePath(way: Way, direction: Direction, packet: Packet): Dro
   const level = (path: string) => state.sysctls[path] ?? 0;
   const [all, own] = ["ipv4/conf/all/rp_filter", `ipv4/conf/${iif}/rp_filter`];
   const path = level(own) > level(all) || (level(own) === level(all) && level(own) === 0) ? own : all;
-  if (isSix(source) || level(path) === 0 || !/cross-device|Invalid argument/.test(state.chosen))
+  if (isIpv6(source) || level(path) === 0 || !/cross-device|Invalid argument/.test(state.chosen))
     return undefined;
   const reverse = { source: packet.destination, destination: source };
   const back = lookUp({ ...state, routes: state.routesBack }, { packet: reverse });
@@ -205,8 +208,8 @@ export function ipsecBlock(
 ): Drop | undefined {
   const fits = (policy: string) =>
     sides.test(after(policy, "dir") ?? "") &&
-    covers(after(policy, "src") ?? "all", packet.source ?? "") &&
-    covers(after(policy, "dst") ?? "all", packet.destination) &&
+    matches(packet.source ?? "", after(policy, "src") ?? "all") &&
+    matches(packet.destination, after(policy, "dst") ?? "all") &&
     [undefined, packet.protocol].includes(after(policy, "proto")?.replace("ipv6-", "")) &&
     [undefined, `${packet.sourcePort}`].includes(after(policy, "sport")) &&
     [undefined, `${packet.port}`].includes(after(policy, "dport"));

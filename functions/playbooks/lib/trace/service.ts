@@ -8,10 +8,10 @@ import {
   flowSlices,
 } from "../../../../shared/domain/facts/trace-objects.ts";
 import { all, type Inquiry, readList } from "../../../../shared/domain/inquiry.ts";
+import { asAddress, isIpv6 } from "../../../../shared/domain/ip.ts";
 import { count, listOf } from "../../../../shared/domain/text.ts";
 import type { Drop, FlowProtocol } from "../../../../shared/domain/trace.ts";
 import { deleteCommand, leadsToGoneEndpoint } from "../conntrack.ts";
-import { asAddress, isSix } from "./addresses.ts";
 import { addressesOf, ifAllowed, invalid, isLive, unknownPort } from "./ends.ts";
 import { type Backend, dropAt, type Flow, labelOf, nameOf, type Source } from "./model.ts";
 
@@ -59,7 +59,7 @@ export function* flowToService(
     endpoints.flatMap(({ addresses: [first = ""], nodeName, conditions }) => {
       const address = asAddress(first);
       const target = ports.find((one) => one.name === port.name)?.port;
-      if (!address || !target || isSix(address) !== isSix(from.address)) return [];
+      if (!address || !target || isIpv6(address) !== isIpv6(from.address)) return [];
       const pod = pods.find((one) => addressesOf(one).includes(address));
       return { address, port: target, node: nodeName ?? pod?.spec.nodeName, pod, ...conditions };
     }),

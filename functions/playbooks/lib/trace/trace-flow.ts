@@ -1,7 +1,7 @@
 import { type Inquiry, orElse } from "../../../../shared/domain/inquiry.ts";
+import { asAddress, isIpv6, withPort } from "../../../../shared/domain/ip.ts";
 import type { Hop, Trace, TraceRequest } from "../../../../shared/domain/trace.ts";
 import { findCni } from "../../cni/index.ts";
-import { asAddress, isSix, withPort } from "./addresses.ts";
 import { type Admit, type Purpose, refuseOddAddress } from "./admit.ts";
 import { toAddress, toEnd, toService } from "./destination.ts";
 import { endOf, findHost, findService, type Host, invalid, parseReference, type Reference } from "./ends.ts";
@@ -35,8 +35,8 @@ function conclude(flow: string, found: Outcome, before: Hop[] = []): Trace {
 /** Which families to try, as `true` for IPv6, the sender's first one first. */
 function familiesOf({ addresses }: Host, { family }: TraceRequest, theirs?: string[]): boolean[] {
   if (family) return [family === 6];
-  const own = [...new Set(addresses.map(isSix))];
-  const shared = own.filter((six) => theirs?.some((address) => isSix(address) === six) ?? true);
+  const own = [...new Set(addresses.map(isIpv6))];
+  const shared = own.filter((six) => theirs?.some((address) => isIpv6(address) === six) ?? true);
   return shared.length > 0 ? shared : own;
 }
 
@@ -48,7 +48,7 @@ function* traceParsed(
 ): Inquiry<Trace> {
   const host = yield* findHost(source);
   const cni = yield* orElse(findCni(), () => undefined);
-  const wish = { protocol: request.protocol, port: target.port };
+  const portSpec = { protocol: request.protocol, port: target.port };
   const sender = (theirs?: string[]) => endOf(host, familiesOf(host, request, theirs)[0] ?? false);
   const hops: Hop[] = [];
 
@@ -58,9 +58,9 @@ function* traceParsed(
   }
 
   function* byAddress(address: string): Inquiry<Flow> {
-    if (request.family && isSix(address) !== (request.family === 6))
+    if (request.family && isIpv6(address) !== (request.family === 6))
       throw invalid(`${address} is no IPv${request.family} address`);
-    return yield* toAddress(endOf(host, isSix(address)), address, wish);
+    return yield* toAddress(endOf(host, isIpv6(address)), address, portSpec);
   }
 
   function* byName(name: string): Inquiry<Flow | Outcome> {
@@ -71,7 +71,7 @@ function* traceParsed(
     }
     if (!("state" in found)) return found;
     const service = yield* serviceNamed(name, sender());
-    if (service) return yield* toService(sender(service.spec.clusterIPs), service, wish);
+    if (service) return yield* toService(sender(service.spec.clusterIPs), service, portSpec);
     return outcome({
       unseen: [{ summary: `The name ${name} was not looked up. ${found.reason}.`, advice: [found.remedy] }],
     });
@@ -83,7 +83,7 @@ function* traceParsed(
     if (target.kind !== "service") {
       const far = yield* findHost(target);
       const from = sender(far.addresses);
-      return yield* toEnd(from, endOf(far, isSix(from.address)), wish);
+      return yield* toEnd(from, endOf(far, isIpv6(from.address)), portSpec);
     }
     const service = yield* findService(target);
     const { externalName, clusterIPs } = service.spec;
@@ -91,8 +91,8 @@ function* traceParsed(
     const own = clusterIPs.filter((one) => one !== "None");
     const from = sender(own.length > 0 ? own : undefined);
     if (own.length > 0)
-      endOf({ ...host, label: `Service ${nameOf(service)}`, addresses: own }, isSix(from.address));
-    return yield* toService(from, service, wish);
+      endOf({ ...host, label: `Service ${nameOf(service)}`, addresses: own }, isIpv6(from.address));
+    return yield* toService(from, service, portSpec);
   }
 
   const flow = yield* flowTo();

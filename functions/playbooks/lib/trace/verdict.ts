@@ -1,9 +1,9 @@
 import { code } from "../../../../shared/domain/advice.ts";
 import type { Packet, Stack } from "../../../../shared/domain/facts/trace.ts";
 import { type Inquiry, orElse } from "../../../../shared/domain/inquiry.ts";
+import { addressType, isIpv6, withPort } from "../../../../shared/domain/ip.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import type { Direction, Drop } from "../../../../shared/domain/trace.ts";
-import { after, isSix, kindOf, withPort } from "./addresses.ts";
 import { arrivalOf, innerOf, type Journey } from "./journey.ts";
 import { deviceDown, tooLarge } from "./links.ts";
 import { blindSpot, firm, notTranslated, vanished, whereLost } from "./lost.ts";
@@ -21,9 +21,10 @@ import {
 import { droppedByRule, endsPacket, rewrittenByRule, untrackedByRule } from "./netfilter.ts";
 import { deadEnd, ipsecBlock, type Routed, settingDrop, wayOf } from "./routes.ts";
 import { declaresPort, wrongTargetPort } from "./service.ts";
+import { after } from "./words.ts";
 
 const takes = (bound: string, address: string) =>
-  bound === "*" || bound === address || bound === (isSix(address) ? "::" : "0.0.0.0");
+  bound === "*" || bound === address || bound === (isIpv6(address) ? "::" : "0.0.0.0");
 
 export function noListener(flow: Flow, to: Backend, { listeners }: Stack): Drop | undefined {
   const { protocol, service } = flow;
@@ -34,12 +35,12 @@ export function noListener(flow: Flow, to: Backend, { listeners }: Stack): Drop 
   const [bound] = onPort;
   if (bound) {
     const socket = withPort(bound.address, bound.port);
-    const where = kindOf(bound.address) === "loopback" ? "on loopback" : `on ${bound.address}`;
+    const where = addressType(bound.address) === "loopback" ? "on loopback" : `on ${bound.address}`;
     return dropAt(to, "request", {
       mechanism: "no-listener",
       rule: `${protocol} LISTEN ${socket}`,
       summary: `In ${label}, the program listens on port ${to.port} only ${where}, and not on ${to.address}.`,
-      cure: [`Have it listen on ${isSix(to.address) ? "[::]" : "0.0.0.0"}:${to.port}.`],
+      cure: [`Have it listen on ${isIpv6(to.address) ? "[::]" : "0.0.0.0"}:${to.port}.`],
     });
   }
   const open = [
@@ -110,7 +111,7 @@ function* noReply(journey: Journey, place: Place, { packet }: { packet: Packet }
   const unrouted = yield* neverSent(journey, place, "reply", back);
   if (unrouted) return unrouted;
   const way = yield* wayOf(place, back);
-  const path = isSix(source) ? "ipv6/icmp/echo_ignore_all" : "ipv4/icmp_echo_ignore_all";
+  const path = isIpv6(source) ? "ipv6/icmp/echo_ignore_all" : "ipv4/icmp_echo_ignore_all";
   if (protocol === "icmp" && way.state.sysctls[path] === 1) {
     const summary = `The request reaches ${labelOf(place)}, which is set to ignore pings.`;
     return { drop: settingDrop(way, "request", { mechanism: "other", path, to: 0, summary }), firm: true };
