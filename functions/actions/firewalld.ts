@@ -1,16 +1,27 @@
-import type { z } from "zod";
-import { changeFirewalld, queryFirewalld, type Setting } from "../../shared/clients/commands/firewalld.ts";
+import { z } from "zod";
+import {
+  addToFirewalld,
+  queryFirewalld,
+  removeFromFirewalld,
+  Setting,
+} from "../../shared/clients/commands/firewalld.ts";
 import { openFirewalld } from "../../shared/domain/steps/firewalld.ts";
 import { applied, defineAction, drifted, partial, pending } from "../worker/action.ts";
 
 const settingsOf = ({ changes }: z.infer<typeof openFirewalld.input>): Setting[] =>
   changes.flatMap(({ opening, states }) => states.map((state) => ({ opening, state })));
 
+const Receipt = z.object({ added: z.array(Setting) });
+
+/** Someone may add a setting between the plan and the step. Without a receipt, all that the plan found missing counts. */
+const ownSettings = (input: z.infer<typeof openFirewalld.input>, receipt: unknown): Setting[] =>
+  Receipt.safeParse(receipt).data?.added ?? settingsOf(input);
+
 export const openFirewalldAction = defineAction(openFirewalld, {
   repeat: "conditional",
-  async observe(input, { nodes }) {
+  async observe(input, { nodes, receipt }) {
     const { node } = input;
-    const settings = settingsOf(input);
+    const settings = ownSettings(input, receipt);
     const found = await nodes.shell({ node }).run(queryFirewalld(settings));
     const taken = settings[found.indexOf("elsewhere")];
     if (taken)
@@ -18,8 +29,9 @@ export const openFirewalldAction = defineAction(openFirewalld, {
     if (!found.includes("yes")) return pending();
     return found.includes("no") ? partial() : applied();
   },
-  apply: (input, { nodes }) =>
-    nodes.shell({ node: input.node }).run(changeFirewalld("add", settingsOf(input))),
-  undo: (input, { nodes }) =>
-    nodes.shell({ node: input.node }).run(changeFirewalld("remove", settingsOf(input).reverse())),
+  apply: async (input, { nodes }) => ({
+    added: await nodes.shell({ node: input.node }).run(addToFirewalld(settingsOf(input))),
+  }),
+  undo: (input, { nodes, receipt }) =>
+    nodes.shell({ node: input.node }).run(removeFromFirewalld(ownSettings(input, receipt).toReversed())),
 });

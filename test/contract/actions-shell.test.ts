@@ -8,6 +8,7 @@ import { hostNetworkActions } from "../../functions/actions/host-network.ts";
 import { nodeHealthActions } from "../../functions/actions/node-health.ts";
 import { unitActions } from "../../functions/actions/units.ts";
 import { absent } from "../../shared/domain/evidence.ts";
+import { optionOf } from "../../shared/domain/facts/firewalld.ts";
 import { deleteConntrackEntries } from "../../shared/domain/steps/conntrack.ts";
 import { openFirewalld } from "../../shared/domain/steps/firewalld.ts";
 import {
@@ -95,17 +96,29 @@ onHost(restartUnit({ node, unit: "kubelet", invocation: "1" }), { "/unit": "stat
 onHost(reclaimDisk({ node, what: "journal" }), { "/journal": "old lines" });
 
 // The port is open until the next reload already, and an undo must leave it so.
-onHost(
-  openFirewalld({
-    node,
-    changes: [
-      { opening: { zone: "trusted", source: "10.244.0.0/16" }, states: ["runtime", "permanent"] },
-      { opening: { zone: "public", port: { number: 8472, protocol: "udp" } }, states: ["permanent"] },
-    ],
-  }),
-  { "/runtime": "public port=8472/udp\n", "/permanent": "public port=22/tcp\n" },
-  { refuse: "permanent", edit: ["/runtime", "internal source=10.244.0.0/16\n"] },
-);
+const port = { zone: "public", port: { number: 8472, protocol: "udp" }, source: "10.0.0.0/24" };
+const opening = openFirewalld({
+  node,
+  changes: [
+    { opening: { zone: "trusted", source: "10.244.0.0/16" }, states: ["runtime", "permanent"] },
+    { opening: port, states: ["permanent"] },
+  ],
+});
+const zones = { "/runtime": `public ${optionOf(port)}\n`, "/permanent": "public port=22/tcp\n" };
+onHost(opening, zones, { refuse: "permanent", edit: ["/runtime", "internal source=10.244.0.0/16\n"] });
+
+test("the undo of open-firewalld spares what someone added just before the step, even after a failed attempt", async () => {
+  const host = sandboxedHost({ ...zones, "/permanent": `public ${optionOf(port)}\n` });
+  const [before, nodes] = [host.contents(), { shell: () => host }];
+  host.write("bin/refuse-permanent", "");
+  await expect(openFirewalldAction.apply(opening.input, { nodes })).rejects.toThrow("exited with 1");
+  await host.run({ argv: () => ["sh", "-c", 'rm "$ROOT/bin/refuse-permanent"'], parse() {} });
+  const receipt = await openFirewalldAction.apply(opening.input, { nodes });
+  expect(host.contents()["/permanent"]).toContain("trusted");
+  await openFirewalldAction.undo(opening.input, { nodes, receipt });
+  expect(host.contents()).toEqual(before);
+  expect((await openFirewalldAction.observe(opening.input, { nodes, receipt })).state).toBe("pending");
+});
 
 const entry = (port, leadsTo) =>
   `udp 17 29 src=10.244.1.5 dst=10.96.0.10 sport=5353 dport=${port} [UNREPLIED] src=${leadsTo} dst=10.244.1.5 sport=${port} dport=5353 mark=0 use=1`;

@@ -1,10 +1,9 @@
-import { IsOpen, type Opening, optionOf, type STATES } from "../../domain/facts/firewalld.ts";
+import { z } from "zod";
+import { IsOpen, Opening, optionOf, STATES } from "../../domain/facts/firewalld.ts";
 import { script } from "./script.ts";
 
-export interface Setting {
-  opening: Opening;
-  state: (typeof STATES)[number];
-}
+export const Setting = z.object({ opening: Opening, state: z.enum(STATES) });
+export type Setting = z.infer<typeof Setting>;
 
 // Three words to a setting. A query exits with 1 for "no", and so does a crash, so only its word counts.
 const FIREWALL = `
@@ -39,18 +38,37 @@ done`,
     parse: (lines) => settings.map((_, index) => IsOpen.parse(lines[index])),
   });
 
-export function changeFirewalld(verb: "add" | "remove", settings: readonly Setting[]) {
-  const { args, ...rest } = common(settings);
-  return script({
-    ...rest,
-    name: "firewalld-change",
+/**
+ * Gives the settings that it has added itself: firewalld warns of one that is there already. If one fails, it takes
+ * the earlier ones back, or a second attempt would count them as someone else's.
+ */
+export const addToFirewalld = (settings: readonly Setting[]) =>
+  script({
+    ...common(settings),
+    name: "firewalld-add",
     text: `${FIREWALL}
-verb=$1 wanted=$2; shift 2
+add() {
+  [ $# -gt 0 ] || return 0
+  next "$@"; shift 3
+  said=$(firewall "--zone=$zone" "--add-$option" 2>&1)
+  case $?/$said in
+  *ALREADY_ENABLED* | *ZONE_ALREADY_SET*) echo found; add "$@" ;;
+  0/*) echo added; (add "$@") || { firewall "--zone=$zone" "--remove-$option" >/dev/null; return 1; } ;;
+  *) echo "$said" >&2; return 1 ;;
+  esac
+}
+add "$@"`,
+    parse: (lines) => settings.filter((_, index) => lines[index] === "added"),
+  });
+
+export const removeFromFirewalld = (settings: readonly Setting[]) =>
+  script({
+    ...common(settings),
+    name: "firewalld-remove",
+    text: `${FIREWALL}
 while [ $# -gt 0 ]; do
   next "$@"; shift 3
-  firewall "--zone=$zone" "--$verb-$option" >/dev/null || [ "$(query)" = "$wanted" ] || exit 1
+  firewall "--zone=$zone" "--remove-$option" >/dev/null || [ "$(query)" = no ] || exit 1
 done`,
-    args: [verb, verb === "add" ? "yes" : "no", ...args],
     parse: () => undefined,
   });
-}

@@ -22,7 +22,7 @@ case $1 in --get-zone-of-*) grep -qF " \${1#--get-zone-of-}" "$file"; exit ;; es
 line="\${1#--zone=} \${2#--*-}"
 case $2 in
   --query-*) grep -qxF "$line" "$file" && echo yes || { echo no; exit 1; } ;;
-  --add-*) [ ! -e "$ROOT/bin/refuse-$state" ] && { grep -qxF "$line" "$file" || echo "$line" >> "$file"; } ;;
+  --add-*) [ ! -e "$ROOT/bin/refuse-$state" ] && { grep -qxF "$line" "$file" && echo "Warning: ALREADY_ENABLED" >&2 || echo "$line" >> "$file"; } ;;
   --remove-*) grep -qxF "$line" "$file" && { left=$(grep -vxF "$line" "$file"); echo "$left" > "$file"; } ;;
 esac`,
   conntrack: `[ "$1" = -D ] || exec cat "$ROOT/conntrack"
