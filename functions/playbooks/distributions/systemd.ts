@@ -1,7 +1,7 @@
-import { code } from "../../../shared/domain/advice.ts";
 import { JOURNAL_KEPT } from "../../../shared/domain/steps/node-health.ts";
 import { shellWord } from "../../../shared/domain/text.ts";
 import type { Distribution } from "../lib/adapters.ts";
+import { firewallCommands } from "../lib/firewall-cmd.ts";
 
 const log = (unit: string) => `journalctl -u ${unit} -n 50`;
 export const unitStatus = (unit: string) => `systemctl status ${unit}; ${log(unit)}`;
@@ -12,7 +12,7 @@ export function withSystemd(crictl: string[]): Pick<Distribution, "crictl" | "co
     crictl,
     openPort: (port, protocol) => [
       "With firewalld, run on the nodes:",
-      code(`firewall-cmd --permanent --add-port=${port}/${protocol} && firewall-cmd --reload`),
+      firewallCommands([{ opening: { port: { number: port, protocol } } }]),
     ],
     commands(node) {
       const cri = (...words: string[]) => [...crictl, ...words].map(shellWord).join(" ");

@@ -136,7 +136,7 @@ case $family/$table in ip/filter | ip/nat | ip/mangle | ip/raw | ip/security | i
   part iptables; inside "$family"tables-nft-save -t "$table" 2>/dev/null | awk -v chain="$chain" '$2 == chain || (/^:/ && !/^:(KUBE-S|cali-)/)'
 esac
 if [ "$pid" = 0 ] && grep -qsx firewalld /proc/[0-9]*/comm; then
-  part firewalld; nft list table inet firewalld 2>/dev/null | awk '$1 == "chain" { on = $2 ~ /^filter_FORWARD/ } on' | head -n 300
+  part firewalld; nft list table inet firewalld 2>/dev/null | awk '$1 == "chain" { on = $2 ~ /^filter_(FORWARD|FWD)/ } on' | head -n 1000
 fi`;
 
 export const listChain = ({ pid, family, table, chain }: z.infer<typeof ChainQuestion>) =>

@@ -2,24 +2,30 @@ import { z } from "zod";
 import { defineFact } from "../evidence.ts";
 import { familyOf } from "../ip.ts";
 
-/** A port, for anyone or for one source; or else a source that is bound to the zone. */
-export const Opening = z
-  .strictObject({
-    zone: z.string().regex(/^\w[\w+-]*$/),
-    port: z
-      .strictObject({ number: z.number().int().min(1).max(65_535), protocol: z.enum(["tcp", "udp"]) })
-      .optional(),
-    source: z.union([z.cidrv4(), z.cidrv6()]).optional(),
-  })
-  .refine(({ port, source }) => port ?? source, "needs a port or a source");
+/** A port for one source, or else a source that is bound to the zone. No step opens a port to anyone. */
+export const Opening = z.strictObject({
+  zone: z.string().regex(/^\w[\w+-]*$/),
+  port: z
+    .strictObject({ number: z.number().int().min(1).max(65_535), protocol: z.enum(["tcp", "udp"]) })
+    .optional(),
+  source: z.union([z.cidrv4(), z.cidrv6()]),
+});
 export type Opening = z.infer<typeof Opening>;
 
+/** An opening as advice may word it: in the default zone, or for a whole IP protocol. */
+export interface Admission {
+  zone?: string;
+  port?: { number: number; protocol: string };
+  protocol?: string;
+  source?: string;
+}
+
 /** What follows `--add-`, `--remove-` or `--query-`. */
-export function optionOf({ port, source }: Opening): string {
-  if (!port) return `source=${source}`;
-  if (!source) return `port=${port.number}/${port.protocol}`;
-  const family = familyOf(source).toLowerCase();
-  return `rich-rule=rule family=${family} source address=${source} port port=${port.number} protocol=${port.protocol} accept`;
+export function optionOf({ port, protocol, source }: Admission): string {
+  if (!port && !protocol) return `source=${source}`;
+  if (!source) return port ? `port=${port.number}/${port.protocol}` : `protocol=${protocol}`;
+  const what = port ? `port port=${port.number} protocol=${port.protocol}` : `protocol value=${protocol}`;
+  return `rich-rule=rule family=${familyOf(source).toLowerCase()} source address=${source} ${what} accept`;
 }
 
 export const STATES = ["runtime", "permanent"] as const;

@@ -5,7 +5,7 @@ import { listOf } from "../text.ts";
 
 function describeOpening({ zone, port, source }: Opening): string {
   if (!port) return `add the source ${source} to the zone ${zone}`;
-  return `open ${port.protocol.toUpperCase()} ${port.number} to ${source ?? "anyone"} in the zone ${zone}`;
+  return `open ${port.protocol.toUpperCase()} ${port.number} to ${source} in the zone ${zone}`;
 }
 
 /** `states` are those that lack the opening, so an undo leaves what was open before. Nothing is reloaded. */

@@ -2,10 +2,10 @@
 import { describe, expect, test } from "vitest";
 import { chooseFlows, probeSetupOf } from "../../../functions/playbooks/lib/explain/flows.ts";
 import { faultsOf, tracedPlan, tracedProof } from "../../../functions/playbooks/lib/explain/verdicts.ts";
-import { closedZone } from "../../../functions/playbooks/lib/trace/owners.ts";
 import { exitCodeFor } from "../../../functions/terminal/exit.ts";
 import { failed } from "../../../shared/domain/evidence.ts";
 import { firewalldState } from "../../../shared/domain/facts/firewalld.ts";
+import { addresses } from "../../../shared/domain/facts/network.ts";
 import { networkStacks } from "../../../shared/domain/facts/trace.ts";
 import { probePod } from "../../../shared/domain/facts/traffic.ts";
 import { networkFaults } from "../../support/network-faults.ts";
@@ -78,20 +78,6 @@ test.each([
   );
 });
 
-test.each([
-  ["table inet firewalld chain filter_IN_public: reject with icmpx admin-prohibited", true],
-  ["table inet firewalld chain filter_INPUT: reject with icmpx admin-prohibited", true],
-  ["table inet firewalld chain filter_INPUT: ct state invalid drop", false],
-  ["table inet firewalld chain filter_IN_public_deny: udp dport 4789 drop", false],
-  ["table inet firewalld chain filter_IN_policy_quarantine: drop", false],
-  ["iptables-nft -t filter -A INPUT -j REJECT", false],
-])("whether %s is the end of a zone", (text, closed) => {
-  const steps = [{ chain: "filter_INPUT_ZONES", verdict: "goto filter_IN_public" }];
-  expect(closedZone({ text }, { steps }, "input")).toEqual(
-    closed ? { name: "public", hook: "input" } : undefined,
-  );
-});
-
 describe("from traces", () => {
   const drop = (node, more) => ({
     ...{ node, direction: "request", mechanism: "netfilter", owner: "firewalld", rule: "reject" },
@@ -148,19 +134,57 @@ describe("from traces", () => {
     expect((await benchOf(denied()).ask(tracedProof(found.detail))).result).toBe("unknown");
   });
 
-  test("where the nodes share no subnet, the plan says that the port is open to anyone", async () => {
-    const far = edits("nodes", "n3", {
-      status: { addresses: [{ type: "InternalIP", address: "192.0.2.3" }] },
-    });
-    const [found] = await faults([[input]], far);
-    expect(tracedPlan(found.detail).steps[0].summary).toContain("open UDP 4789 to anyone in the zone public");
+  const at = (address) => ({ status: { addresses: [{ type: "InternalIP", address }] } });
+  const sourcesOf = ({ detail }) => detail.firewalld.steps[0].changes.map(({ opening }) => opening.source);
+
+  test("a node in another subnet is admitted by its address", async () => {
+    const [found] = await faults([[input]], edits("nodes", "n3", at("192.0.2.3")));
+    expect(sourcesOf(found)).toEqual(["192.0.2.3/32", "198.18.0.0/16"]);
+    expect(tracedPlan(found.detail).cautions.join()).toContain("joins later");
   });
+
+  test.each([
+    ["10.9.0.12", 32],
+    ["11.0.0.12", 8],
+  ])("a node at %s/%i admits each of the others by its address", async (local, prefixlen) => {
+    const [found] = await faults(
+      [[{ ...input, packet: { ...packet, source: "11.0.0.11", destination: local } }]],
+      edits("nodes", "n1", at("11.0.0.11")),
+      edits("nodes", "n2", at(local)),
+      reads(addresses, () => [{ ifname: "eth0", addr_info: [{ local, prefixlen }] }]),
+    );
+    expect(sourcesOf(found)).toEqual(["11.0.0.11/32", "198.18.0.13/32"]);
+  });
+
+  test("the proof needs every repaired node", async () => {
+    const { steps } = (await faults([[input]]))[0].detail.firewalld;
+    const firewalld = { steps: [...steps, { ...steps[0], node: "n3" }], peers: ["n1"], paths: ["pod TCP"] };
+    const down = edits("nodes", "n3", { status: { conditions: [{ type: "Ready", status: "False" }] } });
+    expect((await benchOf().ask(tracedProof({ firewalld }))).result).toBe("passed");
+    expect(await benchOf(down).ask(tracedProof({ firewalld }))).toMatchObject({
+      result: "unknown",
+      summary: expect.stringContaining("n3"),
+    });
+  });
+
+  const from = (source, more) => [{ ...input, packet: { ...packet, source, ...more } }];
+  const scattered = has(
+    ...Array.from({ length: 16 }, (_, index) => ({
+      ...{ apiVersion: "v1", kind: "Node", metadata: { name: `far-${index}` }, spec: {} },
+      ...at(`192.0.2.${index + 1}`),
+    })),
+  );
 
   test.each([
     ["the pods' range is bound to another zone", [input, forward], state("no no", "elsewhere no")],
     ["firewalld has it open already", [input, forward], state("yes no", "yes yes")],
     ["firewall-cmd cannot be run", [input, forward], cannotRead(firewalldState)],
     ["the forwarded packet is no pod's", [{ ...forward, packet: { ...inner, source: "192.0.2.1" } }], {}],
+    ["the sender is in no known range of pods", from("10.7.0.5", { port: 6443, tunnel: false }), {}],
+    ["the sender is a stranger in the nodes' subnet", from("198.18.0.99"), {}],
+    ["the tunnel runs over a second network", from("172.16.0.11", { destination: "172.16.0.12" }), {}],
+    ["the nodes are at too many addresses", [input], scattered],
+    ["the pods' range has a node in it", [forward], edits("nodes", "n3", at("10.128.3.1"))],
     ["the zone is not known", [{ ...input, closedZone: { hook: "input" } }], {}],
     ["someone's own rule denies it", [{ ...input, closedZone: undefined }], {}],
   ])("firewalld is left alone when %s", async (_, chain, piece) => {

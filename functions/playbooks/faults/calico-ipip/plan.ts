@@ -5,6 +5,7 @@ import type { Context } from "../../../../shared/domain/playbook.ts";
 import { createObject, withdrawObject } from "../../../../shared/domain/steps/objects.ts";
 import { count, listOf, shellWord } from "../../../../shared/domain/text.ts";
 import { formatDuration } from "../../../../shared/domain/time.ts";
+import { firewallCommands } from "../../lib/firewall-cmd.ts";
 import type { Remediation } from "../../lib/remediation.ts";
 import { CAUSES, type Detail, type Settings } from "./detail.ts";
 import { findKeepalive, KEEPALIVE, keepaliveOf } from "./keepalive.ts";
@@ -22,7 +23,7 @@ const LARGE_CLUSTER = 100;
 
 function withoutRepair({ cause, detail, subject }: Fault<Detail>): Advice | undefined {
   const open = `Let IP protocol 4 pass both ways between ${listOf(nodesOf(detail.pairs))}, and all other nodes: in security groups, the NSX distributed firewall and host firewalls.`;
-  const firewalld = code("firewall-cmd --permanent --add-protocol=4 && firewall-cmd --reload");
+  const firewalld = firewallCommands([{ opening: { protocol: "4" } }]);
   if (cause === CAUSES.blocked) {
     return [
       `A keepalive cannot help where nothing passes. ${open} Azure never carries it: use VXLAN there. With firewalld:`,

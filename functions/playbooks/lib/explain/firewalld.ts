@@ -1,20 +1,21 @@
 import { z } from "zod";
-import { code } from "../../../../shared/domain/advice.ts";
 import { firewalldState, type Opening, optionOf, STATES } from "../../../../shared/domain/facts/firewalld.ts";
 import { addressOf, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
 import { familyOf, isWithin, networkOf } from "../../../../shared/domain/ip.ts";
-import type { Proof } from "../../../../shared/domain/proof.ts";
+import { type Proof, unproved } from "../../../../shared/domain/proof.ts";
 import { openFirewalld } from "../../../../shared/domain/steps/firewalld.ts";
-import { listOf, shellWord } from "../../../../shared/domain/text.ts";
+import { listOf } from "../../../../shared/domain/text.ts";
 import type { Drop } from "../../../../shared/domain/trace.ts";
 import { findCni } from "../../cni/index.ts";
+import { firewallCommands } from "../firewall-cmd.ts";
 import { nicHolding } from "../links.ts";
 import { cannotMeasure, judgeTraffic } from "../network/proofs.ts";
 import { findServices } from "../network/service-paths.ts";
 import { surveyOf } from "../network/survey.ts";
-import { podRanges } from "../pod-ranges.ts";
+import { holdsNodes, podRanges } from "../pod-ranges.ts";
 import type { Remediation } from "../remediation.ts";
+import { kindOf } from "./addresses.ts";
 import { isBetweenPods } from "../traffic.ts";
 import { type Failing, type ProbeSetup, type Traced, traceAll } from "./flows.ts";
 
@@ -58,57 +59,64 @@ export function* closedZones(traces: Traced[], setup: ProbeSetup): Inquiry<(Drop
   return [...drops, ...more];
 }
 
-/** The node's own subnet, if all the nodes are in it. Otherwise kubemend cannot tell where a node may be. */
-function* nodeSubnet(node: string, { source, destination, tunnel }: NonNullable<Drop["packet"]>) {
-  const nic = yield* nicHolding(node, destination);
+const single = (address: string) => `${address}/${familyOf(address) === "IPv6" ? 128 : 32}`;
+
+/** Where the other nodes are: in the node's own subnet, or each at its address. Empty if the packet is from none of them. */
+function* nodeRanges(node: string, { source, destination, tunnel }: NonNullable<Drop["packet"]>) {
   const cluster = yield* readList(nodes());
   // The API server calls kubelets, and may run on no node.
   const servers = tunnel ? [] : ((yield* findServices(cluster)).api?.endpoints ?? []);
   const others = [
     ...cluster.flatMap((one) => addressOf(one, familyOf(source)) ?? []),
     ...servers.map(({ address }) => address),
-  ];
+  ].filter((address) => address !== destination && familyOf(address) === familyOf(source));
+  if (!others.some((address) => isWithin(source, address))) return [];
+  // A public subnet is shared with strangers.
+  const nic = kindOf(destination) === "unicast" ? undefined : yield* nicHolding(node, destination);
   const subnet = nic && networkOf(nic.cidr);
-  return subnet && [source, ...others].every((address) => isWithin(address, subnet)) ? subnet : undefined;
+  return [
+    ...new Set(others.map((address) => (subnet && isWithin(address, subnet) ? subnet : single(address)))),
+  ];
 }
 
-/** Undefined if it cannot be told what would admit the packet, and little else. */
-function* openingsFor({ node, packet, closedZone }: Drop & { node: string }): Inquiry<Opening[] | undefined> {
-  if (!packet || !closedZone) return undefined;
+/** What admits the packet and little else, or why that cannot be told. */
+function* openingsFor({ node, packet, closedZone }: Drop & { node: string }): Inquiry<Opening[] | string> {
+  if (!packet || !closedZone) return "No zone has stopped the packet";
   const { protocol, port, source } = packet;
-  const [known, cluster] = yield* all([podRanges(yield* findCni()), readList(nodes())]);
-  const ranges = known.filter((range) => familyOf(range) === familyOf(source));
+  const ranges = (yield* podRanges(yield* findCni())).filter((range) => familyOf(range) === familyOf(source));
   const isFromPod = ranges.some((range) => isWithin(source, range));
-  const holdsNodes = cluster.some((one) =>
-    ranges.some((range) => isWithin(addressOf(one, familyOf(source)) ?? "", range)),
-  );
-  if (isFromPod && (holdsNodes || ranges.length > MOST_RANGES)) return undefined;
-  if (closedZone.hook === "forward")
-    return isFromPod ? ranges.map((range) => ({ zone: "trusted", source: range })) : undefined;
+  if (isFromPod && (yield* holdsNodes(ranges))) return "The pods' range has nodes in it";
+  const isForwarded = closedZone.hook === "forward";
+  const sources = isFromPod ? ranges : isForwarded ? [] : yield* nodeRanges(node, packet);
+  if (sources.length === 0)
+    return `${source} is not known as the address of a pod${isForwarded ? "" : ", a node or the API server"}`;
+  if (sources.length > MOST_RANGES) return `It would take more than ${MOST_RANGES} rules`;
+  if (isForwarded) return sources.map((range) => ({ zone: "trusted", source: range }));
   const zone = closedZone.name;
-  if (!zone || (protocol !== "tcp" && protocol !== "udp")) return undefined;
-  const sources = isFromPod ? ranges : [yield* nodeSubnet(node, packet)];
-  return sources.map((range) => ({
-    zone,
-    port: { number: port, protocol },
-    ...(range && { source: range }),
-  }));
+  if (!zone) return "The zone is not known";
+  if (protocol !== "tcp" && protocol !== "udp") return "It opens only ports of TCP and UDP";
+  return sources.map((range) => ({ zone, port: { number: port, protocol }, source: range }));
 }
 
 function* stepOn(node: string, drops: (Drop & { node: string })[]) {
   const wanted = yield* all(drops.filter((drop) => drop.node === node).map(openingsFor));
-  if (wanted.includes(undefined)) return undefined;
+  const refusal = wanted.find((some) => typeof some === "string");
+  if (refusal) return refusal;
   const byOption = new Map(
-    wanted.flatMap((some) => some ?? []).map((one) => [`${one.zone} ${optionOf(one)}`, one]),
+    wanted
+      .flatMap((some) => (typeof some === "string" ? [] : some))
+      .map((one) => [`${one.zone} ${optionOf(one)}`, one]),
   );
   const openings = [...byOption].sort(([a], [b]) => a.localeCompare(b)).map(([, opening]) => opening);
   const found = yield* need(firewalldState({ node, openings }));
-  // A range that is bound to another zone was put there by someone.
-  if (found.some((one) => STATES.some((state) => one[state] === "elsewhere"))) return undefined;
+  if (found.some((one) => STATES.some((state) => one[state] === "elsewhere")))
+    return `Someone has put the pods' range in another zone on ${node}`;
   const changes = openings
     .map((opening, index) => ({ opening, states: STATES.filter((state) => found[index]?.[state] === "no") }))
     .filter(({ states }) => states.length > 0);
-  return changes.some(({ states }) => states.includes("runtime")) ? { node, changes } : undefined;
+  return changes.some(({ states }) => states.includes("runtime"))
+    ? { node, changes }
+    : `What it would add is set on ${node} already`;
 }
 
 /** The repair, or why there is none. */
@@ -119,39 +127,31 @@ export function* repairOf(
   const names = [...new Set(drops.map(({ node }) => node))].sort();
   const steps = yield* orElse(all(names.map((node) => stepOn(node, drops))), (lack) => lack);
   if ("reason" in steps) return `kubemend cannot make this change. ${steps.reason}.`;
-  if (steps.includes(undefined))
-    return "kubemend cannot tell which change would admit just this traffic, so it makes none.";
+  const refusal = steps.find((step) => typeof step === "string");
+  if (refusal) return `kubemend makes no change. ${refusal}.`;
   const ends = traces.flatMap(({ from, to, path }) => (/^(pod|node) /.test(path) ? [from, to] : from));
   return {
-    steps: steps.flatMap((step) => step ?? []),
+    steps: steps.filter((step) => typeof step !== "string"),
     peers: [...new Set(ends)].filter((node) => !names.includes(node)).sort(),
     paths: [...new Set(traces.map(({ path }) => path))].sort(),
   };
 }
 
-export const commandsFor = (openings: { opening: Opening; states: readonly string[] }[]) =>
-  code(
-    ...openings.flatMap(({ opening, states }) =>
-      states.map(
-        (state) =>
-          `firewall-cmd ${state === "permanent" ? "--permanent " : ""}${opening.zone && `--zone=${opening.zone} `}${shellWord(`--add-${optionOf(opening)}`)}`,
-      ),
-    ),
-  );
-
 export function firewalldPlan({ steps }: FirewalldRepair): Omit<Remediation, "permanentFix"> {
   const openings = steps.flatMap(({ changes }) => changes.map(({ opening }) => opening));
   return {
     steps: steps.map(openFirewalld),
-    instructions: steps.flatMap(({ node, changes }) => [`On ${node}:`, commandsFor(changes)]),
+    instructions: steps.flatMap(({ node, changes }) => [`On ${node}:`, firewallCommands(changes)]),
     cautions: [
       ...(openings.some(({ port }) => !port)
         ? [
             "A trusted range is forwarded, and also reaches every port of the node, as it does without firewalld.",
           ]
         : []),
-      ...(openings.some(({ source }) => !source)
-        ? ["The nodes share no subnet, so a port is opened to all that reach its zone."]
+      ...(openings.some(({ source }) => source === single(source.split("/")[0] ?? ""))
+        ? [
+            "Some nodes are admitted by their addresses, so a node that joins later may need a rule of its own.",
+          ]
         : []),
       "Nodes that were not examined may need the same.",
     ],
@@ -170,5 +170,8 @@ export function* firewalldProof({ steps, peers, paths }: FirewalldRepair): Inqui
   );
   const isBlind = found.lacks.size > 0 || found.stopped.pods || found.stopped.dns;
   if (results.length === 0 || (isBlind && results.every(({ works }) => works))) return cannotMeasure(found);
+  // A survey leaves out a node that is not Ready.
+  const missing = names.filter((name) => !results.some(({ from }) => from === name));
+  if (missing.length > 0) return unproved(`No traffic could be sent from ${listOf(missing)}`);
   return judgeTraffic(results, `The pods' traffic passes firewalld on ${listOf(names)}, both ways`);
 }

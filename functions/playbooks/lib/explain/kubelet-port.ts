@@ -1,4 +1,3 @@
-import { STATES } from "../../../../shared/domain/facts/firewalld.ts";
 import { links } from "../../../../shared/domain/facts/network.ts";
 import { addressOf, isControlPlane, type Node, nodeRef } from "../../../../shared/domain/facts/nodes.ts";
 import { PING_BYTES } from "../../../../shared/domain/facts/traffic.ts";
@@ -6,12 +5,12 @@ import { type Fault, fault } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
 import { sentence } from "../../../../shared/domain/text.ts";
 import { findCni } from "../../cni/index.ts";
+import { firewallCommands } from "../firewall-cmd.ts";
 import { KUBELET_PORT } from "../network/node-paths.ts";
 import { nameOf } from "../nodes.ts";
-import { podRanges } from "../pod-ranges.ts";
+import { holdsNodes, podRanges } from "../pod-ranges.ts";
 import { addressesOf } from "../trace/ends.ts";
 import { type Attempt, asPaths, send, type TrafficResult } from "../traffic.ts";
-import { commandsFor } from "./firewalld.ts";
 import type { Failing, ProbeSetup, Traced } from "./flows.ts";
 import { type TracedDetail, unnamed } from "./verdicts.ts";
 
@@ -70,10 +69,11 @@ export function* seenFromOutside(
     orElse(podRanges(yield* orElse(findCni(), () => undefined)), () => []),
   ]);
   const tunnels = [...new Set(devices.flatMap(({ linkinfo }) => linkinfo?.info_data?.port ?? []))];
+  const trusts = podsToo && !(yield* holdsNodes(ranges));
   const openings = [
-    { zone: "", port: { number: KUBELET_PORT, protocol: "tcp" as const } },
-    ...(podsToo ? tunnels : []).map((number) => ({ zone: "", port: { number, protocol: "udp" as const } })),
-    ...(podsToo ? ranges : []).map((source) => ({ zone: "trusted", source })),
+    { port: { number: KUBELET_PORT, protocol: "tcp" } },
+    ...(podsToo ? tunnels : []).map((number) => ({ port: { number, protocol: "udp" } })),
+    ...(trusts ? ranges : []).map((source) => ({ zone: "trusted", source })),
   ];
   const isRejected = /no route to host/i.test(reason) && results.some(({ works }) => works);
   return fault("kubelet-port-blocked", {
@@ -94,7 +94,8 @@ export function* seenFromOutside(
     detail: {
       hints: [
         `Look at the firewall of ${name}, and at its security group. If firewalld runs there, this opens what the cluster needs:`,
-        commandsFor(openings.map((opening) => ({ opening, states: STATES }))),
+        firewallCommands(openings.map((opening) => ({ opening }))),
+        "That opens each port to anyone. If other hosts can reach the node, admit only the cluster's, with rich rules.",
         "With nodeAccess.ssh and the right to run scripts, kubemend can name the rule, and repair firewalld.",
       ],
     },

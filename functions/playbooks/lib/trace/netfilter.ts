@@ -1,15 +1,23 @@
 import { code } from "../../../../shared/domain/advice.ts";
-import { ChainQuestion, chainListing, type Visit } from "../../../../shared/domain/facts/trace.ts";
+import {
+  ChainQuestion,
+  chainListing,
+  RoutingQuestion,
+  routing,
+  type Visit,
+} from "../../../../shared/domain/facts/trace.ts";
 import { type Inquiry, need, orElse } from "../../../../shared/domain/inquiry.ts";
 import { isWithin, withPort } from "../../../../shared/domain/ip.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import type { Direction, Drop } from "../../../../shared/domain/trace.ts";
-import { podRanges } from "../pod-ranges.ts";
+import { holdsNodes, podRanges } from "../pod-ranges.ts";
+import { after } from "./words.ts";
 import { ifAllowed } from "./ends.ts";
+import { closedZone, forwarding, rulesOf } from "./firewalld-zones.ts";
 import { innerOf, isAt, type Journey, type Leg, type Passage, type Stop } from "./journey.ts";
 import { legacyCulprit } from "./legacy.ts";
 import { dropAt, holds, type Loss, labelOf, type Place, unseen, whereToRun } from "./model.ts";
-import { type Culprit, closedZone, cureFor, ownerOf, trustInFirewalld } from "./owners.ts";
+import { type Culprit, cureFor, forwardInFirewalld, ownerOf } from "./owners.ts";
 
 type Step = Visit["steps"][number];
 
@@ -48,8 +56,10 @@ function* culpritOf(place: Place, { family, table, steps }: Visit, step: Step): 
 }
 
 /** The pods' range that has this address, or else the address itself. */
-function* rangeOf({ flow: { cni } }: Journey, address: string): Inquiry<string> {
-  return (yield* ifAllowed(podRanges(cni))).find((range) => isWithin(address, range)) ?? address;
+function* rangeOf({ flow: { cni } }: Journey, address: string) {
+  const range = (yield* ifAllowed(podRanges(cni))).find((range) => isWithin(address, range));
+  const onlyPods = range !== undefined && !(yield* orElse(holdsNodes([range]), () => true));
+  return { range: range ?? address, onlyPods };
 }
 
 const hookAt = ({ passages }: Stop, passage: Passage) =>
@@ -79,6 +89,7 @@ function* blame(
 ) {
   const { place } = stop;
   const { packet } = passage;
+  const steps = passage.steps.slice(0, passage.steps.findLastIndex(endsPacket) + 1);
   const owner = ownerOf(culprit, journey.flow.cni);
   const [where, hook] = [whereToRun(place), hookAt(stop, passage)];
   const what = culprit.isPolicy
@@ -93,31 +104,54 @@ function* blame(
     rule: culprit.text,
     owner,
     packet: packetOf(passage),
-    closedZone: closedZone(culprit, passage, hook),
+    closedZone: culprit.table === "firewalld" ? closedZone(steps, hook) : undefined,
     summary: `On ${labelOf(place)}, ${what} ${does}.${owner === "unknown" ? "" : ` It belongs to ${owner}.`}`,
-    cure: cureFor(owner, culprit, { where, packet, hook, range: yield* rangeOf(journey, packet.source) }),
+    cure: cureFor(owner, culprit, {
+      where,
+      packet,
+      hook,
+      steps,
+      ...(yield* rangeOf(journey, packet.source)),
+    }),
   });
+}
+
+function* deviceTo({ node, stack: { pid } }: Place, destination: string) {
+  const question = RoutingQuestion.safeParse({ node, pid, destination });
+  const found = question.success ? yield* orElse(need(routing(question.data)), () => undefined) : undefined;
+  return after(found?.chosen, "dev");
 }
 
 /** Opening the tunnel's port is not enough where firewalld also rejects what comes out of the tunnel. */
 function* firewalldBehind(journey: Journey, leg: Leg, place: Place, rules: string[] = []): Inquiry<Drop[]> {
   const passage = innerOf(leg).at(-1);
   const inner = passage?.packet;
-  const ownChain = rules.slice(rules.indexOf("chain filter_FORWARD {"), rules.indexOf("}"));
-  const last = ownChain.at(-1);
+  const last = rulesOf(rules, "filter_FORWARD")?.at(-1);
   if (!inner || !last?.startsWith("reject") || holds(place, inner.destination)) return [];
-  const trusted = rules.filter((rule) => /goto filter_FWDI?_trusted/.test(rule));
-  const fits = (word: string) => word === inner.oif || isWithin(inner.source, word);
-  if (trusted.some((rule) => rule.startsWith("goto") || rule.split(/[\s",]+/).some(fits))) return [];
+  const oif = rules.some((rule) => rule.includes("oifname"))
+    ? yield* deviceTo(place, inner.destination)
+    : undefined;
+  // A tunnel's device has the same name at both ends.
+  const fate = forwarding(rules, { ...inner, iif: inner.oif, oif });
+  if (fate === "accepted") return [];
+  const where = whereToRun(place);
+  const common = { mechanism: "netfilter", owner: "firewalld", packet: packetOf(passage) } as const;
+  if (fate === "unknown")
+    return [
+      dropAt(place, leg.direction, {
+        ...common,
+        rule: null,
+        summary: `On ${labelOf(place)}, firewalld may stop the packet again when it is forwarded. Its rules do not settle that.`,
+        cure: ["Trace again once the tunnel's packet gets in."],
+      }),
+    ];
   return [
     dropAt(place, leg.direction, {
-      mechanism: "netfilter",
+      ...common,
       rule: `table inet firewalld chain filter_FORWARD: ${last}`,
-      owner: "firewalld",
-      packet: packetOf(passage),
       closedZone: { hook: "forward" },
       summary: `On ${labelOf(place)}, firewalld does not trust the pods' addresses, so its chain filter_FORWARD is likely to reject the packet next.`,
-      cure: trustInFirewalld(whereToRun(place), yield* rangeOf(journey, inner.source)),
+      cure: forwardInFirewalld({ where, ...(yield* rangeOf(journey, inner.source)) }),
     }),
   ];
 }

@@ -1,9 +1,10 @@
 import { type Advice, code } from "../../../../shared/domain/advice.ts";
 import type { Packet, Visit } from "../../../../shared/domain/facts/trace.ts";
-import { isIpv6 } from "../../../../shared/domain/ip.ts";
-import type { Drop } from "../../../../shared/domain/trace.ts";
 import { CNIS } from "../../cni/index.ts";
 import type { Cni } from "../adapters.ts";
+import { firewallCommands } from "../firewall-cmd.ts";
+import { isIpv6 } from "../../../../shared/domain/ip.ts";
+import { zoneOf } from "./firewalld-zones.ts";
 
 /** A rule that was caught in the act, and what is known of its surroundings. */
 export interface Culprit {
@@ -45,14 +46,6 @@ export function ownerOf(culprit: Culprit, running: Cni | undefined): string {
   return ownerOfName(/--comment "?([\w-]+)/.exec(text)?.[1]?.replace(/^cali$/, "cali-") ?? "") ?? "unknown";
 }
 
-/** A zone ends with a verdict that has no condition. Before firewalld 1.0 that stands in the hook's own chain. */
-export function closedZone({ text }: Culprit, { steps }: Visit, hook: string): Drop["closedZone"] {
-  const name = steps.map(({ verdict }) => /^goto filter_(?:IN|FWDI?)_(.+)/.exec(verdict)?.[1]).find(Boolean);
-  const chain = /^table inet firewalld chain filter_(\S+): (?:reject|drop)/.exec(text)?.[1] ?? "";
-  const isEnd = ["INPUT", "FORWARD", ...["IN", "FWD", "FWDI"].map((way) => `${way}_${name}`)].includes(chain);
-  return isEnd && (hook === "input" || hook === "forward") ? { name, hook } : undefined;
-}
-
 export interface Blocked {
   /** Starts the sentence before a command. */
   where: string;
@@ -60,38 +53,60 @@ export interface Blocked {
   hook: string;
   /** The range that the packet's sender is in: the pods', or else just its own address. */
   range: string;
+  /** Whether that range has pods in it, and no node. */
+  onlyPods: boolean;
+  /** The rules that it met in the table that stopped it. */
+  steps: Visit["steps"];
 }
 
-const both = (options: string) => [`firewall-cmd ${options}`, `firewall-cmd --permanent ${options}`];
+const LIST_FIREWALLD = code(
+  "firewall-cmd --list-all-zones; firewall-cmd --list-all-policies; firewall-cmd --direct --get-all-rules",
+);
 
-export const trustInFirewalld = (where: string, range: string): Advice => [
-  `${where}, let firewalld forward this traffic, now and after a reload:`,
-  code(...both(`--zone=trusted --add-source=${range}`)),
-];
-
-function openInFirewalld({ chains }: Culprit, { where, packet, hook, range }: Blocked): Advice {
-  if (hook !== "input") return trustInFirewalld(where, range);
-  const zone = chains
-    .map((chain) => /IN_([a-zA-Z0-9-]+)/.exec(chain)?.[1])
-    .find((name) => name !== "policy" && name);
-  const protocol = packet.protocol === "icmp" && isIpv6(packet.source) ? "ipv6-icmp" : packet.protocol;
-  const opening = packet.port
-    ? `--add-port=${packet.port}/${protocol}`
-    : `--add-protocol=${protocol === "ipip" ? 4 : protocol}`;
+/** A trusted source also reaches every port of the node, so only a range of pods is offered. */
+export function forwardInFirewalld({
+  where,
+  range,
+  onlyPods,
+}: Pick<Blocked, "where" | "range" | "onlyPods">): Advice {
+  if (!onlyPods)
+    return [
+      `${range} is not known to be a range of pods alone, so do not trust it as a whole. ${where}, let a policy of firewalld forward just this traffic. This shows what is set:`,
+      LIST_FIREWALLD,
+    ];
   return [
-    `${where}, open it in firewalld, now and after a reload:`,
-    code(...both(`${zone ? `--zone=${zone} ` : ""}${opening}`)),
+    `${where}, let firewalld forward this traffic, now and after a reload:`,
+    firewallCommands([{ opening: { zone: "trusted", source: range } }]),
   ];
 }
 
-function cureInFirewalld(culprit: Culprit, blocked: Blocked): Advice {
-  const { table, chains, firewalld, removal } = culprit;
-  if (/_(deny|pre|direct)$/.test(chains[0] ?? ""))
+function openInFirewalld(zone: string | undefined, { where, packet, range, onlyPods }: Blocked): Advice {
+  const protocol = packet.protocol === "icmp" && isIpv6(packet.source) ? "ipv6-icmp" : packet.protocol;
+  const what =
+    packet.port && packet.protocol !== "icmp"
+      ? { port: { number: packet.port, protocol } }
+      : { protocol: protocol === "ipip" ? "4" : protocol };
+  return [
+    `${where}, open it in firewalld, now and after a reload${onlyPods ? "" : ", and likewise for each other sender"}:`,
+    firewallCommands([{ opening: { zone, source: onlyPods ? range : packet.source, ...what } }]),
+  ];
+}
+
+function cureInFirewalld({ table, chains, firewalld, removal }: Culprit, blocked: Blocked): Advice {
+  const { where, hook, steps } = blocked;
+  // iptables-legacy shows the chains, and not the rules that chose them.
+  const name = chains.map((chain) => /^(?:IN|FWDI?)_([a-zA-Z0-9-]+)/.exec(chain)?.[1]).find(Boolean);
+  const zone = zoneOf(steps) ?? { name, deliberate: name === "drop" || name === "block" };
+  // A zone's own verdict is only for what comes in or is forwarded.
+  if (/_(deny|pre|post|direct)$|_policy_/.test(chains[0] ?? "") || (hook !== "input" && hook !== "forward"))
     return [
-      `Someone has told firewalld to deny this. ${blocked.where}, find that rule, and remove it if it is a mistake:`,
-      code(
-        "firewall-cmd --list-all-zones; firewall-cmd --list-all-policies; firewall-cmd --direct --get-all-rules",
-      ),
+      `Someone has told firewalld to deny this. ${where}, find that rule, and remove it if it is a mistake:`,
+      LIST_FIREWALLD,
+    ];
+  if (zone.deliberate)
+    return [
+      `Someone has put this traffic in the zone ${zone.name}. ${where}, see what that zone is for, and change it if it is a mistake:`,
+      LIST_FIREWALLD,
     ];
   // Its own rules are in nftables, so no command of its own reaches this one.
   const isOutside = table !== "firewalld" && firewalld?.length;
@@ -99,7 +114,10 @@ function cureInFirewalld(culprit: Culprit, blocked: Blocked): Advice {
     "firewalld now keeps its rules in nftables, so this one has to go as well:",
     code(removal),
   ];
-  return [...openInFirewalld(culprit, blocked), ...(isOutside ? leftOver : [])];
+  return [
+    ...(hook === "input" ? openInFirewalld(zone.name, blocked) : forwardInFirewalld(blocked)),
+    ...(isOutside ? leftOver : []),
+  ];
 }
 
 /** In the owner's terms, because an owner puts back a rule that is deleted behind its back. */
