@@ -40,6 +40,7 @@ import { defineFault } from "../define-fault.ts";
 const Detail = z.object({
   port: z.number(),
   where: z.string(),
+  /** Nothing here reads it, but it is a JSON field of a release. */
   filtering: z.array(z.string()),
   /** Set if a trace has shown what drops it. */
   traced: TracedDetail.optional(),
