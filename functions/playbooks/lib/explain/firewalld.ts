@@ -2,7 +2,7 @@ import { z } from "zod";
 import { firewalldState, type Opening, optionOf, STATES } from "../../../../shared/domain/facts/firewalld.ts";
 import { addressOf, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
-import { familyOf, isWithin, networkOf } from "../../../../shared/domain/ip.ts";
+import { addressType, familyOf, isWithin, networkOf } from "../../../../shared/domain/ip.ts";
 import { type Proof, unproved } from "../../../../shared/domain/proof.ts";
 import { openFirewalld } from "../../../../shared/domain/steps/firewalld.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
@@ -15,7 +15,6 @@ import { findServices } from "../network/service-paths.ts";
 import { surveyOf } from "../network/survey.ts";
 import { holdsNodes, podRanges } from "../pod-ranges.ts";
 import type { Remediation } from "../remediation.ts";
-import { kindOf } from "./addresses.ts";
 import { isBetweenPods } from "../traffic.ts";
 import { type Failing, type ProbeSetup, type Traced, traceAll } from "./flows.ts";
 
@@ -72,7 +71,7 @@ function* nodeRanges(node: string, { source, destination, tunnel }: NonNullable<
   ].filter((address) => address !== destination && familyOf(address) === familyOf(source));
   if (!others.some((address) => isWithin(source, address))) return [];
   // A public subnet is shared with strangers.
-  const nic = kindOf(destination) === "unicast" ? undefined : yield* nicHolding(node, destination);
+  const nic = addressType(destination) === "unicast" ? undefined : yield* nicHolding(node, destination);
   const subnet = nic && networkOf(nic.cidr);
   return [
     ...new Set(others.map((address) => (subnet && isWithin(address, subnet) ? subnet : single(address)))),

@@ -1,8 +1,6 @@
 import type { Packet, Visit } from "../../../../shared/domain/facts/trace.ts";
+import { asAddress, isIpv6, isWithin } from "../../../../shared/domain/ip.ts";
 import type { Drop } from "../../../../shared/domain/trace.ts";
-import { asAddress } from "../../../../shared/domain/ip.ts";
-import { isWithin } from "../../../../shared/domain/ip.ts";
-import { isIpv6 } from "../../../../shared/domain/ip.ts";
 
 type Step = Visit["steps"][number];
 

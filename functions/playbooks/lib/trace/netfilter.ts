@@ -11,13 +11,13 @@ import { isWithin, withPort } from "../../../../shared/domain/ip.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import type { Direction, Drop } from "../../../../shared/domain/trace.ts";
 import { holdsNodes, podRanges } from "../pod-ranges.ts";
-import { after } from "./words.ts";
 import { ifAllowed } from "./ends.ts";
 import { closedZone, forwarding, rulesOf } from "./firewalld-zones.ts";
 import { innerOf, isAt, type Journey, type Leg, type Passage, type Stop } from "./journey.ts";
 import { legacyCulprit } from "./legacy.ts";
 import { dropAt, holds, type Loss, labelOf, type Place, unseen, whereToRun } from "./model.ts";
 import { type Culprit, cureFor, forwardInFirewalld, ownerOf } from "./owners.ts";
+import { after } from "./words.ts";
 
 type Step = Visit["steps"][number];
 

@@ -1,9 +1,9 @@
 import { type Advice, code } from "../../../../shared/domain/advice.ts";
 import type { Packet, Visit } from "../../../../shared/domain/facts/trace.ts";
+import { isIpv6 } from "../../../../shared/domain/ip.ts";
 import { CNIS } from "../../cni/index.ts";
 import type { Cni } from "../adapters.ts";
 import { firewallCommands } from "../firewall-cmd.ts";
-import { isIpv6 } from "../../../../shared/domain/ip.ts";
 import { zoneOf } from "./firewalld-zones.ts";
 
 /** A rule that was caught in the act, and what is known of its surroundings. */
