@@ -56,9 +56,11 @@ export function describeRequest({ from, to, protocol, family, size }: TraceReque
 
 export const STOP_MARKS = { passed: "●", dropped: "✕", unseen: "?" };
 
-function placeOf({ node, pod }: Hop): Pick<Stop, "place" | "host"> {
+const ELSEWHERE: Partial<Record<Drop["mechanism"], string>> = { service: "the Service", dns: "the resolver" };
+
+function placeOf({ node, pod }: Hop, elsewhere = "on the network"): Pick<Stop, "place" | "host"> {
   if (pod) return { place: `pod ${pod}`, host: node ?? undefined };
-  return { place: node ? `node ${node}` : "on the network" };
+  return { place: node ? `node ${node}` : elsewhere };
 }
 
 function legsOf({ hops, drop, result }: Trace): Leg[] {
@@ -72,13 +74,20 @@ function legsOf({ hops, drop, result }: Trace): Leg[] {
   }
   for (const hop of hops) add(hop.direction, { state: "passed", ...placeOf(hop), summary: hop.summary });
   if (drop)
-    add(drop.direction, { state: "dropped", ...placeOf(drop), summary: `dropped: ${drop.mechanism}` });
+    add(drop.direction, {
+      state: "dropped",
+      ...placeOf(drop, ELSEWHERE[drop.mechanism]),
+      summary: `dropped: ${drop.mechanism}`,
+    });
   else if (result === "unsure") add(last.direction, { state: "unseen", place: "not seen", summary: "" });
   return legs;
 }
 
-function obstacleOf(title: Obstacle["title"], { summary, rule, owner, cure }: Drop): Obstacle {
-  const whose = owner === "unknown" || summary.includes(owner) ? [] : [`It belongs to ${owner}.`];
+function obstacleOf(title: Obstacle["title"], { summary, mechanism, rule, owner, cure }: Drop): Obstacle {
+  const whose =
+    owner === "unknown" || mechanism === "policy" || summary.includes(owner)
+      ? []
+      : [`It belongs to ${owner}.`];
   return {
     title,
     what: passagesOf([summary, ...(rule ? [{ code: rule }] : []), ...whose]),

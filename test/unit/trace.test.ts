@@ -78,6 +78,11 @@ test("an unknown node gets the nearest names", () => {
   );
 });
 
+test("says that a name was not looked up, since a policy may stop that", () => {
+  expect(trace({ to: "web:80" }).notes).toEqual([expect.stringContaining("allows DNS")]);
+  expect(trace({}).notes).toEqual([]);
+});
+
 test("a flow that was not sent is never called delivered", () => {
   expect(trace({})).toMatchObject({
     result: "unsure",

@@ -57,6 +57,14 @@ lookAlikes("kube-proxy-down", [
     "healthy",
   ],
   ["it is healthy, and about to add the Service", reads(proxyHealth, "healthy"), "healthy"],
+  [
+    "it runs as a unit, which has stopped on one node",
+    mix(
+      reads(proxyHealth, ({ node }) => (node === "n2" ? "refused" : "healthy")),
+      { arrange: replaced.arrange },
+    ),
+    "unsure",
+  ],
   ["Cilium has replaced it", replaced, "not-applicable"],
 ]);
 

@@ -130,16 +130,37 @@ function* cannotRun(node: Node, pod: Pod): Inquiry<Verdict<Detail>> {
   ]);
 }
 
-/** Where the health check cannot be made, rules that stay behind are still a symptom. */
-function* withoutHealth(node: string, lack: FailedEvidence, { settle }: Settings): Inquiry<NoFault> {
+function* staleTwice(node: string, { settle }: Settings): Inquiry<ServiceRoute[]> {
   const staleAt = (reading = firstReading) => orElse(staleServices(node, reading), () => []);
-  const stale = (yield* staleAt()).length > 0 ? yield* staleAt(readingAfter(settle)) : [];
+  return (yield* staleAt()).length > 0 ? yield* staleAt(readingAfter(settle)) : [];
+}
+
+/** Where the health check cannot be made, rules that stay behind are still a symptom. */
+function* withoutHealth(node: string, lack: FailedEvidence, settings: Settings): Inquiry<NoFault> {
+  const stale = yield* staleTwice(node, settings);
   if (stale.length === 0) return notChecked(lack);
   const summary = `The rules of ${node} lack ${namesOf(stale)}, and the health of kube-proxy is unknown. ${lack.reason}`;
   return unsure(summary, lack.remedy, { cause: "kube-proxy-down" });
 }
 
-function* examine(node: Node, { thorough, settings }: Context<Settings>): Inquiry<Verdict<Detail>> {
+/** Cilium and Calico's eBPF mode replace it on purpose. If it runs on the node's peers, it may be a stopped unit. */
+function* withoutProxy(node: string, { nodes: examined, settings }: Context<Settings>): Inquiry<NoFault> {
+  function* runsOn(peer: Node) {
+    return (yield* healthOf(peer, yield* proxyOn(nameOf(peer)), false, settings)).health === "healthy";
+  }
+  const peers = yield* workingNodes(examined.filter((name) => name !== node));
+  const running = yield* all(peers.map((peer) => orElse(runsOn(peer), () => false)));
+  const stale = running.includes(true) ? yield* staleTwice(node, settings) : [];
+  if (stale.length === 0) return notApplicable(`${node} runs no kube-proxy`);
+  return unsure(
+    `kube-proxy runs on other nodes and not on ${node}, whose rules lack ${namesOf(stale)}`,
+    `Start it on ${node}, as a unit or a pod, unless something else serves Services there.`,
+    { cause: "kube-proxy-down" },
+  );
+}
+
+function* examine(node: Node, context: Context<Settings>): Inquiry<Verdict<Detail>> {
+  const { thorough, settings } = context;
   const name = nameOf(node);
   const pod = yield* proxyOn(name);
   if (pod && (crashingContainer(pod) || stuckReason(pod))) return yield* cannotRun(node, pod);
@@ -150,8 +171,7 @@ function* examine(node: Node, { thorough, settings }: Context<Settings>): Inquir
   if ("reason" in first)
     return pod || embedded ? yield* withoutHealth(name, first, settings) : notChecked(first);
   if (first.health === "healthy") return healthy(`kube-proxy on ${name} passes its health check`);
-  // Cilium and Calico's eBPF mode replace it on purpose.
-  if (!pod && !embedded && first.health === "refused") return notApplicable(`${name} runs no kube-proxy`);
+  if (!pod && !embedded && first.health === "refused") return yield* withoutProxy(name, context);
 
   const warning = `The health check of kube-proxy on ${name} ${HEALTH[first.health]}.`;
   const upToDate = healthy(`The rules of ${name} have every Service that was checked`, {

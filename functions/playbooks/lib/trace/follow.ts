@@ -108,7 +108,11 @@ function* sendAndJudge(flow: Flow, padded?: { size: number; source: string }) {
     loss = yield* lossOf(journey);
   }
   const started = first.journeys.length;
-  const reached = new Set(first.journeys.map(({ request }) => innerOf(request).at(-1)?.packet.destination));
+  const reached = new Set(
+    first.journeys
+      .map(({ request }) => innerOf(request).at(-1)?.packet.destination)
+      .filter((address) => address !== flow.address),
+  );
   const notes = [
     ...(first.failed > 0 && first.failed < started
       ? [`Of ${started} flows, ${started - first.failed} got through at once.`]
@@ -125,7 +129,12 @@ function* fullSize(flow: Flow, small: Journey, to: Backend, wanted: number | "fu
   const [sender] = small.request.stops;
   const packet = sender?.passages[0]?.packet;
   if (!sender || !packet)
-    return { loss: unseen("A full-size packet can be followed only with the trace rules.") };
+    return {
+      loss: unseen(
+        "Small packets pass. No full-size one was sent, because the trace rules saw nothing of the sender.",
+        "Check that nodeAccess.trace is not false, and trace again.",
+      ),
+    };
   const out = sender.passages.findLast(({ outer, packet }) => !outer && packet.oif)?.packet.oif;
   const size = wanted === "full" ? Math.min(deviceOf(sender.place, out)?.mtu ?? 1500, 65_535) : wanted;
   const padded = { size, source: packet.source };

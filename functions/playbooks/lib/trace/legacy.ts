@@ -128,6 +128,7 @@ export function legacyCulprit(
       neighbours: table.chains,
       isPolicy: text.startsWith("-P"),
       removal: `${tool} ${text.replace(/^-A/, "-D").replace(/^(-P \S+) DROP$/, "$1 ACCEPT")}`,
+      insertion: text.startsWith("-P") ? `${tool} -I ${chains[0]}` : undefined,
       sure,
     }));
   });

@@ -42,7 +42,12 @@ function* culpritOf(place: Place, { family, table, steps }: Visit, step: Step): 
   };
   const tool = `${family}tables-nft -t ${table}`;
   if (listed?.iptables && !rule && /^[A-Z]+$/.test(chain))
-    return { ...common, text: `${tool} -P ${chain} DROP`, removal: `${tool} -P ${chain} ACCEPT` };
+    return {
+      ...common,
+      text: `${tool} -P ${chain} DROP`,
+      removal: `${tool} -P ${chain} ACCEPT`,
+      insertion: `${tool} -I ${chain}`,
+    };
   const aligned = listed?.iptables?.length === listed?.handles.length;
   const saved = aligned ? listed?.iptables?.[listed.handles.indexOf(handle ?? -1)] : undefined;
   if (saved) return { ...common, text: `${tool} ${saved}`, removal: `${tool} ${saved.replace("-A", "-D")}` };
@@ -52,6 +57,7 @@ function* culpritOf(place: Place, { family, table, steps }: Visit, step: Step): 
     ...common,
     text: `table ${family} ${table} chain ${chain}: ${bare ?? `policy ${verdict}`}`,
     removal: rule ? `nft delete rule ${at} handle ${handle}` : `nft chain ${at} '{ policy accept; }'`,
+    insertion: rule ? undefined : `nft insert rule ${at}`,
   };
 }
 
@@ -111,6 +117,7 @@ function* blame(
       packet,
       hook,
       steps,
+      isReply: direction === "reply" && !passage.outer,
       ...(yield* rangeOf(journey, packet.source)),
     }),
   });

@@ -18,6 +18,8 @@ export interface Culprit {
   isPolicy: boolean;
   /** The command that removes it. */
   removal: string;
+  /** For a chain's policy, the start of a command that puts a rule first in that chain. */
+  insertion?: string;
   /** firewalld's forwarding rules, if it runs. */
   firewalld?: string[];
 }
@@ -53,6 +55,8 @@ export interface Blocked {
   hook: string;
   /** The range that the packet's sender is in: the pods', or else just its own address. */
   range: string;
+  /** It is a reply, whose destination port is the client's passing choice. */
+  isReply: boolean;
   /** Whether that range has pods in it, and no node. */
   onlyPods: boolean;
   /** The rules that it met in the table that stopped it. */
@@ -120,6 +124,24 @@ function cureInFirewalld({ table, chains, firewalld, removal }: Culprit, blocked
   ];
 }
 
+/** A chain that drops by default does so on purpose, so it gets one more rule and keeps its policy. */
+function acceptInChain(
+  insertion: string,
+  { where, packet, hook, range, onlyPods, isReply }: Blocked,
+): Advice {
+  const { protocol } = packet;
+  const source = onlyPods ? range : packet.source;
+  const [end, number] = isReply ? ["sport", packet.sourcePort] : ["dport", packet.port];
+  const hasPort = hook !== "forward" && (protocol === "tcp" || protocol === "udp");
+  const rule = insertion.startsWith("nft ")
+    ? `${isIpv6(source) ? "ip6" : "ip"} saddr ${source}${hasPort ? ` ${protocol} ${end} ${number}` : ""} accept`
+    : `-s ${source}${hasPort ? ` -p ${protocol} --${end} ${number}` : ""} -j ACCEPT`;
+  return [
+    `That chain drops all that no rule accepts. Find out who keeps it, or the change may not last. ${where}, this accepts ${hasPort ? "this port" : "all traffic"} from ${source}${onlyPods ? "" : ", and each other sender needs the same"}:`,
+    code(`${insertion} ${rule}`),
+  ];
+}
+
 /** In the owner's terms, because an owner puts back a rule that is deleted behind its back. */
 export function cureFor(owner: string, culprit: Culprit, blocked: Blocked): Advice {
   const { where, packet, hook, range } = blocked;
@@ -159,8 +181,9 @@ export function cureFor(owner: string, culprit: Culprit, blocked: Blocked): Advi
         "kube-proxy writes this rule from the Service and its endpoints. If those are right, read its log on that node.",
       ];
     case "unknown":
+      if (culprit.insertion) return acceptInChain(culprit.insertion, blocked);
       return [
-        `Find out who added it, and why, or it may come back. ${where}, this ${culprit.isPolicy ? "changes" : "removes"} it:`,
+        `Find out who added it, and why, or it may come back. ${where}, this removes it:`,
         code(culprit.removal),
       ];
     default:

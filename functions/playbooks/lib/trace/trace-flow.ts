@@ -51,6 +51,7 @@ function* traceParsed(
   const portSpec = { protocol: request.protocol, port: target.port };
   const sender = (theirs?: string[]) => endOf(host, familiesOf(host, request, theirs)[0] ?? false);
   const hops: Hop[] = [];
+  const notes: string[] = [];
 
   function* check(flow: Flow, purpose: Purpose): Inquiry<void> {
     yield* refuseOddAddress(flow, purpose);
@@ -71,7 +72,12 @@ function* traceParsed(
     }
     if (!("state" in found)) return found;
     const service = yield* serviceNamed(name, sender());
-    if (service) return yield* toService(sender(service.spec.clusterIPs), service, portSpec);
+    if (service) {
+      notes.push(
+        `The name ${name} was not looked up. If an egress policy selects the sender, check that it allows DNS, on port 53.`,
+      );
+      return yield* toService(sender(service.spec.clusterIPs), service, portSpec);
+    }
     return outcome({
       unseen: [{ summary: `The name ${name} was not looked up. ${found.reason}.`, advice: [found.remedy] }],
     });
@@ -100,7 +106,8 @@ function* traceParsed(
   yield* check(flow, "target");
   const query =
     flow.protocol === "udp" && flow.port === 53 ? "kubernetes.default.svc.cluster.local" : undefined;
-  return conclude(describe(flow), yield* follow({ ...flow, query, cni }, request.size), hops);
+  const found = yield* follow({ ...flow, query, cni }, request.size);
+  return conclude(describe(flow), { ...found, notes: [...notes, ...found.notes] }, hops);
 }
 
 /** Follows one flow, and says where it ends. Throws `Refusal` for an end that is misspelt or does not exist. */
