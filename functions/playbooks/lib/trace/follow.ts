@@ -128,13 +128,11 @@ function* sendAndJudge(flow: Flow, padded?: { size: number; source: string }) {
 function* fullSize(flow: Flow, small: Journey, to: Backend, wanted: number | "full") {
   const [sender] = small.request.stops;
   const packet = sender?.passages[0]?.packet;
-  if (!sender || !packet)
-    return {
-      loss: unseen(
-        "Small packets pass. No full-size one was sent, because the trace rules saw nothing of the sender.",
-        "Check that nodeAccess.trace is not false, and trace again.",
-      ),
-    };
+  if (!sender || !packet) {
+    const { reason = "The trace rules saw nothing of the sender", remedy = "Trace again." } =
+      small.places[0]?.seen.blind ?? {};
+    return { loss: unseen(`Small packets pass, and no full-size one was sent. ${reason}.`, remedy) };
+  }
   const out = sender.passages.findLast(({ outer, packet }) => !outer && packet.oif)?.packet.oif;
   const size = wanted === "full" ? Math.min(deviceOf(sender.place, out)?.mtu ?? 1500, 65_535) : wanted;
   const padded = { size, source: packet.source };
