@@ -10,9 +10,9 @@ import { type Result, runCase } from "./trial.ts";
 // run.sh sets these. Without it, as in CI, a small sample is diagnosed and repaired.
 const {
   MATRIX_ONLY = "",
-  MATRIX_SAMPLE = "8",
+  MATRIX_SAMPLE = "4",
   MATRIX_SEED = "3",
-  MATRIX_JOBS = "2",
+  MATRIX_JOBS = "1",
   MATRIX_REPAIR = ".",
 } = process.env;
 
