@@ -6,11 +6,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { askWhoHas } from "../../shared/clients/commands/arp.ts";
 import { listLinks } from "../../shared/clients/commands/ip.ts";
-import {
-  findTunnelDropRules,
-  readConntrackPressure,
-  readNetworkSysctls,
-} from "../../shared/clients/commands/kernel.ts";
+import { readConntrackPressure, readNetworkSysctls } from "../../shared/clients/commands/kernel.ts";
 import { findAddressesWithoutRules } from "../../shared/clients/commands/services.ts";
 import { missingTools } from "../../shared/clients/commands/tools.ts";
 import { describePod, searchLargestPacket } from "../../shared/clients/commands/traffic.ts";
@@ -64,17 +60,14 @@ test.each([
   expect(run(rules, setUp, tools).value()).toEqual(lacking);
 });
 
-test.each([rules, findTunnelDropRules(4789)])("reading rules creates no legacy table (%#)", (command) => {
-  expect(run(command, both("nft"), [...STOCK, ...LEGACY])).toMatchObject({ status: 0, tables: "" });
+test("reading rules creates no legacy table", () => {
+  expect(run(rules, both("nft"), [...STOCK, ...LEGACY])).toMatchObject({ status: 0, tables: "" });
 });
 
-test.each([rules, findTunnelDropRules(4789)])(
-  "legacy rules with no tool for them are not taken for none (%#)",
-  (command) => {
-    expect(run(command, both("legacy")).value).toThrow("iptables-legacy-save: not found");
-    expect(command.orOnHost).toBe(true);
-  },
-);
+test("legacy rules with no tool for them are not taken for none", () => {
+  expect(run(rules, both("legacy")).value).toThrow("iptables-legacy-save: not found");
+  expect(rules.orOnHost).toBe(true);
+});
 
 test("rules that a tool fails to print are not taken for none", () => {
   const tools = [...STOCK, ...LEGACY.map((name) => `${name}=uname`)];
@@ -87,13 +80,6 @@ test("a table that iptables cannot translate is not taken for an empty one", () 
   expect(run(rules, setUp).value).toThrow("could not be read");
   // What was found elsewhere is there, whatever that table holds.
   expect(run(findAddressesWithoutRules(["fd00::1:5"]), setUp).value()).toEqual([]);
-});
-
-test("a rule that drops the tunnel's port is found in IPv6 too", () => {
-  const rule = "ip6tables-legacy -A INPUT -p udp --dport 4789 -j DROP -c 5 500";
-  expect(run(findTunnelDropRules(4789), rule, [...STOCK, ...LEGACY]).value()).toEqual([
-    expect.stringContaining("--dport 4789"),
-  ]);
 });
 
 const NIC =
