@@ -69,12 +69,18 @@ export function hasMoved({ before, after }: IncidentChange): boolean {
   return before?.status !== after.status || before.plan?.hash !== after.plan?.hash;
 }
 
-type Entries = { entries: readonly { type: string }[] };
+export type Entries = { entries: readonly { type: string }[] };
 const has = ({ entries }: Entries, wanted: string) => entries.some(({ type }) => type === wanted);
 
 /** A fault that outlived its incident has since been found gone. */
 export const faultIsGone = (change: Entries): boolean => has(change, "fault-gone");
 
 export const isTaken = (change: Entries): boolean => has(change, "taken");
+
+/** A doubt has turned out to be a fault, which has an incident of its own. */
+export const isExplained = (change: Entries): boolean => has(change, "explained");
+
+/** Its fault has been handed to a new incident. */
+export const isSuperseded = (change: Entries): boolean => has(change, "superseded");
 
 export const isClosedByPerson = (change: Entries): boolean => has(change, "escalation-closed");

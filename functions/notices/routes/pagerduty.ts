@@ -6,10 +6,13 @@ import { clip } from "../../../shared/domain/text.ts";
 import { linksOf } from "../../chatops/message.ts";
 import {
   covers,
+  type Entries,
   faultIsGone,
   hasMoved,
   isClosedByPerson,
+  isExplained,
   isNews,
+  isSuperseded,
   isTaken,
   type Notice,
   type Route,
@@ -25,14 +28,22 @@ type Reason = keyof typeof REASONS;
 /** The pages that are open for an incident. */
 const Open = z.array(z.enum(["escalated", "awaiting-approval", "deferred"]));
 
-const isHandled = (change: Parameters<typeof isTaken>[0]) => isTaken(change) || isClosedByPerson(change);
+type State = Pick<Notice["incident"], "status" | "outcome" | "mergedInto" | "continues">;
+
+const isHandled = (change: Entries) => isTaken(change) || isClosedByPerson(change) || isExplained(change);
 
 /** A page about a wait ends with the wait. An escalation's lasts until it is closed, or the fault is known to be over. */
-function isOver(reason: Reason, notice: Notice): boolean {
-  const { status, outcome } = notice.incident;
+function isOver(reason: Reason, { status, outcome }: State, change: Entries): boolean {
   if (reason !== "escalated") return status !== reason;
   if (status === "no-action") return outcome !== "observed";
-  return status === "repaired" || status === "mitigated" || faultIsGone(notice) || isClosedByPerson(notice);
+  if (status === "repaired" || status === "mitigated") return true;
+  return faultIsGone(change) || isClosedByPerson(change) || isExplained(change);
+}
+
+/** An incident that has not paged holds the page of the escalation that it continues, and so has to end it. */
+function endsEarlierPage(incident: State, change: Entries): boolean {
+  if (!incident.continues || incident.mergedInto) return false;
+  return isOver("escalated", incident, change) || isSuperseded(change);
 }
 
 export function pagerDutyRoute(config: PagerDutyRoute, post: Post, publicUrl?: string): Route {
@@ -68,6 +79,7 @@ export function pagerDutyRoute(config: PagerDutyRoute, post: Post, publicUrl?: s
     forPeople: true,
     async select(change, announced) {
       const { after } = change;
+      if (covers(config, after) && change.entries.length > 0 && endsEarlierPage(after, change)) return true;
       if (isHandled(change)) return announced();
       const graver = change.before?.quiet && !after.quiet && after.status === "escalated" && !after.plan;
       if (after.status === "diagnosing" || !(hasMoved(change) || faultIsGone(change) || graver)) return false;
@@ -79,14 +91,16 @@ export function pagerDutyRoute(config: PagerDutyRoute, post: Post, publicUrl?: s
     async send(notice, state) {
       const { id, continues } = notice.incident;
       const open = (await state.load(Open)) ?? [];
-      const reason = faultIsGone(notice) || isHandled(notice) ? undefined : pageFor(notice.incident.status);
-      const over = open.filter((earlier) => isOver(earlier, notice));
+      const pages = !(faultIsGone(notice) || isHandled(notice) || isSuperseded(notice));
+      const reason = pages ? pageFor(notice.incident.status) : undefined;
+      const over = open.filter((earlier) => isOver(earlier, notice.incident, notice));
       const opening = reason && !open.includes(reason) ? [reason] : [];
       // Kept first, since a trigger that timed out may have paged all the same.
       if (opening.length > 0) await state.save([...open, ...opening]);
       if (reason) await send("trigger", reason, id, details(reason, notice));
       // Only once its successor has paged, so that the fault is never without a page.
-      if (reason && continues) await send("resolve", "escalated", continues);
+      if (continues && (reason || (open.length === 0 && endsEarlierPage(notice.incident, notice))))
+        await send("resolve", "escalated", continues);
       if (isTaken(notice) && open.includes("escalated")) await send("acknowledge", "escalated", id);
       for (const earlier of over) await send("resolve", earlier, id);
       if (over.length > 0) await state.save([...open, ...opening].filter((page) => !over.includes(page)));

@@ -47,7 +47,7 @@ export async function settleDoubts(triage: Triage): Promise<void> {
     if (answer === "gone") await change.save(incident, ...clearing(change, SEEN_GONE));
     if (answer === "explained") {
       const summary = "A later diagnosis found a fault, which has an incident of its own.";
-      await change.save(incident, { waiting: false }, [entry("superseded", summary)]);
+      await change.save(incident, { waiting: false }, [entry("explained", summary)]);
     }
   }
 }

@@ -118,6 +118,35 @@ describe("a stand-in PagerDuty", () => {
     ]);
   });
 
+  test("is resolved when the incident that its fault was handed to repairs it", async () => {
+    const bench = await setUp("pagerduty", { mode: "auto" });
+    const { receiver, prod, engineApi, alertAbout, breakVxlan, incidentIn, skip, allSent } = bench;
+    refuse(prod, "patch", "denied");
+    const { id } = await breakVxlan("escalated");
+    prod.kube.before.length = 0;
+    await skip(DAY + MINUTE);
+    await engineApi.accept([alertAbout("n2")]);
+    expect(await incidentIn("repaired")).toMatchObject({ continues: id });
+    await allSent();
+    expect(receiver.accepted().map((one) => [one.event_action, one.dedup_key.split("/")[1]])).toEqual([
+      ["trigger", id],
+      ["resolve", id],
+    ]);
+  });
+
+  test("is resolved when a later diagnosis turns a doubt into a fault", async () => {
+    const { receiver, prod, engineApi, alertAbout, incidentIn, allSent } = await setUp("pagerduty");
+    for (const verb of ["get", "list"]) refuse(prod, verb, "denied");
+    await engineApi.accept([alertAbout("n1")]);
+    await incidentIn("escalated");
+    prod.kube.before.length = 0;
+    prod.setVxlanEnabled(false);
+    await engineApi.request({ target: { cluster: "prod", kind: "node", name: "n1" } }, OPERATOR);
+    await incidentIn("awaiting-approval");
+    await allSent();
+    expect(eventsAt(receiver)).toEqual(["trigger escalated", "resolve escalated"]);
+  });
+
   test("is resolved when a cluster answers again, and paged again if it then falls silent", async () => {
     const { receiver, prod, engineApi, alertAbout } = await setUp("pagerduty");
     const events = [];
