@@ -46,6 +46,7 @@ export async function makeReport(scope: Scoped, query: ReportQuery): Promise<Rep
   // A cluster that has left the config still has a past. A mistyped name has neither.
   if (query.cluster && history.clusters.length === 0) await findCluster(scope, query.cluster);
   const faults = history.faults.toReversed();
+  const byCluster = new Map(groupBy(faults, ({ cluster }) => cluster).map((own) => [own[0].cluster, own]));
   return {
     since: iso(since),
     until: iso(until),
@@ -65,7 +66,7 @@ export async function makeReport(scope: Scoped, query: ReportQuery): Promise<Rep
       })),
     })),
     clusters: history.clusters
-      .map((row) => ({ ...row, ...tallyOf(faults.filter(({ cluster }) => cluster === row.cluster)) }))
+      .map((row) => ({ ...row, ...tallyOf(byCluster.get(row.cluster) ?? []) }))
       .sort((a, b) => b.faults - a.faults || b.incidents - a.incidents),
     returning: largestFirst(faults, ({ cluster, cause, subject }) => [
       cluster,

@@ -14,7 +14,7 @@ import type { Runtime } from "../worker/runtime.ts";
 import { findIncident, type Scoped, within } from "../worker/scope.ts";
 import { type Command, HELP, parseCommand } from "./command.ts";
 import { scrubber, summarize } from "./incident-summary.ts";
-import { incidentsMessage, statusMessage } from "./listings.ts";
+import { incidentsMessage, MOST_LINES, statusMessage } from "./listings.ts";
 import { type Decision, incidentMessage, type Message, say, shortId } from "./message.ts";
 import { traceMessage, tracesMessage } from "./trace-messages.ts";
 
@@ -70,8 +70,10 @@ export function chatHandler(runtime: Runtime): ChatHandler {
   }
 
   async function list({ store }: Scoped): Promise<Message> {
-    const waiting = await store.findIncidents({ waiting: true });
-    const open = await store.findIncidents({ statuses: OPEN_STATUSES });
+    const page = { limit: MOST_LINES };
+    const waiting = await store.listIncidents({ waiting: true }, page);
+    const statuses = OPEN_STATUSES.filter((status) => status !== "awaiting-approval");
+    const open = await store.listIncidents({ statuses }, page);
     const closed = await store.findIncidents({ statuses: CLOSED_STATUSES, merged: false }, 8);
     return incidentsMessage({ waiting, open, closed }, await store.now(), scrub);
   }

@@ -2,13 +2,14 @@ import { type Incident, leadFinding, waitsForPerson } from "../../shared/domain/
 import type { Overview } from "../../shared/domain/overview.ts";
 import { describeTarget } from "../../shared/domain/target.ts";
 import { count, listOf } from "../../shared/domain/text.ts";
+import type { Page } from "../../shared/store/store.ts";
 import { gravestFirst, healthView } from "../views/health.ts";
 import { LEFTOVERS_TITLE, leftoversView, TAKEN_NODES_TITLE } from "../views/leftovers.ts";
 import { describeWaiting, pauseNotice, progressOf, relativeTime } from "../views/wording.ts";
 import type { Scrub } from "./incident-summary.ts";
 import { bulleted, type Message, type Part, shortId, stateOf } from "./message.ts";
 
-const MOST_LINES = 15;
+export const MOST_LINES = 15;
 
 function incidentLine(incident: Incident, now: number): string {
   const what = leadFinding(incident)?.cause;
@@ -32,10 +33,17 @@ function describeCluster({
   return `[${healthView(health).label}] ${name}: ${mode} mode, ${count(openIncidents, "open incident")}, ${describeWaiting(waiting)}, ${rate}${busy}`;
 }
 
-export function listing(preview: string, lists: Record<string, string[]>, scrub: Scrub): Message {
-  const parts = Object.entries(lists).flatMap(([heading, all]): Part[] => {
-    const lines = bulleted(all.slice(0, MOST_LINES).map((line) => scrub(line, 240)));
-    if (all.length > MOST_LINES) lines.push(`… and ${all.length - MOST_LINES} more`);
+type Some<T> = Pick<Page<T>, "items" | "total">;
+
+export function listing(
+  preview: string,
+  lists: Record<string, string[] | Some<string>>,
+  scrub: Scrub,
+): Message {
+  const parts = Object.entries(lists).flatMap(([heading, list]): Part[] => {
+    const { items, total } = Array.isArray(list) ? { items: list, total: list.length } : list;
+    const lines = bulleted(items.slice(0, MOST_LINES).map((line) => scrub(line, 240)));
+    if (total > MOST_LINES) lines.push(`… and ${total - MOST_LINES} more`);
     return lines.length === 0 ? [] : [{ heading, lines }];
   });
   return { preview, parts: parts.length > 0 ? parts : [{ lines: [preview] }] };
@@ -74,22 +82,21 @@ export function statusMessage(overview: Overview, scrub: Scrub): Message {
   return listing(`${count(clusters.length, "cluster")}, ${count(open, "open incident")}`, lists, scrub);
 }
 
-/** `waiting` is whole, and oldest first. An incident is in the first list that has it. */
+/** `waiting` is oldest first, and `open` has none of them. */
 export function incidentsMessage(
-  { waiting, open, closed }: Record<"waiting" | "open" | "closed", Incident[]>,
+  { waiting, open, closed }: { waiting: Some<Incident>; open: Some<Incident>; closed: Incident[] },
   now: number,
   scrub: Scrub,
 ): Message {
   const line = (incident: Incident) => incidentLine(incident, now);
-  const others = (incidents: Incident[]) =>
-    incidents.filter((incident) => !waitsForPerson(incident)).map(line);
-  const counts = `${count(open.length, "open incident")}, ${waiting.length} waiting for a person`;
+  const lines = ({ items, total }: Some<Incident>) => ({ items: items.map(line), total });
+  const counts = `${waiting.total} waiting for a person, ${count(open.total, "other open incident")}`;
   return listing(
-    waiting.length + open.length + closed.length === 0 ? "No incidents." : counts,
+    waiting.total + open.total + closed.length === 0 ? "No incidents." : counts,
     {
-      [`Waiting for a person (${waiting.length})`]: waiting.map(line),
-      Open: others(open),
-      "Closed lately": others(closed),
+      [`Waiting for a person (${waiting.total})`]: lines(waiting),
+      Open: lines(open),
+      "Closed lately": closed.filter((incident) => !waitsForPerson(incident)).map(line),
     },
     scrub,
   );

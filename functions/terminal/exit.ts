@@ -19,6 +19,8 @@ export class UsageError extends CommandError {
   }
 }
 
+export const EXIT_BY_VERDICT = { healthy: EXIT.ok, fault: EXIT.failed, unsure: EXIT.unsure };
+
 export function exitCodeFor(findings: readonly Finding[]): number {
-  return { healthy: EXIT.ok, fault: EXIT.failed, unsure: EXIT.unsure }[verdictOf(findings)];
+  return EXIT_BY_VERDICT[verdictOf(findings)];
 }

@@ -153,10 +153,17 @@ export async function listIncidents(
 ): Promise<Page<StoredIncident>> {
   const rows = await findSlice(session, filter, { ...sliceAfter(cursor), limit: limit + 1 });
   const found = await mapInSlices(rows, parse);
-  const total = isFiltered(filter)
-    ? await countMatches(session, matching(session, criteriaOf(filter)))
-    : await readCounter(session, "incidents");
-  return pageOf(found, limit, total, ({ createdAt, id }) => `${Date.parse(createdAt)}_${id}`);
+  const countAll = () =>
+    isFiltered(filter)
+      ? countMatches(session, matching(session, criteriaOf(filter)))
+      : readCounter(session, "incidents");
+  const isWhole = cursor === undefined && found.length <= limit;
+  return pageOf(
+    found,
+    limit,
+    isWhole ? found.length : await countAll(),
+    ({ createdAt, id }) => `${Date.parse(createdAt)}_${id}`,
+  );
 }
 
 export async function countWaiting(session: Session, { clusters }: Pick<IncidentFilter, "clusters">) {

@@ -1,11 +1,8 @@
 import { type Expression, type SelectQueryBuilder, type SqlBool, sql } from "kysely";
 import { Refusal } from "../domain/failure.ts";
 import type { Session } from "./database.ts";
-import type { Page } from "./store.ts";
+import { MOST_COUNTED, type Page } from "./store.ts";
 import type { Tables } from "./tables.ts";
-
-/** A filtered list stops counting here, so that its cost does not grow with the store. */
-const MOST_COUNTED = 10_000;
 
 export async function countMatches<Table extends keyof Tables>(
   { db }: Session,

@@ -8,7 +8,10 @@ import type { UncoveredAlert } from "../domain/report.ts";
 import type { NewSignal, Signal } from "../domain/signal.ts";
 import type { Subject, Target } from "../domain/target.ts";
 
-/** Newest first. `next` is the cursor of the following page. With a filter, `total` stops at 10,000. */
+/** A filtered list's `total` stops here, so that its cost does not grow with the store. */
+export const MOST_COUNTED = 10_000;
+
+/** Newest first. `next` is the cursor of the following page. */
 export interface Page<T> {
   items: T[];
   total: number;

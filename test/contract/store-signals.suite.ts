@@ -39,6 +39,15 @@ export function signalsContract(fresh) {
     expect(new Set(items.map(({ repeats }) => repeats))).toEqual(new Set([3]));
   });
 
+  test("only a filter stops the count, and an order is none", async () => {
+    const { store } = await fresh();
+    await store.accept(Array.from({ length: 10_001 }, (_, n) => sampleSignal(n)));
+    const total = async (filter) => (await store.listSignals(filter, { limit: 1 })).total;
+    expect([await total({ oldestFirst: true }), await total({ clusters: ["prod"] })]).toEqual([
+      10_001, 10_000,
+    ]);
+  });
+
   test("a signal that arrives with a reason never waits", async () => {
     const { store } = await fresh();
     expect((await store.accept([sampleSignal("a", { reason: "Unrelated" })])).jobs).toEqual([]);

@@ -1,21 +1,28 @@
 import type { Cluster } from "../../../shared/clients/cluster.ts";
 import { reasonOf } from "../../../shared/domain/failure.ts";
 import { shellWord } from "../../../shared/domain/text.ts";
+import { SECOND } from "../../../shared/domain/time.ts";
 import type { DiagnoseRequest, OneShot } from "../../hosts/one-shot.ts";
-import { EXIT } from "../../terminal/exit.ts";
+import { EXIT_BY_VERDICT } from "../../terminal/exit.ts";
 import { heading, paint, paragraph, print, printJson, progress } from "../../terminal/output.ts";
 import { printFleet } from "../../terminal/views/fleet.ts";
 import { printReport } from "../../terminal/views/report.ts";
 import { gravestFirst } from "../../views/health.ts";
 
 const AT_ONCE = 8;
+/** A login by a credential plugin counts as silence too, and often takes a second. */
+const PATIENCE_MS = 3 * SECOND;
 
 type Request = Pick<DiagnoseRequest, "playbook" | "apiOnly">;
 
-/** Settles with the work, or as soon as the cluster keeps it waiting. */
+/** Settles with the work, or once the cluster has kept it waiting for long. */
 function whileAnswering({ contact }: Cluster, work: Promise<unknown>): Promise<unknown> {
   return new Promise((resolve) => {
-    contact?.listeners.add(() => contact.silentSince !== undefined && resolve(undefined));
+    let timer: NodeJS.Timeout | undefined;
+    contact?.listeners.add(() => {
+      clearTimeout(timer);
+      if (contact.silentSince !== undefined) timer = setTimeout(resolve, PATIENCE_MS).unref();
+    });
     work.then(resolve, resolve);
   });
 }
@@ -53,7 +60,7 @@ export function printEach(
   { verdict, clusters, unlisted }: Awaited<ReturnType<typeof diagnoseEach>>,
   { json, verbose }: { json?: boolean; verbose?: boolean },
 ): number {
-  const code = { healthy: EXIT.ok, fault: EXIT.failed, unsure: EXIT.unsure }[verdict];
+  const code = EXIT_BY_VERDICT[verdict];
   if (json) {
     const each = clusters.map(({ name, health, report }) => ({ name, ...health, ...report }));
     printJson({ verdict, clusters: each, unlisted });

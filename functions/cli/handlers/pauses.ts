@@ -1,3 +1,4 @@
+import { messageOf } from "../../../shared/domain/failure.ts";
 import type { Incident } from "../../../shared/domain/incident.ts";
 import { Overview, Pause } from "../../../shared/domain/overview.ts";
 import { pausesOn } from "../../../shared/domain/pause.ts";
@@ -16,11 +17,14 @@ function printPause(pause: Pause, now: string): void {
   paragraph(paint("yellow", "Paused: "), pauseNotice(pause, Date.parse(now)) + howToEnd(pause), TYPED_LINE);
 }
 
-/** Whoever may approve or undo is told of the pauses in its cluster first. */
+/** Whoever may approve or undo is told of the pauses in its cluster first. The engine obeys them in any case. */
 export async function printPausesOn(client: Client, incident: Incident): Promise<void> {
   const effect = whilePaused(incident);
   if (!effect) return;
-  const { now, pauses } = await client.get("/api/v1/status", Overview);
+  const overview = await client.get("/api/v1/status", Overview).catch(messageOf);
+  if (typeof overview === "string")
+    return paragraph(paint("yellow", "Whether repairs are paused is unknown: "), overview);
+  const { now, pauses } = overview;
   const holding = pausesOn(pauses, incident.target.cluster);
   if (holding.length === 0) return;
   print();

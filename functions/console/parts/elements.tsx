@@ -3,6 +3,7 @@ import type { Incident, Status } from "../../../shared/domain/incident.ts";
 import type { Target } from "../../../shared/domain/target.ts";
 import { plainBlock, plainLine } from "../../../shared/domain/text.ts";
 import { formatTime } from "../../../shared/domain/time.ts";
+import { MOST_COUNTED } from "../../../shared/store/store.ts";
 import type { Passage } from "../../views/advice.ts";
 import { isOver, progressOf, relativeTime } from "../../views/wording.ts";
 import type { ConsoleUser } from "../session/user.ts";
@@ -164,7 +165,6 @@ export const allOr = (names: readonly string[]): [string, string][] => [
 
 /** A cursor leads only onwards, so each link carries those of the pages before it. */
 const LONGEST_TRAIL = 40;
-const MOST_COUNTED = 10_000;
 
 export function Pager({
   url,

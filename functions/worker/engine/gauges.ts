@@ -1,6 +1,7 @@
 import { Gauge, type Registry } from "prom-client";
 import { OPEN_STATUSES } from "../../../shared/domain/incident.ts";
 import { ENGINE } from "../../../shared/domain/journal.ts";
+import { pausesOn } from "../../../shared/domain/pause.ts";
 import { SECOND } from "../../../shared/domain/time.ts";
 import type { EngineServices } from "../engine-services.ts";
 import { engineState } from "./overview.ts";
@@ -73,8 +74,10 @@ export function registerGauges(services: EngineServices, registry: Registry): vo
     ({ budget }) => budget.nodesUnderRepair.length,
   );
   perCluster("breaker_open", "Whether the breaker has stopped repairs", ({ breaker }) => breaker !== null);
-  perCluster("paused", "Whether a person has paused repairs", ({ name }, { pauses }) =>
-    pauses.some(({ cluster }) => cluster === null || cluster === name),
+  perCluster(
+    "paused",
+    "Whether a person has paused repairs",
+    ({ name }, { pauses }) => pausesOn(pauses, name).length > 0,
   );
   perCluster(
     "workarounds",

@@ -41,7 +41,7 @@ async function stillFiring(store: StoreReader, { id }: StoredIncident): Promise<
   return signals.filter(({ status, episodeKey = "" }) => status !== "resolved" && !over.has(episodeKey));
 }
 
-/** For a diagnosis that has read the cluster. The alerts of its outage are placed anew. */
+/** For a diagnosis that has read the cluster. The alerts of its outage are placed anew, as far as their locators answer. */
 export async function endOutage(services: EngineServices, work: Work, cluster: string): Promise<void> {
   const { store } = services;
   const outage = await store.records.get(OUTAGES, cluster);
@@ -54,17 +54,21 @@ export async function endOutage(services: EngineServices, work: Work, cluster: s
     ({ updatedAt, findings }) =>
       Date.parse(updatedAt) >= outage.since && findings.some(({ transient, blinds }) => transient || blinds),
   );
+  const answered: StoredIncident[] = [];
+  const failures: unknown[] = [];
   for (const incident of unanswered) {
     const { located, errors } = await locate(services, (await stillFiring(store, incident)).reverse());
-    if (errors.length > 0) throw errors[0];
     await file(services, work, located, incident.id);
+    if (errors.length === 0) answered.push(incident);
+    failures.push(...errors);
   }
   await transact(services, work, async (change) => {
-    for (const { id } of unanswered.filter(({ causeKey }) => causeKey === null)) {
+    for (const { id } of answered.filter(({ causeKey }) => causeKey === null)) {
       const incident = await change.tx.incident(id);
       const summary = "The cluster answers again. Alerts that still fire are diagnosed anew.";
       if (incident && !incident.clearedAt) await change.save(incident, ...clearing(change, summary));
     }
-    await change.tx.records.delete(OUTAGES, cluster);
+    if (failures.length === 0) await change.tx.records.delete(OUTAGES, cluster);
   });
+  if (failures.length > 0) throw failures[0];
 }

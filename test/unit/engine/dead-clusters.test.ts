@@ -90,6 +90,31 @@ test("alerts from an outage are diagnosed when it ends, unless they have resolve
   );
 });
 
+test("a locator that fails as an outage ends holds back only its own alerts", async () => {
+  const failing = new Set();
+  const locators = ["test", "other"].map((source) => ({
+    sources: [source],
+    async locate(signals) {
+      if (failing.has(source)) throw new Error("It is down");
+      return signals.map(({ labels }) => ({
+        target: { cluster: "prod", kind: "node", name: labels.node },
+        opens: true,
+      }));
+    },
+  }));
+  const self = await rig({ ...auto(), failingJobs: true, parts: { locators } });
+  self.world.state.prod.down = true;
+  await self.engineApi.accept([alertAbout("n1"), { ...alertAbout("n2"), source: "other" }]);
+  await self.pass(60_000, 5000);
+  expect(await self.statuses()).toEqual(["escalated"]);
+
+  failing.add("other");
+  self.world.set("n1", "off");
+  self.world.state.prod.down = false;
+  await self.pass(2 * 60_000);
+  expect(await self.statuses()).toEqual(["escalated", "repaired"]);
+});
+
 test("the pages about a cluster that is down name it", async () => {
   const refuse = async () => Promise.reject(new Error("no answer"));
   const watchers = [async () => [{ name: "nodes/prod", cluster: "prod", everyMs: 60_000, poll: refuse }]];

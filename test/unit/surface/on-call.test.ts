@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { chatHandler } from "../../../functions/chatops/handler.ts";
 import { iso } from "../../../shared/domain/time.ts";
 import { kubemend } from "../../released/support.ts";
@@ -90,6 +90,16 @@ test("the CLI and chat name a pause beside an approval, and end it alone", async
   await chat("resume --breaker");
   expect((await server.get("status")).pauses).toHaveLength(1);
   await post("resume");
+});
+
+test("an approval is sent although the pauses cannot be read", async () => {
+  await save(server, explainedIncident("unknown-pauses", "docs/safety.md"));
+  const fleet = vi.spyOn(server.runtime.fleet, "list").mockRejectedValueOnce(new Error("no fleet"));
+  onTestFinished(() => fleet.mockRestore());
+  expect(await cli("approve unknown-pauses --plan aaaaaa")).toContain(
+    "Whether repairs are paused is unknown",
+  );
+  expect((await server.get("incidents/unknown-pauses")).approval).toMatchObject({ by: "operator" });
 });
 
 test("a new pause says how to end it alone, and an empty list says that its cluster is mistyped", async () => {
