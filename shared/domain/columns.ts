@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { isMap } from "./field-path.ts";
 
 /** Many JSON values, laid out so that like follows like. Lists of similar objects compress several times better so. */
 export type Columns =
@@ -18,14 +19,11 @@ export const Columns: z.ZodType<Columns> = z.lazy(() =>
   ]),
 );
 
-const isObject = (value: unknown): value is object =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-
 export function toColumns(values: unknown[]): Columns {
   if (values.length === 0) return { values };
   if (values.every(Array.isArray))
     return { lengths: values.map(({ length }) => length), items: toColumns(values.flat()) };
-  if (!values.every(isObject)) return { values };
+  if (!values.every(isMap)) return { values };
   const shapes = new Map<string, { index: number; keys: string[] }>();
   const fields = new Map<string, unknown[]>();
   const shapeOf = values.map((object) => {

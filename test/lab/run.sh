@@ -4,11 +4,6 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-if ((EUID != 0)); then
-  echo "The lab needs root: it makes namespaces and runs kubelets." >&2
-  exit 1
-fi
-
 filters=()
 while (($#)) && [[ $1 != -* ]]; do
   filters+=(-e "$1")
@@ -21,8 +16,7 @@ files=$(find test/lab -name '*.test.ts' | sort | grep -F "${filters[@]}") || {
   exit 2
 }
 
-bash test/programs.sh lab
-[[ -n ${KUBEMEND_LAB_NO_BUILD:-} ]] || npm run --silent build
+bash test/lab/prepare.sh
 
 xargs -P "${KUBEMEND_LAB_JOBS:-1}" -I{} \
   bash test/lab/sandbox.sh {} node_modules/.bin/vitest run --config test/lab/vitest.config.ts {} "$@" \

@@ -1,7 +1,5 @@
 import { z } from "zod";
-
-export const isMap = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
+import { isMap } from "../../../shared/domain/field-path.ts";
 
 /** RFC 7386. */
 export function mergePatch(target: unknown, patch: unknown): unknown {

@@ -17,6 +17,7 @@ export const k3s: Distribution = {
   name: "k3s",
   matches: (node) => runs("k3s", node),
   units: (node) => ({ kubelet: isControlPlane(node) ? "k3s" : "k3s-agent" }),
+  onHost: { folder: "/var/lib/rancher/k3s", units: ["k3s-agent", "k3s"] },
   supervised: true,
   embeds: ["Flannel", "kube-proxy"],
   // Without its own Flannel, k3s leaves containerd's folder as it is.

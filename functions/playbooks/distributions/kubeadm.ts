@@ -45,6 +45,7 @@ export const kubeadm: Distribution = {
     kubelet: "kubelet",
     runtime: RUNTIME_UNITS[status.nodeInfo.containerRuntimeVersion?.split(":")[0] ?? ""],
   }),
+  onHost: { folder: "/var/lib/kubelet", units: ["containerd", "kubelet"] },
   kubespray: true,
   cniConfigFolder: () => "/etc/cni/net.d",
   ...withSystemd(["crictl"]),

@@ -54,6 +54,7 @@ export const rke2: Distribution = {
   name: "rke2",
   matches: (node) => runs("rke2", node),
   units: (node) => ({ kubelet: isControlPlane(node) ? "rke2-server" : "rke2-agent" }),
+  onHost: { folder: DATA, units: ["rke2-agent", "rke2-server"] },
   supervised: true,
   cniConfigFolder: () => "/etc/cni/net.d",
   ...withSystemd(crictl),

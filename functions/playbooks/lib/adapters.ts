@@ -86,6 +86,8 @@ export interface Distribution {
   matches(node: Node): boolean;
   /** There is no `runtime` where the runtime has no unit of its own. */
   units(node: Node): { kubelet: string; runtime?: string };
+  /** For a host that has no Node: a folder that shows the install, and its units. One that the others need comes first. */
+  onHost?: { folder: string; units: string[] };
   /** The kubelet's unit also runs a server's control plane, and renews the certificates as it starts. */
   supervised?: boolean;
   /** The parts that run inside the kubelet's unit, and so have no pod. */

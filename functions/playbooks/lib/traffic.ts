@@ -8,7 +8,7 @@ import {
 } from "../../../shared/domain/facts/traffic.ts";
 import { type Inquiry, MissingEvidence, need } from "../../../shared/domain/inquiry.ts";
 import { type Family, familyOf } from "../../../shared/domain/ip.ts";
-import { firstReading } from "./readings.ts";
+import { firstReading, readingAfter } from "./readings.ts";
 
 export const NEEDS_TOOLS = "Name an image with socat and iputils in --image or nodeAccess.image.";
 
@@ -65,6 +65,17 @@ export function* send(
   throw new MissingEvidence(
     failed(`The probe image can send none of this traffic from ${from}`, NEEDS_TOOLS),
   );
+}
+
+/** The second try's results, if it is still `failing` after the wait. */
+export function* failsTwice(
+  [from, side, attempts]: [from: string, side: Side, attempts: readonly Attempt[]],
+  waitMs: number,
+  failing: (results: TrafficResult[]) => boolean,
+): Inquiry<TrafficResult[] | undefined> {
+  if (!failing(yield* send(from, side, attempts))) return undefined;
+  const second = yield* send(from, side, attempts, readingAfter(waitMs));
+  return failing(second) ? second : undefined;
 }
 
 /** The name of a path. That of IPv4 has no suffix. */

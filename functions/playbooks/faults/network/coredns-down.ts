@@ -22,8 +22,8 @@ import { survey } from "../../lib/network/survey.ts";
 import { nameOf, workingNodes } from "../../lib/nodes.ts";
 import { ownerOf } from "../../lib/ownership.ts";
 import { crashingContainer, stuckReason } from "../../lib/pods.ts";
-import { readingAfter, settleSettings } from "../../lib/readings.ts";
-import { type Attempt, allWork, asPaths, isUnanswered, NEEDS_TOOLS, send } from "../../lib/traffic.ts";
+import { settleSettings } from "../../lib/readings.ts";
+import { type Attempt, allWork, asPaths, failsTwice, isUnanswered, NEEDS_TOOLS } from "../../lib/traffic.ts";
 import { defineFault } from "../define-fault.ts";
 
 const Settings = settleSettings("3s");
@@ -71,13 +71,12 @@ function* isHung(pod: Pod, dns: ServiceRoute, name: string, settleMs: number): I
     { to: address, path: "DNS pod UDP", check: lookUp(name, address, port) },
     { to: address, path: "pod ICMP", check: { kind: "icmp", address, bytes: PING_BYTES } },
   ];
-  for (const reading of [undefined, readingAfter(settleMs)]) {
-    const [query, echo] = yield* send(nodeOf(pod), "host", attempts, reading);
+  const results = yield* failsTwice([nodeOf(pod), "host", attempts], settleMs, ([query, echo]) => {
     if (!query || !echo)
       throw new MissingEvidence(failed(`The probe image cannot ping and query ${address}`, NEEDS_TOOLS));
-    if (!echo.works || !isUnanswered(query)) return false;
-  }
-  return true;
+    return echo.works && isUnanswered(query);
+  });
+  return results !== undefined;
 }
 
 /** With no DNS Service, what counts is whether the resolver that pods are given answers. */
@@ -89,10 +88,8 @@ function* withoutService(context: Context<z.infer<typeof Settings>>): Inquiry<Ve
   if ((yield* readList(serviceRoutes({}))).some(({ address }) => address === to) || (yield* cacheOn(node)))
     return undefined;
   const query: Attempt = { to, path: "DNS Service UDP", check: lookUp(apiServerName(pod), to) };
-  for (const reading of [undefined, readingAfter(context.settings.settle)]) {
-    const [answer] = yield* send(node, "pod", [query], reading);
-    if (!isUnanswered(answer)) return undefined;
-  }
+  if (!(yield* failsTwice([node, "pod", [query]], context.settings.settle, ([one]) => isUnanswered(one))))
+    return undefined;
   return fault("coredns-down", {
     subject: { kind: "Cluster", name: context.cluster },
     summary: `The cluster has no DNS: pods are given the resolver ${to}, and no Service has that address`,
@@ -112,9 +109,9 @@ function* whyUnready(
   const port = Number(/^Readiness probe failed: Get "?http:\/\/\S+:(\d+)\//.exec(said?.line ?? "")?.[1]);
   if (!address || !said || !port) return undefined;
   const probe: Attempt = { to: address, path: "pod TCP", check: { kind: "connect", address, port } };
-  if ((yield* send(node, "host", [probe])).some(({ works }) => works)) return undefined;
-  const [result] = yield* send(node, "host", [probe], readingAfter(settings.settle));
-  if (!result || result.works) return undefined;
+  const [result] =
+    (yield* failsTwice([node, "host", [probe]], settings.settle, ([one]) => !one?.works)) ?? [];
+  if (!result) return undefined;
   const trace = `kubemend trace node/${node} pod/${namespace}/${name}:${port}`;
   const [why, cure] =
     result.outcome === "refused"

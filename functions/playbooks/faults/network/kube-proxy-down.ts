@@ -53,7 +53,8 @@ type Settings = z.infer<typeof Settings>;
 
 const Detail = z.object({
   node: z.string(),
-  restart: Restart,
+  /** There is none where kube-proxy is not at fault. */
+  restart: Restart.optional(),
   stale: z.array(ServiceRoute.pick({ namespace: true, name: true })),
 });
 type Detail = z.infer<typeof Detail>;
@@ -186,8 +187,11 @@ function* failsQuietly(node: Node, pod: Pod | undefined, context: Context<Settin
   return withError(yield* down(node, pod, "not working", stale, [seen]), error);
 }
 
+const passing = (node: string, warnings?: string[]) =>
+  healthy(`kube-proxy on ${node} passes its health check`, warnings && { warnings });
+
 /** The kernel routes a host's own packet before kube-proxy's rules see it. A pod's is translated first, and so works. */
-function* withoutRoute(node: Node, pod: Pod | undefined, { targets }: Context<Settings>) {
+function* withoutRoute(node: Node, { targets }: Context<Settings>) {
   const [name, { api }] = [nameOf(node), yield* findServices([node])];
   if (!api || (yield* read(routeTo({ from: { node: name }, to: api.address }))) !== absent) return undefined;
   // A CNI may translate the address sooner, at the socket.
@@ -198,12 +202,12 @@ function* withoutRoute(node: Node, pod: Pod | undefined, { targets }: Context<Se
   const isFelt =
     targets.some((target) => target.kind === "node" && target.name === name) ||
     (yield* readList(podsOn(name))).some((one) => one.spec.hostNetwork && crashingContainer(one));
-  if (!isFelt) return healthy(`kube-proxy on ${name} passes its health check`, { warnings: [`${summary}.`] });
+  if (!isFelt) return passing(name, [`${summary}.`]);
   return fault<Detail>("no-route-to-services", {
     subject: nodeRef(node),
     summary,
     evidence: [`Its kernel finds no route to ${api.address}, the address of ${serviceName(api)}.`],
-    detail: { node: name, restart: yield* restartOf(pod, "kube-proxy", name), stale: [] },
+    detail: { node: name, stale: [] },
   });
 }
 
@@ -222,8 +226,8 @@ function* examine(node: Node, context: Context<Settings>): Inquiry<Verdict<Detai
   if ("reason" in first)
     return pod || embedded ? yield* withoutHealth(name, first, settings) : notChecked(first);
   if (first.health === "healthy") {
-    const unrouted = yield* orElse(withoutRoute(node, pod, context), () => undefined);
-    return unrouted ?? healthy(`kube-proxy on ${name} passes its health check`);
+    const unrouted = yield* orElse(withoutRoute(node, context), () => undefined);
+    return unrouted ?? passing(name);
   }
   if (!pod && !embedded && first.health === "refused") return yield* withoutProxy(name, context);
 
@@ -278,18 +282,18 @@ export const kubeProxyDown = defineFault({
       }),
     );
   },
-  plan: ({ cause, detail }) =>
-    cause === "no-route-to-services"
-      ? {
+  plan: ({ detail: { node, restart } }) =>
+    restart
+      ? restartPlan(
+          [restart],
+          ["Keep the change in the installer's settings, and give kube-proxy a liveness probe on /livez."],
+        )
+      : {
           instructions: [
-            `On ${detail.node}, add a default route, or a route to the Services' range by its main interface.`,
+            `On ${node}, add a default route, or a route to the Services' range by its main interface.`,
           ],
           permanentFix: ["Keep that route in the node's network settings."],
-        }
-      : restartPlan(
-          [detail.restart],
-          ["Keep the change in the installer's settings, and give kube-proxy a liveness probe on /livez."],
-        ),
+        },
   *verify({ detail: { node, stale } }) {
     const pod = yield* proxyOn(node);
     if (!pod || !isPodReady(pod)) return disproved(`kube-proxy is not ready on ${node}`, { retryInMs: 1000 });

@@ -93,11 +93,9 @@ export const leftoverCniConfig = defineFault({
       const current = configs.find((config) => isCurrent(config, sets, cni));
       const stale = current ? configs.slice(0, configs.indexOf(current)) : [];
       const [first] = stale;
-      const surveyed = yield* survey(input);
-      const seen = scopeOf(surveyed, name);
-      if (foreign && current && !first && (yield* isAloneAstray(surveyed, name)))
+      if (foreign && current && !first && (yield* isAloneAstray(yield* survey(input), name)))
         return fault("wrong-pod-range", {
-          ...seen,
+          ...scopeOf(yield* survey(input), name),
           subject: nodeRef(node),
           summary: `New pods on ${name} get addresses such as ${address}, outside the range that the other nodes route to it`,
           evidence: [`${folder}/${current.file} sets them up, and their traffic fails.`],
@@ -107,7 +105,7 @@ export const leftoverCniConfig = defineFault({
       if (!current || !first || !(strange ? first.type === plugin : writersOf(first.type).length > 0))
         return inOrder;
       return fault("leftover-cni-config", {
-        ...seen,
+        ...scopeOf(yield* survey(input), name),
         subject: nodeRef(node),
         summary: `${folder}/${first.file} on ${name} is left from another CNI, and comes before ${current.file}`,
         evidence: [

@@ -5,6 +5,7 @@ import { type Server, serverState } from "../../../../shared/domain/facts/contro
 import { hostFiles } from "../../../../shared/domain/facts/install.ts";
 import { fault, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry, orElse, read, readList } from "../../../../shared/domain/inquiry.ts";
+import { DISTRIBUTIONS } from "../../distributions/index.ts";
 import { unitStatus } from "../../distributions/systemd.ts";
 import { withError } from "../../lib/errors/conclusion.ts";
 import { wordsAt } from "../../lib/node/unit-errors.ts";
@@ -14,12 +15,7 @@ import { defineFault } from "../define-fault.ts";
 const Detail = z.object({ unit: z.string() });
 type Detail = z.infer<typeof Detail>;
 
-/** By a path that shows the install, its units. One that the others need comes first. */
-const INSTALLS = {
-  "/var/lib/rancher/rke2": ["rke2-agent", "rke2-server"],
-  "/var/lib/rancher/k3s": ["k3s-agent", "k3s"],
-  "/var/lib/kubelet": ["containerd", "kubelet"],
-};
+const INSTALLS = DISTRIBUTIONS.flatMap(({ onHost }) => onHost ?? []);
 const KUBECONFIG = "/etc/kubernetes/kubelet.conf";
 /** The kubelet asks for its first certificate with this, and kubeadm removes it when the join ends. */
 const JOINING = "/etc/kubernetes/bootstrap-kubelet.conf";
@@ -52,9 +48,9 @@ function* examine(server: Server, name: string, paths: string[]): Inquiry<Verdic
 
 function* examineHost(address: string): Inquiry<Verdict<Detail>> {
   const server = { node: address, address };
-  const asked = [...Object.keys(INSTALLS), KUBECONFIG, JOINING];
+  const asked = [...INSTALLS.map(({ folder }) => folder), KUBECONFIG, JOINING];
   const paths = (yield* readList(hostFiles({ place: { address }, paths: asked }))).map(({ path }) => path);
-  const [, units] = Object.entries(INSTALLS).find(([path]) => paths.includes(path)) ?? [];
+  const { units } = INSTALLS.find(({ folder }) => paths.includes(folder)) ?? {};
   if (!units) return skipped(`No kubelet has run on ${address}`);
   if ((yield* read(serverState(server))) !== absent)
     return skipped(`The checks of the control plane read the units of ${address}`);

@@ -30,9 +30,12 @@ export interface Member {
 /** An API server renews a Lease of its own every 10 s. */
 const API_SILENCE_MS = 40 * SECOND;
 
+/** The names by which an API server's Lease may give its host. */
+const leaseNamesOf = ({ name, node }: Host) => [name, node?.metadata.labels["kubernetes.io/hostname"]];
+
 /** For how long that host's API server has not renewed its Lease, if that is too long. */
-export function apiSilenceMs({ leases = [] }: Plane, { name, node }: Host): number | undefined {
-  const names = [name, node?.metadata.labels["kubernetes.io/hostname"]];
+export function apiSilenceMs({ leases = [] }: Plane, host: Host): number | undefined {
+  const names = leaseNamesOf(host);
   const own = leases.filter(({ apiServerOn }) => apiServerOn && names.includes(apiServerOn));
   const silentMs = Math.min(...own.map((lease) => lease.silentMs ?? 0));
   return own.length > 0 && silentMs > API_SILENCE_MS ? silentMs : undefined;
@@ -41,7 +44,7 @@ export function apiSilenceMs({ leases = [] }: Plane, { name, node }: Host): numb
 /** Deleting a Node takes its pods from the API, and leaves its member in etcd. */
 export function mayHaveLostNode({ pods = [], leases = [], hosts }: Plane): boolean {
   const members = pods.filter(({ metadata }) => metadata.labels.component === "etcd").length;
-  const names = hosts.flatMap(({ name, node }) => [name, node?.metadata.labels["kubernetes.io/hostname"]]);
+  const names = hosts.flatMap(leaseNamesOf);
   const orphaned = leases.some(
     ({ apiServerOn, silentMs }) =>
       apiServerOn && !names.includes(apiServerOn) && (silentMs ?? 0) > API_SILENCE_MS,

@@ -9,6 +9,12 @@ import type { Survey } from "./survey.ts";
 
 export const KUBELET_PORT = 10_250;
 
+/** The least that a live node answers. */
+export const knock = (to: string, address: string): Attempt[] => [
+  { to, path: "node ICMP", check: { kind: "icmp", address, bytes: PING_BYTES } },
+  { to, path: "node TCP", check: { kind: "connect", address, port: KUBELET_PORT } },
+];
+
 function* pathsFrom(node: Node, peers: readonly Node[], family: Family): Inquiry<TrafficResult[]> {
   const nic = yield* nicHolding(nameOf(node), addressPreferring(node, family));
   const attempts = peers.flatMap((peer): Attempt[] => {
@@ -16,8 +22,7 @@ function* pathsFrom(node: Node, peers: readonly Node[], family: Family): Inquiry
     if (peer === node || !address) return [];
     const full = Math.min(nic?.mtu ?? 1500, 65_000) - headerBytes(address);
     return [
-      { to, path: "node ICMP", check: { kind: "icmp", address, bytes: PING_BYTES } },
-      { to, path: "node TCP", check: { kind: "connect", address, port: KUBELET_PORT } },
+      ...knock(to, address),
       { to, path: "node UDP", check: { kind: "udp", address, bytes: PING_BYTES } },
       { to, path: "node ICMP, full size", check: { kind: "icmp", address, bytes: full } },
     ];

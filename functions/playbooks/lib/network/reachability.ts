@@ -1,18 +1,13 @@
 import { addressOf, isWindows, type Node } from "../../../../shared/domain/facts/nodes.ts";
-import { PING_BYTES } from "../../../../shared/domain/facts/traffic.ts";
 import { all, type Inquiry, orElse } from "../../../../shared/domain/inquiry.ts";
 import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
 import { isUnknown, nameOf, workingNodes } from "../nodes.ts";
 import { type Attempt, send } from "../traffic.ts";
-import { KUBELET_PORT } from "./node-paths.ts";
+import { knock } from "./node-paths.ts";
 
-function knock(node: Node): Attempt[] {
-  const [to, address] = [nameOf(node), addressOf(node)];
-  if (!address) return [];
-  return [
-    { to, path: "node ICMP", check: { kind: "icmp", address, bytes: PING_BYTES } },
-    { to, path: "node TCP", check: { kind: "connect", address, port: KUBELET_PORT } },
-  ];
+function knockAt(node: Node): Attempt[] {
+  const address = addressOf(node);
+  return address ? knock(nameOf(node), address) : [];
 }
 
 /**
@@ -26,7 +21,7 @@ export function* unansweredPeers(node: Node, { nodes, thorough }: DiagnosisInput
   if (!thorough || peers.length < 2) return [];
   function* isUnanswered(peer: Node): Inquiry<boolean> {
     const others = [node, ...peers.filter((other) => other !== peer)];
-    const results = yield* send(nameOf(peer), "host", others.flatMap(knock));
+    const results = yield* send(nameOf(peer), "host", others.flatMap(knockAt));
     const own = results.filter(({ to }) => to === nameOf(node));
     return own.length > 0 && !own.some(({ works }) => works) && results.some(({ works }) => works);
   }
