@@ -21,7 +21,7 @@ import {
   outbox,
   UNSENT,
 } from "./records.ts";
-import { faultIsGone, hasMoved, isClosedByPerson, type Notice, type Route } from "./route.ts";
+import { endsEscalation, faultIsGone, hasMoved, type Notice, type Route } from "./route.ts";
 
 const FinishedStep = z.object({
   type: z.enum(["step-done", "undo-done"]),
@@ -79,7 +79,7 @@ export function outboxObserver(routesOf: (cluster: string) => Route[], secrets: 
       const isNew = hasMoved(change) && doubt && (await records.putNew(doubts, doubt, true, DOUBT_TOLD));
       if (doubt && !isNew && !(await announced())) continue;
       // Its page is resolved, so the same doubt must page again.
-      if (doubt && (faultIsGone(change) || isClosedByPerson(change))) await records.delete(doubts, doubt);
+      if (doubt && endsEscalation(change)) await records.delete(doubts, doubt);
 
       const now = await tx.now();
       const place = Math.max(now, ((await records.get(lastPlaces, route.name)) ?? 0) + 1);

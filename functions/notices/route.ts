@@ -77,10 +77,11 @@ export const faultIsGone = (change: Entries): boolean => has(change, "fault-gone
 
 export const isTaken = (change: Entries): boolean => has(change, "taken");
 
-/** A doubt has turned out to be a fault, which has an incident of its own. */
-export const isExplained = (change: Entries): boolean => has(change, "explained");
-
 /** Its fault has been handed to a new incident. */
 export const isSuperseded = (change: Entries): boolean => has(change, "superseded");
 
 export const isClosedByPerson = (change: Entries): boolean => has(change, "escalation-closed");
+
+/** An `explained` doubt has turned out to be a fault, which has an incident of its own. */
+export const endsEscalation = (change: Entries): boolean =>
+  faultIsGone(change) || isClosedByPerson(change) || has(change, "explained");

@@ -82,7 +82,7 @@ export function workbench(
         examine(playbooks, scene, settings, (fact) => gatherer.costOf(fact) === "api"),
       );
       const { findings, rootCauses: claims } = conclude(playbooks, scene, settings, result);
-      return { finding: findings[0], findings, claims, plan: claims[0]?.plan ?? null, facts };
+      return { scene, finding: findings[0], findings, claims, plan: claims[0]?.plan ?? null, facts };
     },
     async apply(steps, incidentId?: string) {
       for (const step of steps) await perform(step, "apply", "pending", incidentId);

@@ -1,6 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { simulateCluster } from "../../functions/demo/simulation/simulate.ts";
-import { reachOf } from "../../shared/domain/target.ts";
+import { isGone } from "../../functions/worker/triage/standing.ts";
+import { clusterTarget, reachOf } from "../../shared/domain/target.ts";
 import { allParts } from "./all-parts.ts";
 import type { Fixture } from "./fixture.ts";
 import { mix, type Piece } from "./network-scenes.ts";
@@ -31,6 +32,25 @@ const isAlarm = ({ verdict, explainedBy }) =>
   !explainedBy && !["healthy", "not-applicable"].includes(verdict);
 export const alarmsIn = (findings) => findings.filter(isAlarm).map(line);
 
+/** A patrol sees less than the diagnosis that found these faults, and must not take that for their end. */
+export async function expectToOutlastPatrol(fixture: Partial<Fixture>, claims) {
+  const target = clusterTarget("simulated");
+  if (fixture.scene?.targets?.some((one) => reachOf(one) !== "cluster")) return;
+  const patrol = { ...fixture.scene, targets: [target], thorough: false, signals: [], requested: [] };
+  const { scene, findings, claims: rootCauses } = await diagnoseWithAll({ ...fixture, scene: patrol });
+  // Each simulated cluster has UIDs of its own.
+  const isFoundAgain = ({ finding }) => rootCauses.some((one) => one.finding.cause === finding.cause);
+  const gone = claims.filter(
+    (one) =>
+      !isFoundAgain(one) &&
+      isGone(
+        { diagnosis: { scene, findings, rootCauses } },
+        { findings: [one.finding], causeKey: one.key, target },
+      ),
+  );
+  expect(gone.map(({ finding }) => line(finding))).toEqual([]);
+}
+
 /** The fixture's playbook names its cause, and no other playbook raises anything. */
 export async function expectOnlyClaim(fixture: Fixture) {
   const { playbook, cause, alsoExpected, verdict = "fault" } = fixture;
@@ -42,6 +62,7 @@ export async function expectOnlyClaim(fixture: Fixture) {
   expect(alarmsIn(others)).toEqual([]);
   expect(own.find(isAlarm), own.map(line).join("\n")).toMatchObject({ verdict, ...(cause && { cause }) });
   expect(claims.length > 0).toBe(verdict === "fault");
+  await expectToOutlastPatrol(fixture, claims);
   const [first] = claims;
   if (first)
     expect(first.finding).toMatchObject({

@@ -7,10 +7,8 @@ import { linksOf } from "../../chatops/message.ts";
 import {
   covers,
   type Entries,
-  faultIsGone,
+  endsEscalation,
   hasMoved,
-  isClosedByPerson,
-  isExplained,
   isNews,
   isSuperseded,
   isTaken,
@@ -30,20 +28,19 @@ const Open = z.array(z.enum(["escalated", "awaiting-approval", "deferred"]));
 
 type State = Pick<Notice["incident"], "status" | "outcome" | "mergedInto" | "continues">;
 
-const isHandled = (change: Entries) => isTaken(change) || isClosedByPerson(change) || isExplained(change);
+const isHandled = (change: Entries) => isTaken(change) || endsEscalation(change);
 
 /** A page about a wait ends with the wait. An escalation's lasts until it is closed, or the fault is known to be over. */
 function isOver(reason: Reason, { status, outcome }: State, change: Entries): boolean {
   if (reason !== "escalated") return status !== reason;
   if (status === "no-action") return outcome !== "observed";
-  if (status === "repaired" || status === "mitigated") return true;
-  return faultIsGone(change) || isClosedByPerson(change) || isExplained(change);
+  return status === "repaired" || status === "mitigated" || endsEscalation(change);
 }
 
 /** An incident that has not paged holds the page of the escalation that it continues, and so has to end it. */
 function endsEarlierPage(incident: State, change: Entries): boolean {
   if (!incident.continues || incident.mergedInto) return false;
-  return isOver("escalated", incident, change) || isSuperseded(change);
+  return isOver("escalated", incident, change) || (incident.status === "escalated" && isSuperseded(change));
 }
 
 export function pagerDutyRoute(config: PagerDutyRoute, post: Post, publicUrl?: string): Route {
@@ -82,16 +79,16 @@ export function pagerDutyRoute(config: PagerDutyRoute, post: Post, publicUrl?: s
       if (covers(config, after) && change.entries.length > 0 && endsEarlierPage(after, change)) return true;
       if (isHandled(change)) return announced();
       const graver = change.before?.quiet && !after.quiet && after.status === "escalated" && !after.plan;
-      if (after.status === "diagnosing" || !(hasMoved(change) || faultIsGone(change) || graver)) return false;
+      if (after.status === "diagnosing" || !(hasMoved(change) || graver)) return false;
       if (after.quiet && after.status === "escalated" && !after.plan) return announced();
       const reason = covers(config, after) && isNews(after) ? pageFor(after.status) : undefined;
-      if (reason === undefined || faultIsGone(change)) return announced();
+      if (reason === undefined) return announced();
       return reason === "escalated" || config.after;
     },
     async send(notice, state) {
       const { id, continues } = notice.incident;
       const open = (await state.load(Open)) ?? [];
-      const pages = !(faultIsGone(notice) || isHandled(notice) || isSuperseded(notice));
+      const pages = !(isHandled(notice) || isSuperseded(notice));
       const reason = pages ? pageFor(notice.incident.status) : undefined;
       const over = open.filter((earlier) => isOver(earlier, notice.incident, notice));
       const opening = reason && !open.includes(reason) ? [reason] : [];

@@ -57,11 +57,12 @@ export async function openNextRung(
   last: StoredIncident,
   next: StoredIncident,
 ): Promise<void> {
-  const { id, causeKey, requested, held, scene, signalCount } = last;
+  const { id, causeKey, requested, held, scene, signalCount, continues } = last;
   const about = leadFinding(last)?.about ?? [];
   const signals = scene?.signals.filter(({ node }) => node === undefined || about.includes(node)) ?? [];
   const patch = {
     previousRung: id,
+    continues,
     causeKey,
     requested,
     held,

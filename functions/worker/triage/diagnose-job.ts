@@ -75,6 +75,16 @@ function sampleSignals(
   return [...ordered].slice(0, Math.max(MOST_SIGNALS, Math.min(needed.size, 5 * MOST_SIGNALS)));
 }
 
+/** A fault that an alert led to is looked for again when that alert ends. A workaround makes its fault look gone. */
+function unresolvedIn(incidents: readonly StoredIncident[]): string[] | undefined {
+  const names = incidents.flatMap((incident) => {
+    const { verdict, playbook = "" } = leadFinding(incident) ?? {};
+    const isLeft = incident.status === "mitigated" || incident.alert?.checkedBy.includes(playbook);
+    return verdict === "fault" && !isLeft ? playbook : [];
+  });
+  return names.length > 0 ? [...new Set(names)] : undefined;
+}
+
 async function questionFor(
   { store, config }: EngineServices,
   cluster: string,
@@ -85,6 +95,7 @@ async function questionFor(
   for (const { id } of batch) heard.push(...(await store.findSignals({ incidentId: id }, 100)));
   const active = heard.filter(({ status }) => status !== "resolved");
   const standing = await store.findIncidents({ clusters: [cluster], standing: true });
+  const known = [...open.filter((incident) => !batch.includes(incident)), ...standing];
   const aboutOf = (incidents: StoredIncident[]) => incidents.flatMap((one) => leadFinding(one)?.about ?? []);
   const named = active.flatMap(({ target }) => (target?.kind === "node" ? target.name : []));
   // A rung's incident may have no signal of its own, as after a storm.
@@ -105,9 +116,10 @@ async function questionFor(
       [...ofEachIncident.values()],
     ),
     requested: batch.flatMap(({ requested }) => requested || []),
+    unresolved: unresolvedIn(known),
     leads: {
       hinted: [...aboutOf(batch), ...named, ...(patrol?.look?.nodes ?? [])],
-      known: aboutOf([...open.filter((incident) => !batch.includes(incident)), ...standing]),
+      known: aboutOf(known),
     },
   };
 }

@@ -107,11 +107,8 @@ async function recentDoubts({
     5,
   );
   const recent = latest.filter(
-    ({ causeKey, closedAt, clearedAt, closed }) =>
-      causeKey === null &&
-      !clearedAt &&
-      !closed &&
-      change.now - Date.parse(closedAt ?? "") < policy.coolDownMs,
+    ({ causeKey, closedAt, waiting }) =>
+      causeKey === null && waiting !== false && change.now - Date.parse(closedAt ?? "") < policy.coolDownMs,
   );
   return new Map(recent.map((incident) => [incident.summary, incident]));
 }

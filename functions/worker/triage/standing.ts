@@ -8,6 +8,7 @@ import {
   waitsForPerson,
 } from "../../../shared/domain/incident.ts";
 import { rulesOut } from "../../../shared/domain/ruled-out.ts";
+import { reachOf } from "../../../shared/domain/target.ts";
 import { DAY } from "../../../shared/domain/time.ts";
 import { canExplain, overlap } from "../diagnosis/explain.ts";
 import type { RootCause } from "../diagnosis/root-causes.ts";
@@ -36,7 +37,11 @@ export function isGone(
   if (!lead || rootCauses.some(({ key }) => key === incident.causeKey)) return false;
   if (incident.target.kind === "node" && everyNode && !everyNode.has(incident.target.name)) return true;
   const examined = [...scene.nodes, ...scene.targets.map(({ name }) => name)];
-  if (lead.about && !lead.about.some((name) => examined.includes(name))) return false;
+  // No sample has a host without a Node, such as an external etcd member's.
+  const isBeyondNodes = (name: string) =>
+    reachOf(incident.target) === "cluster" && everyNode?.has(name) === false;
+  if (lead.about && !lead.about.some((name) => examined.includes(name)) && !lead.about.every(isBeyondNodes))
+    return false;
   const own = findings.filter(
     (finding) =>
       finding.playbook === lead.playbook &&
@@ -160,12 +165,12 @@ export async function incidentForCause(
 
 /** Passes a standing fault to its new incident. An escalation's notes go with it, and so does whoever still works on it. */
 export async function handOver(change: Change, earlier: StoredIncident, next: StoredIncident) {
-  const { id, status, notes, taken } = earlier;
+  const { id, status, notes, taken, continues } = earlier;
   const continuedIn = status === "escalated" ? next.id : undefined;
   await change.save(earlier, { standing: false, wakeAt: null, continuedIn }, [
     entry("superseded", `The fault was found again, and has a new incident, ${next.id}.`),
   ]);
-  if (!continuedIn) return next;
+  if (!continuedIn) return continues ? change.save(next, workOn([next, { continues }])) : next;
   const work = { continues: id, notes, taken: waitsForPerson(earlier) ? taken : undefined };
   return change.save(next, workOn([work, next]));
 }

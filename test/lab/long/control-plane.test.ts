@@ -99,9 +99,11 @@ const fill = (count) =>
 async function dropJunk() {
   await etcdctl("del --prefix /registry/junk/");
   await etcdctl(`compact --physical ${(await statuses())[0].header.revision}`);
-  await until("the pages to be free", async () =>
-    (await statuses()).every(({ dbSizeInUse }) => dbSizeInUse < QUOTA / 4),
-  );
+  await until("the pages to be free", async () => {
+    // Pages count as free only after a later commit, and a full etcd takes no write but a delete.
+    await etcdctl("del /registry/junk/none");
+    return (await statuses()).every(({ dbSizeInUse }) => dbSizeInUse < QUOTA / 4);
+  });
 }
 
 async function emptyEtcd() {

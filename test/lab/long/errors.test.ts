@@ -372,8 +372,8 @@ test("pods: a bad Corefile, and add-ons that cannot be pulled, configured or cre
   expect(later.named, later.said).toEqual([
     "all system-pod-failing service-account-missing",
     "n1 system-pod-failing config-object-missing",
-    "n1 system-pod-failing name-not-resolved",
     "n1 system-pod-failing program-missing",
+    "n1 system-pod-failing registry-not-resolved",
   ]);
   expect(writes(lab)).toEqual([]);
 });

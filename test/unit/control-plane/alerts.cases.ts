@@ -21,7 +21,7 @@ import {
   stopped,
 } from "../../support/control-plane-scenes.ts";
 import { mix, reads } from "../../support/network-scenes.ts";
-import { diagnoseWithAll } from "../../support/test-fault.ts";
+import { diagnoseWithAll, expectToOutlastPatrol } from "../../support/test-fault.ts";
 
 const playbooks = Object.values(catalogue).flat();
 const some = { all: 100, bad: 9 };
@@ -119,6 +119,8 @@ describe.each(CASES)("$name $labels.job", ({ name, fault, cause, labels }) => {
     expect([...new Set(claims.map(({ finding }) => finding.cause))]).toEqual([cause]);
     expect(accountsFor(playbooks, claims[0].finding, findings, alert)).toBe(true);
     expect(claims[0].finding.instructions?.join() ?? "").not.toMatch(/could not make a plan|undefined/);
+    // These scenes stop a standby on its host, and leave its pod ready in the API.
+    if (!/InstanceUnreachable|TargetDown/.test(name)) await expectToOutlastPatrol(mix(plane, fault), claims);
   });
 
   // An alert with two causes has one healthy case.

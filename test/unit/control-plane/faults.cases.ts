@@ -18,10 +18,12 @@ import {
 } from "../../../shared/domain/facts/control-plane.ts";
 import { etcdContents, etcdElections, etcdMember } from "../../../shared/domain/facts/etcd.ts";
 import { folderEntries, hostFiles } from "../../../shared/domain/facts/install.ts";
+import { kubeletCallError } from "../../../shared/domain/facts/node-health.ts";
 import { deployments, logTail } from "../../../shared/domain/facts/settings.ts";
 import { daemonSets, events } from "../../../shared/domain/facts/workloads.ts";
 import { Failure } from "../../../shared/domain/failure.ts";
 import { need } from "../../../shared/domain/inquiry.ts";
+import { rulesOut } from "../../../shared/domain/ruled-out.ts";
 import { HANDS_OFF } from "../../../shared/domain/stand-down.ts";
 import { DAY, MINUTE } from "../../../shared/domain/time.ts";
 import {
@@ -509,6 +511,11 @@ describe("with the API server down", () => {
   });
 });
 
+test("where no host can be read, the end of its symptom ends a fault of etcd", async () => {
+  const { findings } = await diagnose(noHosts, { scene: { thorough: false, unresolved: ["etcd-down"] } });
+  expect(findings.find(({ playbook }) => playbook === "etcd-down").verdict).toBe("healthy");
+});
+
 test("a member whose Node has been deleted is still found", async () => {
   const deleted = {
     arrange({ objects }) {
@@ -533,16 +540,22 @@ test("a static pod that is being replaced is judged by what it says once it has 
   expect(summary).toContain("the flag --port");
 });
 
-test("a static pod that the kubelet cannot start is not judged by the log of the one before it", async () => {
-  const refusal = `E1231 06:44:00.277138 558 pod_workers.go:1324] "Error syncing pod, skipping" err="failed to StartContainer with InvalidImageName: invalid reference format" pod="kube-system/kube-scheduler-n1"`;
+test.each([
+  [
+    '"kube-system/kube-scheduler-n1" podUID="9b3c5e1f0a7d4c2b8e6f1a3d5c7b9e0f"',
+    "the name of its image is not valid",
+  ],
+  ['"kube-system/kube-scheduler-extra" podUID="9b3c5e1f-0a7d-4c2b-8e6f-1a3d5c7b9e0f"', "the flag --port"],
+])("a static pod has an old log, and the kubelet cannot start %s", async (pod, said) => {
+  const refusal = `E1231 06:44:00.277138 558 pod_workers.go:1324] "Error syncing pod, skipping" err="failed to StartContainer with InvalidImageName: invalid reference format" pod=${pod}`;
   const { summary } = await only(
     "scheduler-down",
     leases((name) => (name === "kube-scheduler" ? 3 * MINUTE : 1000)),
     stopped("kube-scheduler", NAMES),
     reads(logTail, []),
-    reads(partLog, ({ of }) => (of.unit ? [refusal] : ["Error: finished without leader elect"])),
+    reads(partLog, ({ of }) => (of.unit ? [refusal] : ["Error: unknown flag: --port"])),
   );
-  expect(summary).toContain("the name of its image is not valid");
+  expect(summary).toContain(said);
 });
 
 test.each([
@@ -564,4 +577,19 @@ test.each([
   const asked = { scene: { requested: ["scheduler-down"] } };
   const { findings } = await diagnose(flapping, asked, reads(partLog, ["Error: something new"]));
   expect(findings.find(({ playbook }) => playbook === "scheduler-down").verdict).toBe(verdict);
+});
+
+test.each([
+  "etcd-down",
+  "etcd-no-space",
+  "etcd-slow",
+  "infrastructure-lost",
+  "vm-powered-off",
+  "kubelet-calls-fail",
+])("a patrol rules out an unresolved fault of %s, although no symptom is left", async (name) => {
+  const patrol = { scene: { thorough: false, unresolved: [name] } };
+  const { findings } = await diagnose(patrol, reads(kubeletCallError, null));
+  const own = findings.filter(({ playbook }) => playbook === name);
+  expect(own.filter((one) => !rulesOut(one))).toEqual([]);
+  expect(own).not.toEqual([]);
 });

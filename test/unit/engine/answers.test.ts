@@ -6,6 +6,7 @@ import { fault, healthy, skipped } from "../../../shared/domain/finding.ts";
 import { all, read } from "../../../shared/domain/inquiry.ts";
 import { definePlaybook, forEach } from "../../../shared/domain/playbook.ts";
 import { clusterTarget } from "../../../shared/domain/target.ts";
+import { MINUTE } from "../../../shared/domain/time.ts";
 import { rig } from "../../support/engine/rig.ts";
 import { alertAbout, mainSwitch, nodeSwitch, position } from "../../support/engine/switches.ts";
 
@@ -183,3 +184,30 @@ test("the config's filter gives its reason", () => {
   expect(why({ team: "shop" })).toMatch(/alerts\.only/);
   expect(() => Config.parse({ alerts: { ignore: [{ job: "(" }] } })).toThrow(/regular expression/);
 });
+
+test.each(["n1", "192.0.2.7"])(
+  "a fault on %s that a symptom led to is seen gone by a patrol",
+  async (host) => {
+    let [symptom, broken] = [true, true];
+    const member = definePlaybook({
+      name: "member",
+      *diagnose({ unresolved }) {
+        yield* all([]);
+        if (!symptom && !unresolved?.includes("member")) return skipped("Nothing points to it");
+        if (!broken) return healthy("All members are up");
+        const subject = { kind: "Host", name: host };
+        return fault("member-down", { subject, about: [host], summary: "A member is down", detail: {} });
+      },
+      plan: () => ({ permanentFix: "Start it." }),
+    });
+    const self = await rig({ patrol: { every: "5m" }, parts: { playbooks: [member] } });
+    await self.engine.sweep();
+    await self.settle();
+    symptom = false;
+    await self.pass(6 * MINUTE);
+    expect(await self.incidents()).toMatchObject([{ status: "escalated", waiting: true }]);
+    broken = false;
+    await self.pass(6 * MINUTE);
+    expect(await self.incidents()).toMatchObject([{ waiting: false, clearedAt: expect.any(String) }]);
+  },
+);

@@ -169,7 +169,9 @@ test("it names a resolver that refuses only the pods", async () => {
   const { summary } = await outsideOf(
     namesFail((check) => podsOut(check) && "name" in check && "server-error"),
   );
-  expect(summary).toContain(`${UPSTREAM} answers the nodes, and refuses the same queries from their pods`);
+  expect(summary).toContain(
+    `${UPSTREAM} answers the nodes, and gives their pods an error for the same queries`,
+  );
 });
 
 test("it names the resolver that does not answer", async () => {

@@ -202,6 +202,11 @@ test.each([
   expect(plan).toBeNull();
 });
 
+test("a patrol asks no resolver, and so cannot rule out that there is no DNS", async () => {
+  const { findings } = await benchOf(withServices, { scene: { thorough: false } }).diagnose();
+  expect(findings.find(({ playbook }) => playbook === "coredns-down").skipped).toBe(true);
+});
+
 test.each([
   ["refused", "coredns-n1 refuses the port"],
   [true, "n1 does not reach its own pod"],

@@ -26,7 +26,7 @@ testFault("kubelet-calls-fail", {
   fault: unresolved,
   expected: "escalate",
   lookAlikes: [
-    ["its logs can be read", reads(kubeletCallError, null), "not-applicable"],
+    ["its logs can be read", reads(kubeletCallError, null), "healthy"],
     ["its port is closed", callFails(" 198.18.0.12:10250: i/o timeout"), "not-applicable"],
     ["a proxy is dialled in its place", callFails(" 203.0.113.9:3128: i/o timeout"), "not-applicable"],
     ["kubemend may not read logs", cannotRead(kubeletCallError), "not-applicable"],
@@ -45,6 +45,12 @@ const toN2 = ({ address }) => address === "198.18.0.12";
 
 test.each([
   ["answers no peer", drops(toN2), "fault", "node-unreachable"],
+  [
+    "answers no peer on a patrol",
+    mix(drops(toN2), { scene: { thorough: false } }),
+    "fault",
+    "node-unreachable",
+  ],
   ["answers one peer", drops((check) => toN2(check) && check.from === "n1"), "unsure", "kubelet-stopped"],
   [
     "refuses the kubelet's port",

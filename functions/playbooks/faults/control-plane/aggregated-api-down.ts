@@ -45,12 +45,17 @@ export const aggregatedApiDown = defineFault({
     const ailing = apis.filter(({ name, available, since }) =>
       available ? isNamed(name) && now - since < RECENT_MS : asked || now - since > STARTING_MS,
     );
+    const down = apis.filter(({ available }) => !available).map(({ name }) => name);
     if (ailing.length === 0)
-      return apis.every(({ available }) => available)
+      return down.length === 0
         ? healthy(`The cluster has ${count(apis.length, "aggregated API")}, and none is down`)
-        : unsure("An aggregated API has been unavailable for under two minutes", "Give it time to start.", {
-            lookAgainInMs: MINUTE,
-          });
+        : unsure(
+            `The aggregated API ${listOf(down)} has been down for under two minutes`,
+            "Give it time to start.",
+            {
+              lookAgainInMs: MINUTE,
+            },
+          );
 
     // One server often answers for several APIs.
     const sharing = ({ service: { namespace, name } }: (typeof apis)[number]) =>

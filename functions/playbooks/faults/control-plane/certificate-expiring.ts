@@ -20,6 +20,9 @@ import { defineFault } from "../define-fault.ts";
 const ALERT = "KubeClientCertificateExpiration";
 const { spec, isAsked } = answering("certificate-expiring", [ALERT]);
 
+/** A patrol reads only this certificate, so it cannot tell that another has been renewed. */
+const SERVED = "the API server's certificate";
+
 export const certificateExpiring = defineFault({
   ...spec,
   title: "A certificate of the control plane expires within a week",
@@ -44,7 +47,10 @@ export const certificateExpiring = defineFault({
     const asked = isAsked(input);
     if (!servesOld && !asked && !plane.bare) {
       if (!served || !shown) return skipped("The API server's certificate was not read");
-      return healthy(shown, endsWithin(served, now, DUE_MS) ? { warnings: [`${shown}.`] } : {});
+      return healthy(shown, {
+        item: SERVED,
+        ...(endsWithin(served, now, DUE_MS) && { warnings: [`${shown}.`] }),
+      });
     }
 
     const { holdings, lack } = yield* surveyCertificates(plane);
@@ -53,11 +59,13 @@ export const certificateExpiring = defineFault({
       const { hosts, ...rest } = found;
       return fault("certificate-expiring", {
         ...rest,
+        item: servesOld ? SERVED : undefined,
         about: hosts.length === plane.hosts.length ? undefined : hosts.map(({ name }) => name),
       });
     }
     const unplaced = { subject: wholeCluster(input), evidence: lack && [lack.reason], detail: { hosts: [] } };
-    if (servesOld && shown) return fault("certificate-expiring", { ...unplaced, summary: shown });
+    if (servesOld && shown)
+      return fault("certificate-expiring", { ...unplaced, item: SERVED, summary: shown });
 
     if (hasAlert(input, ALERT)) {
       const { windows, unread } = yield* apiWindows();

@@ -84,7 +84,9 @@ export const versionSkew = defineFault({
         ...found,
         summary: `The upgrade to 1.${newest} has yet to reach ${listOf(describe(behind))}`,
       });
-    return healthy(`Every part's version is supported by an API server of ${api}`);
+    return healthy(`Every part's version is supported by an API server of ${api}`, {
+      lookedFor: behind.length > 0 ? ["version-skew"] : undefined,
+    });
   },
   plan: () => ({
     instructions: [

@@ -9,6 +9,7 @@ import { withoutApi } from "../../lib/control-plane/by-ssh.ts";
 import {
   ETCD_JOB,
   etcdIsSuspect,
+  etcdPods,
   gapIn,
   type Member,
   mayHaveLostNode,
@@ -37,7 +38,7 @@ import {
 import { causeOf, withError } from "../../lib/errors/conclusion.ts";
 import { defineFault } from "../define-fault.ts";
 
-const { spec, isAsked } = answering(
+const { spec, reasonToLook } = answering(
   "etcd-down",
   ["etcdMembersDown", "etcdInsufficientMembers", "etcdNoLeader"],
   ETCD_JOB,
@@ -53,7 +54,7 @@ function* troubleOf(plane: Plane, { host, state, said, lack }: Member): Inquiry<
   if (state !== "down") return undefined;
   return unexplained(
     host,
-    host.node || !plane.pods?.some(({ metadata }) => metadata.labels.component === "etcd")
+    host.node || etcdPods(plane).length === 0
       ? "does not answer"
       : "does not answer, and still counts as a member although its Node is gone",
     seen,
@@ -75,9 +76,10 @@ export const etcdDown = defineFault({
   examines: ["cluster", "host"],
   detail: Stoppages,
   *diagnose(input): Inquiry<Verdict<Stoppages> | Verdict<Stoppages>[]> {
-    const [plane, asked] = [yield* surveyPlane(input), isAsked(input)];
-    const isSuspect = etcdIsSuspect(plane) || (input.thorough && mayHaveLostNode(plane));
-    if (!asked && !isSuspect) return skipped("Nothing points to etcd's members");
+    const plane = yield* surveyPlane(input);
+    const reason = reasonToLook(input, etcdIsSuspect(plane) || (input.thorough && mayHaveLostNode(plane)));
+    if (!reason) return skipped("Nothing points to etcd's members");
+    const asked = reason === "asked";
     const members = yield* surveyEtcd(plane);
     const ailing = members.filter(({ host, state }) =>
       state === "unknown" ? podIsUnwell(plane, "etcd", host) : state !== "up",
@@ -150,7 +152,7 @@ export const etcdDown = defineFault({
       return skipped(`etcd is down on ${listOf(troubles.map(({ host }) => host.name))}, and so is the node`);
     const allUp = members.length > 0 && members.every(({ state }) => state === "up");
     return (
-      (allUp ? undefined : gapIn(plane, members, asked)) ??
+      (allUp ? undefined : gapIn(plane, members, reason)) ??
       healthy(
         isAlone
           ? "The etcd member on this host has a leader"

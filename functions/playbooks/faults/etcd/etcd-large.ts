@@ -82,7 +82,7 @@ export const etcdLarge = defineFault({
     if (summary) return fault("etcd-growing", { subject, summary, evidence: sizes, detail: { members: [] } });
     const steady = watched ? `, and did not grow fast in ${formatDuration(WINDOW_MS)}` : "";
     return (
-      gapIn(plane, members, asked) ??
+      gapIn(plane, members, asked ? "asked" : "symptom") ??
       (first
         ? healthy(`etcd's database has room, is not fragmented${steady}`, { evidence: sizes })
         : skipped("No etcd member answers"))

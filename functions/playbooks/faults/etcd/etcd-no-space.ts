@@ -19,7 +19,7 @@ import {
 } from "../../lib/control-plane/survey.ts";
 import { defineFault } from "../define-fault.ts";
 
-const { spec, isAsked } = answering("etcd-no-space", ["etcdDatabaseQuotaLowSpace"]);
+const { spec, reasonToLook } = answering("etcd-no-space", ["etcdDatabaseQuotaLowSpace"]);
 
 /** An alarm may be behind these before any Lease is overdue. */
 const FAILED_REQUESTS = [
@@ -52,9 +52,8 @@ export const etcdNoSpace = defineFault({
   detail: Shrinking,
   *diagnose(input): Inquiry<Verdict<Shrinking>> {
     const plane = yield* surveyPlane(input);
-    const asked = isAsked(input);
-    if (!asked && !etcdIsSuspect(plane) && !hasAlert(input, ...FAILED_REQUESTS))
-      return skipped("Nothing shows that etcd refuses writes");
+    const reason = reasonToLook(input, etcdIsSuspect(plane) || hasAlert(input, ...FAILED_REQUESTS));
+    if (!reason) return skipped("Nothing shows that etcd refuses writes");
     const members = yield* surveyEtcd(plane);
     const readings = readingsOf(members);
     const alarms = readings.flatMap(({ reading }) => reading.alarms);
@@ -70,7 +69,7 @@ export const etcdNoSpace = defineFault({
     const refusal = readings.length === 0 && plane.writesStopped ? yield* refusalInLogs(plane) : undefined;
     if (!alarms.includes("NOSPACE") && !refusal)
       return (
-        (readings.length > 0 ? undefined : gapIn(plane, members, asked)) ??
+        (readings.length > 0 ? undefined : gapIn(plane, members, reason)) ??
         (readings.length > 0 ? healthy("etcd has no alarm") : skipped("No etcd member answers"))
       );
     const { detail, evidence } = yield* assessShrinking(plane, members);

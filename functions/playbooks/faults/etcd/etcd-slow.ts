@@ -29,7 +29,7 @@ const [PEERS, REQUESTS, LEADER] = [
   "etcdGRPCRequestsSlow",
   "etcdHighNumberOfLeaderChanges",
 ];
-const { spec, isAsked } = answering("etcd-slow", [
+const { spec, reasonToLook } = answering("etcd-slow", [
   ...["etcdHighFsyncDurations", "etcdHighCommitDurations", PEERS, REQUESTS, LEADER],
   ...["etcdHighNumberOfFailedProposals", "etcdHighNumberOfFailedGRPCRequests"],
 ]);
@@ -132,10 +132,9 @@ export const etcdSlow = defineFault({
   detail: z.null(),
   *diagnose(input): Inquiry<Verdict<null> | Verdict<null>[]> {
     const plane = yield* surveyPlane(input);
-    const asked = isAsked(input);
     const isHinted = hasAlert(input, "KubeAPIErrorBudgetBurn") || plane.health?.state === "failing";
-    if (!asked && !isHinted && !leadersKeepExiting(plane, input.now))
-      return skipped("Nothing shows that etcd is slow");
+    const reason = reasonToLook(input, isHinted || leadersKeepExiting(plane, input.now));
+    if (!reason) return skipped("Nothing shows that etcd is slow");
     const members = yield* surveyEtcd(plane);
     const readings = readingsOf(members).filter(({ state }) => state === "up");
     const windowMs = hasAlert(input, PEERS) ? PEER_WINDOW_MS : WINDOW_MS;
@@ -167,7 +166,7 @@ export const etcdSlow = defineFault({
       const summary = sign ? `${CAUSES[cause].title}: on ${sign.host.name}, ${sign.what}` : unsteady.join();
       return fault(cause, { subject, summary, evidence, detail: null });
     }
-    const gap = gapIn(plane, members, asked);
+    const gap = gapIn(plane, members, reason);
     if (gap || readings.length === 0) return gap ?? skipped("No etcd member has a leader");
     if (hasAlert(input, LEADER) && elections.every((one) => one === undefined))
       return unsure(

@@ -96,6 +96,7 @@ function* diagnose({
   targets,
   signals,
   requested,
+  unresolved = [],
 }: DiagnosisInput): Inquiry<Verdict<null> | Verdict<null>[]> {
   const listed = yield* attempt(nodes());
   if (listed.state !== "present") return cannotLook("The nodes cannot be listed", "Let kubemend list them.");
@@ -104,7 +105,7 @@ function* diagnose({
   );
   const named = new Set(targets.filter(({ kind }) => kind === "node").map(({ name }) => name));
   const asked =
-    requested.includes("infrastructure-lost") ||
+    [...requested, ...unresolved].includes("infrastructure-lost") ||
     signals.some(({ source }) => source === "vcenter" || source === "nsx");
   if (notReady.size === 0 && named.size === 0 && !asked) return skipped("Every node is Ready");
 

@@ -100,7 +100,9 @@ export const vmPoweredOff = defineFault({
         .filter(({ metadata }) => context.nodes.includes(metadata.name))
         .filter(
           (node) =>
-            conditionOf(node, "Ready")?.status === "Unknown" || (told && isTarget(node.metadata.name)),
+            context.unresolved?.includes("vm-powered-off") ||
+            conditionOf(node, "Ready")?.status === "Unknown" ||
+            (told && isTarget(node.metadata.name)),
         )
         .map((node) => [node.metadata.name, node]),
     );

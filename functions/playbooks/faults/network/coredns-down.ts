@@ -79,18 +79,20 @@ function* isHung(pod: Pod, dns: ServiceRoute, name: string, settleMs: number): I
   return results !== undefined;
 }
 
+const RESOLVER_UNASKED = skipped("The cluster has no DNS Service, and its pods' resolver was not asked");
+
 /** With no DNS Service, what counts is whether the resolver that pods are given answers. */
 function* withoutService(context: Context<z.infer<typeof Settings>>): Inquiry<Verdict<Detail> | undefined> {
   const { pods, results } = yield* survey(context);
   const [node, pod] = [...pods].find(([, one]) => one.clusterDomain && one.nameserver) ?? [];
-  if (!node || !pod?.nameserver || !allWork(results, "Service TCP")) return undefined;
+  if (!node || !pod?.nameserver || !allWork(results, "Service TCP")) return RESOLVER_UNASKED;
   const to = pod.nameserver;
   if ((yield* readList(serviceRoutes({}))).some(({ address }) => address === to) || (yield* cacheOn(node)))
     return undefined;
   const query: Attempt = { to, path: "DNS Service UDP", check: lookUp(apiServerName(pod), to) };
   if (!(yield* failsTwice([node, "pod", [query]], context.settings.settle, ([one]) => isUnanswered(one))))
     return undefined;
-  return fault("coredns-down", {
+  return fault("no-cluster-dns", {
     subject: { kind: "Cluster", name: context.cluster },
     summary: `The cluster has no DNS: pods are given the resolver ${to}, and no Service has that address`,
     evidence: [`A pod on ${node} reaches other Services, and twice got no answer there.`],
@@ -123,7 +125,7 @@ function* whyUnready(
           `${node} does not reach its own pod ${name}, so the kubelet's probe fails`,
           `Let the node and its pods reach each other in its firewall's INPUT and OUTPUT. This names the rule, or the route, that stops it: ${trace}`,
         ];
-  return fault("coredns-down", {
+  return fault("dns-probe-fails", {
     subject: subjectOf(dns),
     summary: `${serviceName(dns)} has no ready endpoint: ${why}`,
     evidence: [said.line],
@@ -142,7 +144,7 @@ function* domainUnserved(pod: Pod, dns: ServiceRoute, domain: string): Inquiry<V
     (plugin ? /^\.?$/.test(plugin[1] ?? "") : /\bimport\b/.test(text))
   )
     return undefined;
-  return fault("coredns-down", {
+  return fault("dns-domain-unserved", {
     subject: subjectOf(dns),
     summary: `Pods look Services up under ${domain}, and the Corefile ${plugin ? `serves them under ${plugin[1]}` : "has no kubernetes plugin"}`,
     detail: {
@@ -156,7 +158,7 @@ function* diagnose(context: Context<z.infer<typeof Settings>>): Inquiry<Verdict<
   const visible = yield* visibleDns();
   if ("verdict" in visible) {
     if (visible.verdict !== "not-applicable") return visible;
-    return (yield* orElse(withoutService(context), () => undefined)) ?? visible;
+    return (yield* orElse(withoutService(context), () => RESOLVER_UNASKED)) ?? visible;
   }
   const { dns, pods } = visible;
   const noEndpoint = dns.endpoints.length === 0;
@@ -189,7 +191,8 @@ function* diagnose(context: Context<z.infer<typeof Settings>>): Inquiry<Verdict<
   const suspects = placed
     .filter((pod) => !answers(pod) && (noEndpoint || isPodReady(pod)))
     .slice(0, MOST_PODS);
-  const [[client], [suspect]] = [found.pods.values(), suspects];
+  const [client] = found.pods.values();
+  const [suspect] = suspects;
   const domain = client?.clusterDomain;
   const unserved =
     suspect && domain && (yield* orElse(domainUnserved(suspect, dns, domain), () => undefined));
@@ -232,6 +235,14 @@ export const corednsDown = defineFault({
   page: "network",
   raises: ["DnsCacheCannotReachUpstream", "KubePodCrashLooping"],
   risk: "safe",
+  causes: {
+    "no-cluster-dns": { title: "The cluster has no DNS", risk: "escalate" },
+    "dns-probe-fails": { title: "The DNS pods run, and fail their readiness probe", risk: "escalate" },
+    "dns-domain-unserved": {
+      title: "The Corefile does not serve the pods' cluster domain",
+      risk: "escalate",
+    },
+  },
   layer: "dns",
   explains: ["nodelocaldns-down", "symptom"],
   settings: Settings,

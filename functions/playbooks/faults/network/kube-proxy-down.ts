@@ -187,8 +187,11 @@ function* failsQuietly(node: Node, pod: Pod | undefined, context: Context<Settin
   return withError(yield* down(node, pod, "not working", stale, [seen]), error);
 }
 
-const passing = (node: string, warnings?: string[]) =>
-  healthy(`kube-proxy on ${node} passes its health check`, warnings && { warnings });
+const passing = (node: string, notes?: Parameters<typeof healthy>[1]) =>
+  healthy(`kube-proxy on ${node} passes its health check`, notes);
+
+/** Keeps a verdict on kube-proxy from ruling out a missing route. */
+const PROXY_ALONE = { lookedFor: ["kube-proxy-down"] };
 
 /** The kernel routes a host's own packet before kube-proxy's rules see it. A pod's is translated first, and so works. */
 function* withoutRoute(node: Node, { targets }: Context<Settings>) {
@@ -202,7 +205,7 @@ function* withoutRoute(node: Node, { targets }: Context<Settings>) {
   const isFelt =
     targets.some((target) => target.kind === "node" && target.name === name) ||
     (yield* readList(podsOn(name))).some((one) => one.spec.hostNetwork && crashingContainer(one));
-  if (!isFelt) return passing(name, [`${summary}.`]);
+  if (!isFelt) return passing(name, { ...PROXY_ALONE, warnings: [`${summary}.`] });
   return fault<Detail>("no-route-to-services", {
     subject: nodeRef(node),
     summary,
@@ -226,13 +229,14 @@ function* examine(node: Node, context: Context<Settings>): Inquiry<Verdict<Detai
   if ("reason" in first)
     return pod || embedded ? yield* withoutHealth(name, first, settings) : notChecked(first);
   if (first.health === "healthy") {
-    const unrouted = yield* orElse(withoutRoute(node, context), () => undefined);
+    const unrouted = yield* orElse(withoutRoute(node, context), () => passing(name, PROXY_ALONE));
     return unrouted ?? passing(name);
   }
   if (!pod && !embedded && first.health === "refused") return yield* withoutProxy(name, context);
 
   const warning = `The health check of kube-proxy on ${name} ${HEALTH[first.health]}.`;
   const upToDate = healthy(`The rules of ${name} have every Service that was checked`, {
+    ...PROXY_ALONE,
     warnings: [warning],
   });
   // Rules that are current today will not stay so while it keeps failing.
@@ -240,7 +244,7 @@ function* examine(node: Node, context: Context<Settings>): Inquiry<Verdict<Detai
   if (!error?.known && (yield* staleServices(name)).length === 0) return upToDate;
   const later = readingAfter(settings.settle);
   const [health, stale] = yield* all([need(later(first.check)), staleServices(name, later)]);
-  if (health === "healthy") return healthy(`kube-proxy on ${name} has recovered`);
+  if (health === "healthy") return healthy(`kube-proxy on ${name} has recovered`, PROXY_ALONE);
   if (!error?.known && stale.length === 0) return upToDate;
   const lacking = `The node's rules still lack ${namesOf(stale)}, or all of its ready endpoints.`;
   return withError(

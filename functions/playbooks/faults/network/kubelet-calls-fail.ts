@@ -2,7 +2,7 @@ import { z } from "zod";
 import { Advice } from "../../../../shared/domain/advice.ts";
 import { kubeletCallError } from "../../../../shared/domain/facts/node-health.ts";
 import { nodeRef } from "../../../../shared/domain/facts/nodes.ts";
-import { fault, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
+import { fault, healthy, skipped, type Verdict } from "../../../../shared/domain/finding.ts";
 import { all, type Inquiry } from "../../../../shared/domain/inquiry.ts";
 import { ifKnown } from "../../lib/control-plane/survey.ts";
 import { isPrecise, withError } from "../../lib/errors/conclusion.ts";
@@ -20,6 +20,7 @@ const TIMED_OUT = /no answer|timeout|did not \w+ within/;
 
 function* examine({ name, node }: NodeHealth): Inquiry<Verdict<Detail> | undefined> {
   const said = yield* ifKnown(kubeletCallError({ node: name }));
+  if (said === null) return healthy(`The API server reads logs on ${name}`, { about: [name] });
   if (!said) return undefined;
   const found = (why: string, instructions: Advice, evidence = [said]) =>
     fault("kubelet-calls-fail", {
@@ -53,7 +54,10 @@ export const kubeletCallsFail = defineFault({
     const { lacks } = yield* survey(input);
     // A call that has timed out would only do so again.
     const wasRefused = (name: string) => lacks.has(name) && !TIMED_OUT.test(lacks.get(name)?.reason ?? "");
-    const suspects = (yield* nodeHealth()).filter(({ name, silence }) => wasRefused(name) && !silence);
+    const again = input.unresolved?.includes("kubelet-calls-fail") ? input.nodes : [];
+    const suspects = (yield* nodeHealth()).filter(
+      ({ name, silence }) => (wasRefused(name) || again.includes(name)) && !silence,
+    );
     const found = (yield* all(suspects.map(examine))).flatMap((one) => one ?? []);
     return found.length > 0
       ? found

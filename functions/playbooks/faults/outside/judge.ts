@@ -174,10 +174,10 @@ function namesLost(what: string, { dns, targets }: Forwarding): Trouble {
 function podsRefused(upstreams: string[]): Trouble {
   return {
     cause: "outside-unreachable",
-    summary: `The upstream resolver ${listOf(upstreams)} answers the nodes, and refuses the same queries from their pods`,
+    summary: `The upstream resolver ${listOf(upstreams)} answers the nodes, and gives their pods an error for the same queries`,
     evidence: ["Outside names do not resolve in pods, though the cluster's own do."],
     instructions: [
-      "Add the pods' range to the clients that the resolver allows, or masquerade the pods' traffic to it.",
+      "Read the resolver's log. If it refuses them, add the pods' range to the clients that it allows, or masquerade their traffic to it.",
     ],
   };
 }

@@ -1,7 +1,7 @@
 import { absent, again, type Evidence, type FailedEvidence } from "../../../../shared/domain/evidence.ts";
 import { serverState } from "../../../../shared/domain/facts/control-plane.ts";
 import { type EtcdMember, etcdMember, type RunningMember } from "../../../../shared/domain/facts/etcd.ts";
-import type { NoFault } from "../../../../shared/domain/finding.ts";
+import { healthy, type NoFault } from "../../../../shared/domain/finding.ts";
 import { all, attempt, type Inquiry } from "../../../../shared/domain/inquiry.ts";
 import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
 import { SECOND } from "../../../../shared/domain/time.ts";
@@ -14,6 +14,7 @@ import {
   NO_HOSTS,
   noSuchPart,
   type Plane,
+  type Reason,
   SECOND_LOOK_MS,
 } from "./survey.ts";
 
@@ -41,9 +42,13 @@ export function apiSilenceMs({ leases = [] }: Plane, host: Host): number | undef
   return own.length > 0 && silentMs > API_SILENCE_MS ? silentMs : undefined;
 }
 
+export const etcdPods = ({ pods = [] }: Plane) =>
+  pods.filter(({ metadata }) => metadata.labels.component === "etcd");
+
 /** Deleting a Node takes its pods from the API, and leaves its member in etcd. */
-export function mayHaveLostNode({ pods = [], leases = [], hosts }: Plane): boolean {
-  const members = pods.filter(({ metadata }) => metadata.labels.component === "etcd").length;
+export function mayHaveLostNode(plane: Plane): boolean {
+  const { leases = [], hosts } = plane;
+  const members = etcdPods(plane).length;
   const names = hosts.flatMap(leaseNamesOf);
   const orphaned = leases.some(
     ({ apiServerOn, silentMs }) =>
@@ -121,7 +126,10 @@ export const readingsOf = (members: Member[]): Reading[] =>
   members.flatMap(({ reading, ...member }) => (reading ? { ...member, reading } : []));
 
 /** The verdict where some member could not be asked, or there is none. */
-export function gapIn(plane: Plane, members: Member[], asked: boolean): NoFault | undefined {
+export function gapIn(plane: Plane, members: Member[], reason: Reason): NoFault | undefined {
+  const asked = reason === "asked";
+  if (reason === "unresolved" && (members.length === 0 || members.some(({ lack }) => lack)))
+    return healthy("The symptom has ended, and not every member of etcd can be asked");
   if (plane.hosts.length === 0) return blind(NO_HOSTS, asked);
   if (members.length === 0 && asked)
     return blind({ ...NO_HOSTS, reason: "Found no etcd member on the control plane's hosts" }, true);

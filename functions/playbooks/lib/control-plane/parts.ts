@@ -173,15 +173,15 @@ function* troubleOnHost(
   if (!manifest) return undefined;
 
   const log = (yield* ifKnown(reading(partLog({ server, of: part })))) ?? [];
-  const ending = whyItEnded(part, log);
-  if (isPrecise(ending)) return trouble("crashing", "keeps exiting", {}, ending);
   // The log may be that of an earlier pod, if the kubelet cannot start the present one.
   const kubelet = units.at(-1)?.name ?? "kubelet";
   const journal = (yield* journalOf(kubelet)) ?? [];
-  const refusal = lastAbout(kubelet, journal, new RegExp(`Error syncing pod.*pod="${NAMESPACE}/${part}-`));
+  // A static pod's UID is a hash with no dashes, which tells it from a pod such as etcd-backup.
+  const ownPod = `pod="${NAMESPACE}/${part}-[^"]*"(?! podUID="?\\w{8}-)`;
+  const refusal = lastAbout(kubelet, journal, new RegExp(`Error syncing pod.*${ownPod}`));
   if (refusal && !refusal.line.includes("CrashLoopBackOff"))
     return trouble("not-started", "cannot start", { units: [kubelet] }, refusal);
-  if (log.length > 0) return trouble("crashing", "keeps exiting", {}, ending);
+  if (log.length > 0) return trouble("crashing", "keeps exiting", {}, whyItEnded(part, log));
   const said = whatItKeepsSaying(kubelet, journal);
   return trouble(
     "not-started",

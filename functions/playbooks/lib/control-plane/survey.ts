@@ -127,16 +127,22 @@ export const scopeOf = ({ outage }: Plane, hosts: Host[]) =>
 
 type Signal = DiagnosisInput["signals"][number];
 
+export type Reason = "asked" | "symptom" | "unresolved";
+
 /** The alerts that a check answers. `job` also takes a TargetDown about that job. */
 export function answering(name: string, alerts: string[], job?: RegExp) {
   const looksAt = (signal: Signal) =>
     alerts.includes(signal.name) ||
     (signal.name === "TargetDown" && job?.test(signal.labels.job ?? "") === true);
-  return {
-    spec: { name, alerts, looksAt },
-    /** An alert or a person calls for this check. */
-    isAsked: ({ signals, requested }: DiagnosisInput) => requested.includes(name) || signals.some(looksAt),
-  };
+  /** An alert or a person calls for this check. */
+  const isAsked = ({ signals, requested }: DiagnosisInput) =>
+    requested.includes(name) || signals.some(looksAt);
+  function reasonToLook(input: DiagnosisInput, hasSymptom: boolean): Reason | undefined {
+    if (isAsked(input)) return "asked";
+    if (hasSymptom) return "symptom";
+    return input.unresolved?.includes(name) ? "unresolved" : undefined;
+  }
+  return { spec: { name, alerts, looksAt }, isAsked, reasonToLook };
 }
 
 /** For a check that could not look. That is a doubt only if someone asked for this very check. */

@@ -14,11 +14,11 @@ function knockAt(node: Node): Attempt[] {
  * The two working nodes to which a node answers nothing, or none. A firewall may stop all such traffic, so they must
  * answer each other.
  */
-export function* unansweredPeers(node: Node, { nodes, thorough }: DiagnosisInput): Inquiry<string[]> {
+export function* unansweredPeers(node: Node, { nodes }: DiagnosisInput): Inquiry<string[]> {
   // A reboot begins with a cordon, and Windows answers no ping by default.
   if (!isUnknown(node) || node.spec.unschedulable || isWindows(node)) return [];
   const peers = (yield* workingNodes(nodes)).slice(0, 2);
-  if (!thorough || peers.length < 2) return [];
+  if (peers.length < 2) return [];
   function* isUnanswered(peer: Node): Inquiry<boolean> {
     const others = [node, ...peers.filter((other) => other !== peer)];
     const results = yield* send(nameOf(peer), "host", others.flatMap(knockAt));
