@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFailed, onTestFinished, test } from "vitest";
 import { rolledOut } from "../harness/daemon-set.ts";
+import { kubemend, writeConfig } from "../harness/kubemend.ts";
 import { daemon, run, sh, until } from "../harness/process.ts";
 import { MANIFESTS, raised, startThreeServers } from "../harness/three-servers.ts";
 
@@ -143,6 +144,15 @@ test("healthy: the cluster and a host of it exit 0, with the shipped sudoers", a
   const host = await diagnose({ ssh: limited }, "--host", lab.node("n2").address);
   expect.soft([host.code, host.findings.filter(({ remedy }) => remedy)]).toEqual([0, []]);
   expect((await diagnose({ ssh: limited })).code).toBe(0);
+});
+
+test("healthy: the gate of an upgrade passes", async () => {
+  const { configFile } = writeConfig(lab, { cluster: { nodeAccess: { ssh: limited } } });
+  const flags = ["--for", "healthy", "--nodes", "3", "--timeout", "100s", "--config", configFile];
+  expect(await kubemend(lab, ["wait", ...flags])).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("3 nodes are Ready, and a whole diagnosis found nothing"),
+  });
 });
 
 test("healthy: the alerts about etcd and the control plane are checked, and ruled out", async () => {
