@@ -78,7 +78,7 @@ export async function startMonitoring(
     );
     return (await response.json()).data.result;
   }
-  await prometheus.ready(async () => (await query('up{job="node"} == 1')).length === lab.nodes.length);
+  await prometheus.ready(async () => (await query("up == 1")).length >= lab.nodes.length + jobs.length);
 
   async function stop() {
     await Promise.all([prometheus.stop(), alertmanager.stop()]);
