@@ -184,6 +184,8 @@ export interface Cni {
   devices?: string[];
   /** The ranges from which it gives addresses to this node's pods. */
   podRanges?(node: Node): Inquiry<string[]>;
+  /** For a CNI whose nodes share their ranges: whether it would have given a new pod here another address. */
+  isAstray?(node: Node, address: string): Inquiry<boolean>;
   /** The ranges out of which those of every node are cut, now and later. */
   clusterRanges?(cni: RunningCni): Inquiry<string[]>;
   /** The address to which a node's peers send its pods' traffic. */

@@ -559,10 +559,11 @@ test.each([
 });
 
 test.each([
-  ["ends", 40_000, "fault"],
-  ["is renewed", 1000, "healthy"],
-])("a leader is late with its Lease, which then %s", async (_, laterMs, verdict) => {
-  const late = (name, again) => (name === "kube-scheduler" ? (again ? laterMs : 12_000) : 1000);
+  [12_000, 40_000, "fault"],
+  [12_000, 1000, "healthy"],
+  [120_000, 1000, "healthy"],
+])("a leader's Lease has been silent for %i ms, and later for %i ms", async (firstMs, laterMs, verdict) => {
+  const late = (name, again) => (name === "kube-scheduler" ? (again ? laterMs : firstMs) : 1000);
   const { findings } = await diagnose(leases(late));
   expect(findings.find(({ playbook }) => playbook === "scheduler-down").verdict).toBe(verdict);
 });

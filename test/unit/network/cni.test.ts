@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
+import { blockAffinities } from "../../../shared/domain/facts/calico.ts";
 import {
+  calicoAllocations,
   cniConfigs,
   cniCredentials,
   hostLocalLeases,
@@ -217,3 +219,19 @@ test.each(["leftover-cni-config", "cni-token-expired", "ipam-leaked"] as const)(
   "the proof of %s fails while the fault lasts, and passes once it is gone",
   async (cause) => expect(await proofsOf(cause)).toEqual(["failed", "passed"]),
 );
+
+test.each([
+  [3, "wrong-pod-range"],
+  [256, undefined],
+])("a node's pods get another node's addresses, and its own block has %i in use", async (used, cause) => {
+  const { findings } = await benchOf(
+    startsWith("10.128.3.77"),
+    drops(({ address, from, side }) => side === "pod" && (from === "n2" || address === "10.128.3.77")),
+    reads(
+      blockAffinities,
+      [1, 2, 3].map((n) => ({ node: `n${n}`, cidr: `10.128.${n}.0/24` })),
+    ),
+    reads(calicoAllocations, [{ cidr: "10.128.2.0/24", used, orphans: [] }]),
+  ).diagnose();
+  expect(findings.find(({ playbook }) => playbook === "leftover-cni-config").cause).toBe(cause);
+});

@@ -210,8 +210,13 @@ test("a patrol asks no resolver, and so cannot rule out that there is no DNS", a
 test.each([
   ["refused", "coredns-n1 refuses the port"],
   [true, "n1 does not reach its own pod"],
+  [404, "coredns-n1 does not know the path"],
 ])("no DNS pod is ready, and its probe's port gives %s", async (outcome, summary) => {
-  const message = 'Readiness probe failed: Get "http://10.128.1.5:8181/ready": dial tcp';
+  const why =
+    outcome === 404
+      ? "HTTP probe failed with statuscode: 404"
+      : 'Get "http://10.128.1.5:8181/ready": dial tcp';
+  const message = `Readiness probe failed: ${why}`;
   const event = {
     reason: "Unhealthy",
     message,
@@ -224,7 +229,7 @@ test.each([
     dnsService({}),
     edits("pods", "kube-system/coredns-n1", { metadata: { uid: "dns" } }),
     reads(events, [event]),
-    drops(({ port, address }) => (port === 8181 ? outcome : address === DNS)),
+    drops(({ port, address }) => (port === 8181 ? outcome !== 404 && outcome : address === DNS)),
   ).diagnose();
   expect([finding.summary, plan]).toEqual([expect.stringContaining(summary), null]);
 });
@@ -242,4 +247,22 @@ test.each([
     drops((check) => isQuery(check) && "no-such-name"),
   ).diagnose();
   expect(findings.find(({ playbook }) => playbook === "coredns-down").summary).toContain(summary);
+});
+
+test("one kubelet gives its pods a domain that the Corefile does not serve", async () => {
+  const { finding } = await benchOf(
+    withDns,
+    reads(probePod, ({ node }) => ({
+      address: `10.128.${node[1]}.10`,
+      mtu: 1450,
+      nameserver: DNS,
+      clusterDomain: node === "n3" ? "k8s.corp" : "cluster.local",
+    })),
+    reads(configMapKey, {
+      metadata: { name: "coredns", uid: "corefile" },
+      value: ".:53 {\n  kubernetes cluster.local\n}",
+    }),
+    drops((check) => isQuery(check) && check.from === "n3" && "no-such-name"),
+  ).diagnose();
+  expect(finding).toMatchObject({ cause: "dns-domain-unserved", about: ["n3"] });
 });

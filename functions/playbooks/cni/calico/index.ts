@@ -4,7 +4,7 @@ import { given, type Inquiry, readList } from "../../../../shared/domain/inquiry
 import type { Cni } from "../../lib/adapters.ts";
 import { leftToPerson } from "../../lib/setting-change.ts";
 import { OFFLOAD_BROKEN, offloadSetting } from "./declarations.ts";
-import { calicoIpam } from "./ipam.ts";
+import { calicoIpam, isOutsideOwnBlocks } from "./ipam.ts";
 import { poolWithoutNat } from "./nat-outgoing.ts";
 import { detectNodeAddress, lowerCalicoMtu } from "./settings.ts";
 import { calicoPublishedAddress, calicoTunnels } from "./tunnels.ts";
@@ -33,6 +33,7 @@ export const calico: Cni = {
   *podRanges(node) {
     return [...(yield* poolRanges()), ...podCidrsOf(node)];
   },
+  isAstray: isOutsideOwnBlocks,
   clusterRanges: poolRanges,
   publishedAddress: calicoPublishedAddress,
   publishNodeAddress: ({ set }, wrong) => (set ? detectNodeAddress(set, wrong) : given(leftToPerson())),

@@ -1,5 +1,11 @@
 import { code } from "../../../../shared/domain/advice.ts";
-import { calicoNodeSet, calicoRef, ipPools, isIpv4Pool } from "../../../../shared/domain/facts/calico.ts";
+import {
+  blockAffinities,
+  calicoNodeSet,
+  calicoRef,
+  ipPools,
+  isIpv4Pool,
+} from "../../../../shared/domain/facts/calico.ts";
 import { calicoAllocations } from "../../../../shared/domain/facts/cni-state.ts";
 import { daemonSets } from "../../../../shared/domain/facts/workloads.ts";
 import { all, readList } from "../../../../shared/domain/inquiry.ts";
@@ -14,6 +20,16 @@ const sizeOf = (cidr: string) => 2 ** (32 - Number(cidr.split("/")[1]));
 const IN_THE_INSTALLATION = [
   "Add a range that nothing else uses to spec.calicoNetwork.ipPools of the Installation default, or of the chart that makes it. Give it the encapsulation of the present pool.",
 ];
+
+/** Calico borrows from another node's block only once a node's own are full. */
+export const isOutsideOwnBlocks: Cni["isAstray"] = function* ({ metadata: { name } }, address) {
+  const own = (yield* readList(blockAffinities())).filter(({ node }) => node === name);
+  if (own.length === 0 || own.some(({ cidr }) => isWithin(address, cidr))) return false;
+  const [pools, blocks] = yield* all([readList(ipPools()), readList(calicoAllocations())]);
+  const pool = pools.filter(isIpv4Pool).find(({ spec }) => isWithin(address, spec.cidr));
+  const hasRoom = (cidr: string) => (blocks.find((one) => one.cidr === cidr)?.used ?? 0) < sizeOf(cidr);
+  return own.some(({ cidr }) => pool && isWithin(cidr, pool.spec.cidr) && hasRoom(cidr));
+};
 
 export const calicoIpam: Cni["ipam"] = {
   full: /Assigned 0 out of \d+ requested IPv4 addresses/,

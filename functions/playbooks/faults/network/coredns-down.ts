@@ -18,7 +18,7 @@ import { corefileOf } from "../../lib/network/corefile.ts";
 import { cacheOn, loopLine, namesResolve, visibleDns } from "../../lib/network/dns-pods.ts";
 import { Restart, restartOf, restartPlan } from "../../lib/network/restart.ts";
 import { apiServerName, lookUp, serviceName } from "../../lib/network/service-paths.ts";
-import { survey } from "../../lib/network/survey.ts";
+import { type Survey, survey } from "../../lib/network/survey.ts";
 import { nameOf, workingNodes } from "../../lib/nodes.ts";
 import { ownerOf } from "../../lib/ownership.ts";
 import { crashingContainer, stuckReason } from "../../lib/pods.ts";
@@ -96,7 +96,10 @@ function* withoutService(context: Context<z.infer<typeof Settings>>): Inquiry<Ve
     subject: { kind: "Cluster", name: context.cluster },
     summary: `The cluster has no DNS: pods are given the resolver ${to}, and no Service has that address`,
     evidence: [`A pod on ${node} reaches other Services, and twice got no answer there.`],
-    detail: { restarts: [], cure: `Install CoreDNS, with a Service at ${to}.` },
+    detail: {
+      restarts: [],
+      cure: `Create the DNS pods' Service, at ${to}. If there are no such pods, install CoreDNS.`,
+    },
   });
 }
 
@@ -108,33 +111,48 @@ function* whyUnready(
 ): Inquiry<Verdict<Detail> | undefined> {
   const [address, node, { name, namespace }] = [pod.status.podIP, nodeOf(pod), pod.metadata];
   const said = yield* warningAbout(pod, /^Unhealthy$/, now);
+  const found = (why: string, cure: string) =>
+    fault("dns-probe-fails", {
+      subject: subjectOf(dns),
+      summary: `${serviceName(dns)} has no ready endpoint: ${why}`,
+      evidence: said && [said.line],
+      detail: { restarts: [], cure },
+    });
+  if (/^Readiness probe failed: .*statuscode: 404/.test(said?.line ?? ""))
+    return found(
+      `${name} does not know the path of its readiness probe`,
+      "Point the probe at /ready, on the port of the plugin ready.",
+    );
   const port = Number(/^Readiness probe failed: Get "?http:\/\/\S+:(\d+)\//.exec(said?.line ?? "")?.[1]);
-  if (!address || !said || !port) return undefined;
+  if (!address || !port) return undefined;
   const probe: Attempt = { to: address, path: "pod TCP", check: { kind: "connect", address, port } };
   const [result] =
     (yield* failsTwice([node, "host", [probe]], settings.settle, ([one]) => !one?.works)) ?? [];
   if (!result) return undefined;
   const trace = `kubemend trace node/${node} pod/${namespace}/${name}:${port}`;
-  const [why, cure] =
-    result.outcome === "refused"
-      ? [
-          `${name} refuses the port of its readiness probe, ${port}`,
-          `Add the plugin ready to the Corefile, or point the probe at the port that the Corefile gives it. If a firewall rejects it instead, this names the rule: ${trace}`,
-        ]
-      : [
-          `${node} does not reach its own pod ${name}, so the kubelet's probe fails`,
-          `Let the node and its pods reach each other in its firewall's INPUT and OUTPUT. This names the rule, or the route, that stops it: ${trace}`,
-        ];
-  return fault("dns-probe-fails", {
-    subject: subjectOf(dns),
-    summary: `${serviceName(dns)} has no ready endpoint: ${why}`,
-    evidence: [said.line],
-    detail: { restarts: [], cure },
-  });
+  if (result.outcome === "refused")
+    return found(
+      `${name} refuses the port of its readiness probe, ${port}`,
+      `Add the plugin ready to the Corefile, or point the probe at the port that the Corefile gives it. If a firewall rejects it instead, this names the rule: ${trace}`,
+    );
+  return found(
+    `${node} does not reach its own pod ${name}, so the kubelet's probe fails`,
+    `Let the node and its pods reach each other in its firewall's INPUT and OUTPUT. This names the rule, or the route, that stops it: ${trace}`,
+  );
 }
 
 /** The kubelets and the Corefile are each told the cluster's domain, and can differ. */
-function* domainUnserved(pod: Pod, dns: ServiceRoute, domain: string): Inquiry<Verdict<Detail> | undefined> {
+function* domainUnserved(
+  pod: Pod,
+  dns: ServiceRoute,
+  { pods, results }: Survey,
+): Inquiry<Verdict<Detail> | undefined> {
+  const resolves = (node: string) =>
+    results.some(({ from, path, works }) => from === node && works && path.startsWith("DNS"));
+  const domain = [...pods].find(([node]) => !resolves(node))?.[1].clusterDomain;
+  if (!domain) return undefined;
+  const given = [...pods].flatMap(([node, { clusterDomain }]) => (clusterDomain === domain ? node : []));
+  const about = given.length < pods.size ? given : undefined;
   const text = (yield* corefileOf(pod))?.text.replace(/#.*/g, "");
   const plugin = text && /^[ \t]*kubernetes\b[ \t]*([^\s{]*)/m.exec(text);
   // With no zone of its own, the plugin serves its server block's. What is imported is not seen.
@@ -146,7 +164,8 @@ function* domainUnserved(pod: Pod, dns: ServiceRoute, domain: string): Inquiry<V
     return undefined;
   return fault("dns-domain-unserved", {
     subject: subjectOf(dns),
-    summary: `Pods look Services up under ${domain}, and the Corefile ${plugin ? `serves them under ${plugin[1]}` : "has no kubernetes plugin"}`,
+    about,
+    summary: `Pods${about ? ` on ${listOf(about)}` : ""} look Services up under ${domain}, and the Corefile ${plugin ? `serves them under ${plugin[1]}` : "has no kubernetes plugin"}`,
     detail: {
       restarts: [],
       cure: "Give the Corefile's kubernetes plugin and the kubelets' clusterDomain the same domain.",
@@ -192,10 +211,7 @@ function* diagnose(context: Context<z.infer<typeof Settings>>): Inquiry<Verdict<
     .filter((pod) => !answers(pod) && (noEndpoint || isPodReady(pod)))
     .slice(0, MOST_PODS);
   const [client] = found.pods.values();
-  const [suspect] = suspects;
-  const domain = client?.clusterDomain;
-  const unserved =
-    suspect && domain && (yield* orElse(domainUnserved(suspect, dns, domain), () => undefined));
+  const unserved = placed[0] && (yield* orElse(domainUnserved(placed[0], dns, found), () => undefined));
   if (unserved) return unserved;
   const name = apiServerName(client);
   const results = yield* all(suspects.map((pod) => isHung(pod, dns, name, context.settings.settle)));

@@ -200,7 +200,7 @@ function* withoutRoute(node: Node, { targets }: Context<Settings>) {
   // A CNI may translate the address sooner, at the socket.
   const [tried] = yield* send(name, "host", connectAttempts(api).slice(0, 1));
   if (!tried || tried.works) return undefined;
-  const summary = `${name} has no default route, and none to the Services' range, so its host-network pods reach no Service`;
+  const summary = `${name} has no usable route to the Services' range, so its host-network pods reach no Service`;
   // An air-gapped site may give each such pod the API server's own address.
   const isFelt =
     targets.some((target) => target.kind === "node" && target.name === name) ||
@@ -295,6 +295,7 @@ export const kubeProxyDown = defineFault({
       : {
           instructions: [
             `On ${node}, add a default route, or a route to the Services' range by its main interface.`,
+            "If it has one, remove the blackhole, unreachable or prohibit route, or the rule, that comes before it.",
           ],
           permanentFix: ["Keep that route in the node's network settings."],
         },

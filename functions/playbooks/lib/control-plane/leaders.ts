@@ -13,7 +13,7 @@ import {
 import { all, type Inquiry, orElse } from "../../../../shared/domain/inquiry.ts";
 import type { DiagnosisInput } from "../../../../shared/domain/playbook.ts";
 import { formatDuration, MINUTE, SECOND } from "../../../../shared/domain/time.ts";
-import { withError } from "../errors/conclusion.ts";
+import { isPrecise, withError } from "../errors/conclusion.ts";
 import { cannotLook } from "../gaps.ts";
 import { withoutApi } from "./by-ssh.ts";
 import {
@@ -48,18 +48,27 @@ const POLL_MS = 5 * SECOND;
 
 const patienceWith = ({ durationMs }: Heartbeat) => (durationMs ?? 15 * SECOND) + HANDOVER_MS;
 
-/** A leader renews many times within its Lease. A late one is watched until it is renewed or has ended. */
-function* settledLease(plane: Plane, part: Part, mayWait: boolean): Inquiry<Heartbeat | undefined> {
-  const isUndecided = (lease: Heartbeat) => {
-    const silentMs = lease.silentMs ?? 0;
-    return silentMs > Math.max(HANDOVER_MS, (lease.durationMs ?? 0) / 4) && silentMs <= patienceWith(lease);
-  };
-  let lease = leaderLease(plane.leases, part);
-  if (!mayWait || plane.outage || plane.hosts.some((host) => host.silent || podIsUnwell(plane, part, host)))
-    return lease;
-  for (let waitMs = POLL_MS; lease && isUndecided(lease) && waitMs <= MINUTE; waitMs += POLL_MS)
+const LONGEST_WATCH_MS = 70 * SECOND;
+
+const hasEnded = (lease: Heartbeat) => (lease.silentMs ?? 0) > patienceWith(lease);
+
+/** A leader renews many times within its Lease. */
+const isLate = (lease: Heartbeat) =>
+  (lease.silentMs ?? 0) > Math.max(HANDOVER_MS, (lease.durationMs ?? 0) / 4) && !hasEnded(lease);
+
+/** The Lease once `lasts` no longer holds, or as it is a Lease's length later. */
+function* watch(part: Part, first: Heartbeat, lasts: (lease: Heartbeat) => boolean): Inquiry<Heartbeat> {
+  const limitMs = Math.min(patienceWith(first), LONGEST_WATCH_MS);
+  let lease = first;
+  for (let waitMs = POLL_MS; lasts(lease) && waitMs <= limitMs; waitMs += POLL_MS)
     lease = leaderLease(yield* ifKnown(again(heartbeats({ namespace: NAMESPACE }), waitMs)), part) ?? lease;
   return lease;
+}
+
+function* settledLease(plane: Plane, part: Part, mayWait: boolean): Inquiry<Heartbeat | undefined> {
+  const lease = leaderLease(plane.leases, part);
+  const isUnwell = plane.outage || plane.hosts.some((host) => host.silent || podIsUnwell(plane, part, host));
+  return lease && mayWait && !isUnwell ? yield* watch(part, lease, isLate) : lease;
 }
 
 function* troubleOn(
@@ -89,7 +98,7 @@ export function* examineLeader(
   if (plane.apiDown) return [skipped(`${part} cannot work while the API server is down`)];
   const lease = yield* settledLease(plane, part, input.thorough);
   const silentMs = lease?.silentMs ?? 0;
-  const leaderless = lease !== undefined && silentMs > patienceWith(lease);
+  const leaderless = lease !== undefined && hasEnded(lease);
   const seen = leaderless
     ? [`Nobody has renewed its leader Lease for ${formatDuration(silentMs)}, so ${effect}.`]
     : [];
@@ -124,6 +133,10 @@ export function* examineLeader(
           about: plane.hosts.map(({ name }) => name),
         }),
       ];
+    const error = first && (yield* complaintOf(plane, part, first));
+    // After an outage a candidate waits out the old Lease, which it times from when it first reads it.
+    if (!plane.outage && !isPrecise(error) && !hasEnded(yield* watch(part, lease, hasEnded)))
+      return [healthy(`${part} has a leader again`)];
     const stoppages = plane.hosts.map((host) => unexplained(host, "", []).stoppage);
     const verdict = fault(`${part.slice(5)}-down`, {
       subject: wholeCluster(input),
@@ -131,7 +144,7 @@ export function* examineLeader(
       evidence: [...seen, ...gaps.map(({ summary }) => summary)],
       detail: { stoppages },
     });
-    return [withError(verdict, first && (yield* complaintOf(plane, part, first)))];
+    return [withError(verdict, error)];
   }
   if (gaps.length > 0) return gaps;
   if (plane.bare) {

@@ -1,8 +1,7 @@
 import { isFlowBased, links } from "../../../../shared/domain/facts/network.ts";
 import { addressOf, type Node, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import { belongsTo, type Pod, podsOn } from "../../../../shared/domain/facts/workloads.ts";
-import type { Inquiry } from "../../../../shared/domain/inquiry.ts";
-import { all, need, readList } from "../../../../shared/domain/inquiry.ts";
+import { all, type Inquiry, need, orElse, readList } from "../../../../shared/domain/inquiry.ts";
 import { type Family, familyOf, isWithin } from "../../../../shared/domain/ip.ts";
 import { findCni } from "../../cni/index.ts";
 import { distributionOf } from "../../distributions/index.ts";
@@ -25,12 +24,13 @@ export function* configFolder(node: string): Inquiry<string> {
   );
 }
 
-/** Whether the cluster's CNI cannot have given out this address. */
+/** Whether the cluster's CNI cannot have given a new pod on that node this address. */
 export function* isForeign(node: Node, address: string): Inquiry<boolean> {
   const cni = yield* findCni();
   const known = cni?.podRanges ? yield* cni.podRanges(node) : [];
   const ranges = known.filter((range) => familyOf(range) === familyOf(address));
-  return ranges.length > 0 && !ranges.some((range) => isWithin(address, range));
+  if (ranges.length > 0 && !ranges.some((range) => isWithin(address, range))) return true;
+  return cni?.isAstray ? yield* orElse(cni.isAstray(node, address), () => false) : false;
 }
 
 export interface Vxlan {

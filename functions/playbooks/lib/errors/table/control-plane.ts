@@ -164,7 +164,7 @@ export const controlPlane: KnownError[] = [
     id: "kubelet-rejects-api-server",
     match: /asked for the client to provide credentials \( pods\/log/,
     cause: "the kubelet does not accept its client certificate",
-    cure: "Give the API server --kubelet-client-certificate and --kubelet-client-key, signed by the CA in the kubelet's clientCAFile and in date.",
+    cure: "If other kubelets accept it, point this one's clientCAFile at the cluster's CA. If none does, give the API server a --kubelet-client-certificate from that CA that is in date.",
   },
   {
     id: "kubelet-forbids-api-server",
