@@ -38,10 +38,8 @@ export function isGone(
   if (incident.target.kind === "node" && everyNode && !everyNode.has(incident.target.name)) return true;
   const examined = [...scene.nodes, ...scene.targets.map(({ name }) => name)];
   // No sample has a host without a Node, such as an external etcd member's.
-  const isBeyondNodes = (name: string) =>
-    reachOf(incident.target) === "cluster" && everyNode?.has(name) === false;
-  if (lead.about && !lead.about.some((name) => examined.includes(name)) && !lead.about.every(isBeyondNodes))
-    return false;
+  const isBeyondNodes = lead.subject?.kind === "Host" && reachOf(incident.target) === "cluster" && everyNode;
+  if (lead.about && !isBeyondNodes && !lead.about.some((name) => examined.includes(name))) return false;
   const own = findings.filter(
     (finding) =>
       finding.playbook === lead.playbook &&

@@ -221,17 +221,18 @@ test.each(["leftover-cni-config", "cni-token-expired", "ipam-leaked"] as const)(
 );
 
 test.each([
-  [3, "wrong-pod-range"],
-  [256, undefined],
-])("a node's pods get another node's addresses, and its own block has %i in use", async (used, cause) => {
+  [3, "fault"],
+  [0, "healthy"],
+])("a node's pods get another node's addresses, and its own block has %i free", async (free, verdict) => {
   const { findings } = await benchOf(
     startsWith("10.128.3.77"),
     drops(({ address, from, side }) => side === "pod" && (from === "n2" || address === "10.128.3.77")),
+    reads(cniConfigs, [calico]),
     reads(
       blockAffinities,
       [1, 2, 3].map((n) => ({ node: `n${n}`, cidr: `10.128.${n}.0/24` })),
     ),
-    reads(calicoAllocations, [{ cidr: "10.128.2.0/24", used, orphans: [] }]),
+    reads(calicoAllocations, [{ cidr: "10.128.2.0/24", used: 256 - free, free, orphans: [] }]),
   ).diagnose();
-  expect(findings.find(({ playbook }) => playbook === "leftover-cni-config").cause).toBe(cause);
+  expect(findings.find(({ playbook }) => playbook === "leftover-cni-config").verdict).toBe(verdict);
 });

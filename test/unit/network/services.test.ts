@@ -188,8 +188,8 @@ test.each([
 });
 
 test.each([
-  ["does not answer", drops(isQuery), "fault"],
-  ["answers", {}, "not-applicable"],
+  ["does not answer", drops(isQuery), { cause: "no-cluster-dns" }],
+  ["answers", {}, { verdict: "not-applicable" }],
 ])("there is no DNS Service, and the pods' resolver %s", async (_, piece, verdict) => {
   const given = { address: "10.128.1.10", mtu: 1450, nameserver: DNS, clusterDomain: "cluster.local" };
   const { findings, plan } = await benchOf(
@@ -198,7 +198,7 @@ test.each([
     reads(probePod, given),
     piece,
   ).diagnose();
-  expect(findings.find(({ playbook }) => playbook === "coredns-down").verdict).toBe(verdict);
+  expect(findings.find(({ playbook }) => playbook === "coredns-down")).toMatchObject(verdict);
   expect(plan).toBeNull();
 });
 
@@ -231,7 +231,11 @@ test.each([
     reads(events, [event]),
     drops(({ port, address }) => (port === 8181 ? outcome !== 404 && outcome : address === DNS)),
   ).diagnose();
-  expect([finding.summary, plan]).toEqual([expect.stringContaining(summary), null]);
+  expect([finding.cause, finding.summary, plan]).toEqual([
+    "dns-probe-fails",
+    expect.stringContaining(summary),
+    null,
+  ]);
 });
 
 test.each([

@@ -27,7 +27,7 @@ export const isOutsideOwnBlocks: Cni["isAstray"] = function* ({ metadata: { name
   if (own.length === 0 || own.some(({ cidr }) => isWithin(address, cidr))) return false;
   const [pools, blocks] = yield* all([readList(ipPools()), readList(calicoAllocations())]);
   const pool = pools.filter(isIpv4Pool).find(({ spec }) => isWithin(address, spec.cidr));
-  const hasRoom = (cidr: string) => (blocks.find((one) => one.cidr === cidr)?.used ?? 0) < sizeOf(cidr);
+  const hasRoom = (cidr: string) => blocks.find((one) => one.cidr === cidr)?.free !== 0;
   return own.some(({ cidr }) => pool && isWithin(cidr, pool.spec.cidr) && hasRoom(cidr));
 };
 
