@@ -12,6 +12,8 @@ interface Running {
   lane: string;
 }
 
+const SLICE_MS = 5;
+
 /**
  * The queue inside one process. Twins that wait are one message, and twins never run at once. The lane with
  * the fewest running jobs goes next, and none may take the last quarter of the workers.
@@ -25,6 +27,7 @@ export function localQueue(retryAfterMs = 100): Queue {
   const dead = new Set<string>();
   let consumer: { handle: Handler; concurrency: number } | undefined;
   let dispatchDue = false;
+  let sliceEndsAt = 0;
   let closed = false;
 
   function add(message: Message, delayMs = 0): void {
@@ -42,19 +45,26 @@ export function localQueue(retryAfterMs = 100): Queue {
     dispatchSoon();
   }
 
-  /** In a turn of its own: SQLite never yields, so a chain of jobs would otherwise keep HTTP waiting. */
+  function dispatch(): void {
+    dispatchDue = false;
+    while (consumer && !closed && running.size < consumer.concurrency) {
+      const message = takeNext(consumer.concurrency);
+      if (!message) break;
+      const worker = { key: jobKey(message.job), lane: message.lane };
+      running.set(worker, deliver(message, worker, consumer.handle));
+    }
+  }
+
+  /** SQLite never yields, so a chain of jobs would keep HTTP waiting. It gets a turn of its own, and a slice of time. */
   function dispatchSoon(): void {
     if (dispatchDue) return;
     dispatchDue = true;
-    setImmediate(() => {
-      dispatchDue = false;
-      while (consumer && !closed && running.size < consumer.concurrency) {
-        const message = takeNext(consumer.concurrency);
-        if (!message) break;
-        const worker = { key: jobKey(message.job), lane: message.lane };
-        running.set(worker, deliver(message, worker, consumer.handle));
-      }
-    });
+    if (performance.now() < sliceEndsAt) queueMicrotask(dispatch);
+    else
+      setImmediate(() => {
+        sliceEndsAt = performance.now() + SLICE_MS;
+        dispatch();
+      });
   }
 
   function firstIdle(keys: Set<string>): Message | undefined {

@@ -153,7 +153,7 @@ export function openIntake(database: Database) {
   }
 
   const commits = groupCommit<Arrival, Accepted>((calls, visible) =>
-    database.transaction("intake", (session) => write(session, calls), visible),
+    database.transaction("intake", (session) => write(session, calls), { visible }),
   );
 
   return {

@@ -2,6 +2,7 @@ import { sql } from "kysely";
 import { z } from "zod";
 import { keyOf, pastPrefix, wholeMs } from "./columns.ts";
 import type { Session } from "./database.ts";
+import { atMost } from "./paging.ts";
 import { prepared } from "./prepared.ts";
 import type { RecordKind, Records } from "./store.ts";
 
@@ -22,6 +23,14 @@ const live = ({ db, dialect }: Session, kind: string) =>
 const findLive = prepared((session, { kind, key }: { kind: string; key: string }) =>
   live(session, kind).where("key", "=", key),
 );
+
+type Range = { kind: string; from?: string; past?: string; limit?: number };
+
+const findInRange = prepared((session, { kind, from, past, limit }: Range) => {
+  const all = live(session, kind).orderBy("key");
+  const some = from && past ? all.where("key", ">=", from).where("key", "<", past) : all;
+  return limit === undefined ? some : some.limit(atMost(limit));
+});
 
 const REPLACEMENT = {
   expires_at: sql.ref<number | null>("excluded.expires_at"),
@@ -44,11 +53,9 @@ export function recordsIn(session: Session): Records {
       return row && parse(kind, row).value;
     },
     async list(kind, { prefix, limit } = {}) {
-      let query = live(session, kind.name).orderBy("key");
-      if (prefix)
-        query = query.where("key", ">=", keyOf(prefix)).where("key", "<", pastPrefix(keyOf(prefix)));
-      if (limit !== undefined) query = query.limit(limit);
-      return (await query.execute()).map((row) => parse(kind, row));
+      const range = prefix ? { from: keyOf(prefix), past: pastPrefix(keyOf(prefix)) } : {};
+      const { rows } = await findInRange(session, { kind: kind.name, ...range, limit });
+      return rows.map((row) => parse(kind, row));
     },
     async put(kind, key, value, { ttlMs } = {}) {
       await insert(kind, key, value, ttlMs)

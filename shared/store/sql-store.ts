@@ -57,8 +57,8 @@ export function sqlStore(opened: Database): Store {
     jobs: jobsIn(database),
     accept: intake.accept,
     waitingSignals: (cluster, limit) => waitingSignals(database, cluster, limit),
-    transact: (work, visible) =>
-      database.transaction("engine", (session) => work(transactionOf(session)), visible),
+    transact: (work, options) =>
+      database.transaction("engine", (session) => work(transactionOf(session)), options),
     listIncidents: (filter, paging) => listIncidents(background, filter, paging),
     listSignals: (filter, paging) => listSignals(background, filter, paging),
     countWaiting: (filter) => countWaiting(background, filter),

@@ -117,15 +117,15 @@ export async function openSqlite(
     unsynced,
     background,
     room: room ?? UNKNOWN_ROOM,
-    async transaction(kind, work, visible) {
+    async transaction(kind, work, { repeatable, visible } = {}) {
       if (kind !== "snapshot") log?.refuseAfterLoss();
       const syncsAfter = log && visible;
       checkpoints.writing();
-      const result = await inTransaction(syncsAfter ? unsynced : session, kind, work);
+      const result = await inTransaction(syncsAfter || repeatable ? unsynced : session, kind, work);
       checkpoints.committed();
       if (syncsAfter) {
         const synced = log.sync();
-        visible(result);
+        visible();
         await synced;
       }
       return result;

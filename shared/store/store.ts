@@ -235,10 +235,10 @@ export interface Store extends StoreReader {
   waitingSignals(cluster: string | null, limit: number): Promise<Signal[]>;
   /**
    * Inside `work`, use only `tx`, and call nothing outside: on SQLite the store itself waits for the
-   * transaction to end, and PostgreSQL ends one that is idle for five seconds. `visible` may be called
-   * once others can see the commit, which a power cut can still take back.
+   * transaction to end, and PostgreSQL ends one that is idle for five seconds. Work that a power cut would
+   * only have done again is `repeatable`, and need not wait for the disk.
    */
-  transact<T>(work: (tx: Transaction) => Promise<T>, visible?: (result: T) => void): Promise<T>;
+  transact<T>(work: (tx: Transaction) => Promise<T>, options?: { repeatable: boolean }): Promise<T>;
   listIncidents(filter: IncidentFilter, paging: Paging): Promise<Page<StoredIncident>>;
   /** What waits for a person, by cluster. It reads every escalation that is kept. */
   countWaiting(

@@ -206,29 +206,20 @@ function announce(services: EngineServices, work: Work | undefined, change: Chan
   }
 }
 
-/**
- * Runs a change, fenced by the lease of `work` if there is one, and then queues the jobs that it woke. If a power cut
- * would only have it made again, it is `repeatable`, and they need not wait for the disk.
- */
+/** Runs a change, fenced by the lease of `work` if there is one, and then queues the jobs that it woke. */
 export async function transact<T>(
   services: EngineServices,
   work: Work | undefined,
   write: (change: Change) => Promise<T>,
-  { repeatable = false } = {},
+  options?: { repeatable: boolean },
 ): Promise<T> {
-  let announced = false;
-  function announceOnce({ change }: { change: Change }): void {
-    if (!announced) announce(services, work, change);
-    announced = true;
-  }
-  async function run(tx: Transaction) {
+  const { change, result } = await services.store.transact(async (tx) => {
     if (work && (work.signal.aborted || !(await tx.holds(work.lease)))) throw new LeaseLost();
     const change = new Change(services, tx, await tx.now(), work?.lease.job);
     return { change, result: await write(change) };
-  }
-  const done = await services.store.transact(run, repeatable ? announceOnce : undefined);
-  announceOnce(done);
-  return done.result;
+  }, options);
+  announce(services, work, change);
+  return result;
 }
 
 /** The patch and journal entry for a fault that outlived its incident, and has now gone. */
