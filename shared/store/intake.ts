@@ -1,4 +1,4 @@
-import { randomInt } from "node:crypto";
+import { randomBytes, randomInt } from "node:crypto";
 import { v7 as timeOrderedId } from "uuid";
 import { placeJob } from "../domain/job.ts";
 import { NewSignal } from "../domain/signal.ts";
@@ -126,6 +126,8 @@ export function openIntake(database: Database) {
 
   async function write(session: Session, calls: (readonly Arrival[])[]): Promise<Accepted[]> {
     const at = await now(session);
+    // The sequence tells one commit's ids apart, and these tell them from another process's.
+    const random = randomBytes(16);
     const byIdentity = new Map<string, Sighting>();
     for (const { identity, signal, body } of calls.flat()) {
       const first = byIdentity.get(identity);
@@ -133,7 +135,7 @@ export function openIntake(database: Database) {
         first.copies++;
         continue;
       }
-      const id = timeOrderedId({ msecs: at, seq: sequence++ });
+      const id = timeOrderedId({ msecs: at, seq: sequence++, random });
       const waitsIn = signal.reason ? undefined : signal;
       byIdentity.set(identity, { identity, signal, body, id, copies: 1, isNew: true, waitsIn });
     }

@@ -34,6 +34,8 @@ export class Runner {
   readonly #services: EngineServices;
   readonly #handlers: readonly EngineJob[];
   readonly #waits = new Set<Wait>();
+  /** The keys of the jobs whose handlers run here. */
+  readonly #running = new Set<string>();
   #stopping = false;
 
   constructor(services: EngineServices, handlers: readonly EngineJob[]) {
@@ -80,6 +82,8 @@ export class Runner {
     const handler = this.#handlers.find(({ kind }) => kind === job.kind);
     // During an upgrade, a newer worker may know it.
     if (!handler) return undefined;
+    // Its release sends it again if it has been woken meanwhile.
+    if (this.#running.has(jobKey(job))) return undefined;
 
     const claimed = await store.jobs.claim(job, config.worker.lease);
     if (!("token" in claimed)) {
@@ -128,11 +132,13 @@ export class Runner {
       ? () =>
           store.transact(async (tx) => ((await mustFinish(job.id, tx)) ? undefined : leave())).catch(() => {})
       : leave;
+    this.#running.add(jobKey(job));
     const running = handler.run(job.id, work).then(
       (nextAt) => ({ nextAt }),
       (error: unknown) => ({ error }),
     );
     const outcome = (await this.#waitFor(running, { visit, giveUp }, left.signal)) ?? { nextAt: 0 };
+    this.#running.delete(jobKey(job));
     const failed = "error" in outcome;
     metrics.jobs.inc({ kind: job.kind, result: failed ? "failed" : "done" });
     if (failed) {

@@ -11,13 +11,23 @@ type Hint = DiagnosisInput["signals"][number];
 
 const lists = ({ causes = [] }: Playbook, name: string) => causes.some(({ alerts }) => alerts.includes(name));
 
+function checksOf(playbooks: readonly Playbook[]) {
+  return playbooks
+    .filter(({ examines = ["cluster"] }) => examines.includes("cluster"))
+    .map(({ name, causes = [], looksAt, itemIn }) => {
+      return { name, alerts: new Set(causes.flatMap(({ alerts }) => alerts)), looksAt, itemIn };
+    })
+    .filter(({ alerts, looksAt }) => alerts.size > 0 || looksAt);
+}
+
+/** Every alert of a storm is compared with these. */
+const checks = new WeakMap<readonly Playbook[], ReturnType<typeof checksOf>>();
+
 /** Undefined for a signal of another kind. */
 export function alertOf(playbooks: readonly Playbook[], signal: Hint): Alert | undefined {
   if (!isAlert(signal)) return undefined;
-  const checkers = playbooks.filter(
-    (one) =>
-      (one.examines ?? ["cluster"]).includes("cluster") && (lists(one, signal.name) || one.looksAt?.(signal)),
-  );
+  if (!checks.has(playbooks)) checks.set(playbooks, checksOf(playbooks));
+  const checkers = checks.get(playbooks)?.filter((one) => one.alerts.has(signal.name) || one.looksAt?.(signal)) ?? [];
   const item = checkers.map((one) => one.itemIn?.(signal)).find(Boolean);
   return { name: signal.name, checkedBy: checkers.map(({ name }) => name), ...(item && { item }) };
 }

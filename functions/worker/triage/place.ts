@@ -21,8 +21,9 @@ const SATURATED = 0.9;
 const PATIENCE_MS = 5 * MINUTE;
 
 /** One runbook whose `wants` throws must not keep every signal from being placed. */
-function playbooksWanting({ plugins, log }: EngineServices, signal: Signal): Playbook[] {
-  return plugins.playbooks.filter((playbook) => {
+function playbooksWanting({ plugins, log }: EngineServices): (signal: Signal) => Playbook[] {
+  const choosy = plugins.playbooks.filter(({ wants }) => wants);
+  return (signal) => choosy.filter((playbook) => {
     try {
       return playbook.wants?.(signal);
     } catch (error) {
@@ -39,7 +40,8 @@ async function locateWith(
 ): Promise<Placement[]> {
   if (!locator)
     return signals.map(({ source }) => ({ reason: `Nothing is set up to place signals from ${source}.` }));
-  const wanted = (signal: Signal) => playbooksWanting(services, signal).some((one) => mayLook(one, signal));
+  const wanting = playbooksWanting(services);
+  const wanted = (signal: Signal) => wanting(signal).some((one) => mayLook(one, signal));
   const listed = (signal: Signal) => !!alertOf(services.plugins.playbooks, signal)?.checkedBy.length;
   try {
     return await locator.locate(signals, wanted, listed);
@@ -65,9 +67,10 @@ export async function locate(
       placements.set(signal, found[index] ?? { reason: "It names no target." });
   });
   await Promise.all(asking.map((asked) => asked.catch((error: unknown) => errors.push(error))));
+  const wanting = playbooksWanting(services);
   const located = signals.flatMap((signal) => {
     const placement = placements.get(signal);
-    return placement ? placeOnObject(signal, placement, playbooksWanting(services, signal)) : [];
+    return placement ? placeOnObject(signal, placement, wanting(signal)) : [];
   });
   return { located, errors };
 }
