@@ -20,13 +20,6 @@ export interface Room {
 /** For a database that cannot see its disk, or has none. */
 export const UNKNOWN_ROOM: Room = { admit() {}, shortfall: () => 0, async keepReserve() {} };
 
-interface Commit {
-  /** A power cut would only have it made again, so it may reach the disk with the next commit. */
-  repeatable?: boolean;
-  /** Called when others can see it, if that is before it is on disk, as on SQLite. */
-  visible?(): void;
-}
-
 /** An outage of any kind surfaces as `Failure("unavailable")`, and the next call tries afresh. */
 export interface Database extends Session {
   /** For messages. It holds no password. */
@@ -36,8 +29,12 @@ export interface Database extends Session {
   /** For reads that may take long. They hold up neither this thread nor a write. */
   background: Session;
   room: Room;
-  /** Resolves once the commit is on disk, unless it is `repeatable`. */
-  transaction<T>(kind: TransactionKind, work: (session: Session) => Promise<T>, commit?: Commit): Promise<T>;
+  /** Resolves once the commit is on disk, unless it is `repeatable`, and so may be `unsynced`. */
+  transaction<T>(
+    kind: TransactionKind,
+    work: (session: Session) => Promise<T>,
+    options?: { repeatable: boolean },
+  ): Promise<T>;
   /** An `engine` transaction that frees room. It runs in the background, and may use the reserve. */
   freeing<T>(work: (session: Session) => Promise<T>): Promise<T>;
   close(): Promise<void>;

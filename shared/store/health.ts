@@ -15,14 +15,14 @@ const TRIAL: RecordKind<string> = { name: "trial-write", schema: z.string() };
 export function withHealth(given: Database): { database: Database; health: Health } {
   let outage: Outage | undefined;
 
-  const transaction: Database["transaction"] = async (kind, work, commit) => {
+  const transaction: Database["transaction"] = async (kind, work, options) => {
     if (kind === "snapshot") return given.transaction(kind, work);
     try {
       const admitted = (session: Session) => {
         given.room.admit(kind);
         return work(session);
       };
-      return await given.transaction(kind, admitted, commit);
+      return await given.transaction(kind, admitted, options);
     } catch (error) {
       if (error instanceof Failure && error.kind === "unavailable")
         outage = { since: outage?.since ?? Date.now(), lastAt: Date.now(), failure: error };

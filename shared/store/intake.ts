@@ -154,8 +154,8 @@ export function openIntake(database: Database) {
     return outcomes(calls, byIdentity);
   }
 
-  const commits = groupCommit<Arrival, Accepted>((calls, visible) =>
-    database.transaction("intake", (session) => write(session, calls), { visible }),
+  const commits = groupCommit<Arrival, Accepted>((calls) =>
+    database.transaction("intake", (session) => write(session, calls)),
   );
 
   return {

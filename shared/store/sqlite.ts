@@ -9,7 +9,6 @@ import { inTransaction, kyselyOver } from "./driver.ts";
 import { checkpoint, checkpointsOf } from "./sqlite-checkpoints.ts";
 import { classify, codeOf, SqliteConnection } from "./sqlite-connection.ts";
 import { SqliteRoom } from "./sqlite-room.ts";
-import { logSyncOf } from "./sqlite-sync.ts";
 import { onThisThread, SqliteThread } from "./sqlite-thread.ts";
 
 const IN_MEMORY = ":memory:";
@@ -80,7 +79,6 @@ export async function openSqlite(
   const logPages = Math.floor((room?.unit ?? 2 ** 24) / PAGE_BYTES);
   const settings = settingsFor(logPages);
   const aside = room && new SqliteConnection(new SqliteThread(path, settings, now), path);
-  const log = room && logSyncOf(path);
 
   let synchronous = "FULL";
   const sessionWith = (wanted: "FULL" | "NORMAL") =>
@@ -117,17 +115,10 @@ export async function openSqlite(
     unsynced,
     background,
     room: room ?? UNKNOWN_ROOM,
-    async transaction(kind, work, { repeatable, visible } = {}) {
-      if (kind !== "snapshot") log?.refuseAfterLoss();
-      const syncsAfter = log && visible;
+    async transaction(kind, work, options) {
       checkpoints.writing();
-      const result = await inTransaction(syncsAfter || repeatable ? unsynced : session, kind, work);
+      const result = await inTransaction(options?.repeatable ? unsynced : session, kind, work);
       checkpoints.committed();
-      if (syncsAfter) {
-        const synced = log.sync();
-        visible();
-        await synced;
-      }
       return result;
     },
     async freeing(work) {
@@ -137,7 +128,6 @@ export async function openSqlite(
     async close() {
       await aside?.close();
       await main.close();
-      await log?.close();
     },
   };
 }

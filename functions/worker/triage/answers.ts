@@ -27,7 +27,8 @@ const checks = new WeakMap<readonly Playbook[], ReturnType<typeof checksOf>>();
 export function alertOf(playbooks: readonly Playbook[], signal: Hint): Alert | undefined {
   if (!isAlert(signal)) return undefined;
   if (!checks.has(playbooks)) checks.set(playbooks, checksOf(playbooks));
-  const checkers = checks.get(playbooks)?.filter((one) => one.alerts.has(signal.name) || one.looksAt?.(signal)) ?? [];
+  const checkers =
+    checks.get(playbooks)?.filter((one) => one.alerts.has(signal.name) || one.looksAt?.(signal)) ?? [];
   const item = checkers.map((one) => one.itemIn?.(signal)).find(Boolean);
   return { name: signal.name, checkedBy: checkers.map(({ name }) => name), ...(item && { item }) };
 }

@@ -23,14 +23,15 @@ const PATIENCE_MS = 5 * MINUTE;
 /** One runbook whose `wants` throws must not keep every signal from being placed. */
 function playbooksWanting({ plugins, log }: EngineServices): (signal: Signal) => Playbook[] {
   const choosy = plugins.playbooks.filter(({ wants }) => wants);
-  return (signal) => choosy.filter((playbook) => {
-    try {
-      return playbook.wants?.(signal);
-    } catch (error) {
-      log.warn({ playbook: playbook.name, error: messageOf(error) }, "its wants() threw");
-      return false;
-    }
-  });
+  return (signal) =>
+    choosy.filter((playbook) => {
+      try {
+        return playbook.wants?.(signal);
+      } catch (error) {
+        log.warn({ playbook: playbook.name, error: messageOf(error) }, "its wants() threw");
+        return false;
+      }
+    });
 }
 
 async function locateWith(
