@@ -77,9 +77,6 @@ export const faultIsGone = (change: Entries): boolean => has(change, "fault-gone
 
 export const isTaken = (change: Entries): boolean => has(change, "taken");
 
-/** Its fault has been handed to a new incident. */
-export const isSuperseded = (change: Entries): boolean => has(change, "superseded");
-
 export const isClosedByPerson = (change: Entries): boolean => has(change, "escalation-closed");
 
 /** An `explained` doubt has turned out to be a fault, which has an incident of its own. */

@@ -56,8 +56,8 @@ export const DiagnosisInput = z.object({
   ),
   /** Playbooks that a person asked for by name. */
   requested: z.array(z.string()),
-  /** Playbooks that found a fault by its symptom, and have yet to show it gone. They look although the symptom has ended. */
-  unresolved: z.array(z.string()).optional(),
+  /** By playbook, the nodes of faults that a symptom led to and that are not yet shown gone. It looks there without one. */
+  unresolved: z.record(z.string(), z.array(z.string())).optional(),
   /** How many rungs of a playbook's ladder have lately failed on the subject with this UID. */
   failedRungs: z.array(z.object({ playbook: z.string(), uid: z.string(), rungs: z.number() })).optional(),
 });

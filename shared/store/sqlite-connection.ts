@@ -10,6 +10,7 @@ import type { SqliteFile } from "./sqlite-thread.ts";
 const BUSY_PATIENCE_MS = 10_000;
 
 const OUTAGES: [code: RegExp, remedy: string][] = [
+  [/^SQLITE_IOERR_FSYNC/, "Its log could not be synced. Check its disk, and restart kubemend."],
   [/^SQLITE_(FULL|IOERR)/, FREE_SPACE],
   [
     /^SQLITE_(BUSY|LOCKED|PROTOCOL)/,
@@ -32,6 +33,8 @@ export function classify(error: unknown, path: string): unknown {
 
 /** Whoever has acquired it has it to themselves. */
 export class SqliteConnection extends Connection {
+  /** Linux reports a lost write once. A later sync succeeds, though all that follows the gap in the log is lost too. */
+  syncFailure: Failure | undefined;
   readonly #mutex = new Mutex();
   readonly #file: SqliteFile;
   readonly #path: string;
@@ -70,6 +73,8 @@ export class SqliteConnection extends Connection {
         const busy = !wasInTransaction && codeOf(error).startsWith("SQLITE_BUSY");
         if (!busy || waitedMs > BUSY_PATIENCE_MS) {
           const failure = classify(error, this.#path);
+          if (codeOf(error) === "SQLITE_IOERR_FSYNC" && failure instanceof Failure)
+            this.syncFailure = failure;
           if (wasInTransaction && !this.#file.inTransaction) this.#aborted = failure;
           throw failure;
         }

@@ -116,6 +116,7 @@ export async function openSqlite(
     background,
     room: room ?? UNKNOWN_ROOM,
     async transaction(kind, work, options) {
+      if (main.syncFailure && kind !== "snapshot") throw main.syncFailure;
       checkpoints.writing();
       const result = await inTransaction(options?.repeatable ? unsynced : session, kind, work);
       checkpoints.committed();

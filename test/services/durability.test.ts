@@ -112,7 +112,7 @@ test.for(Object.keys(STORES))(
   },
 );
 
-test("an alert is not acknowledged while SQLite's log fails to sync", async ({ skip }) => {
+test("once SQLite's log has failed to sync, no alert is acknowledged until a restart", async ({ skip }) => {
   skip(process.getuid() !== 0, "attaching strace needs root");
   const server = await start();
   expect(await server.alert({ serial: "1" })).toBe(202);
@@ -127,6 +127,9 @@ test("an alert is not acknowledged while SQLite's log fails to sync", async ({ s
   const strace = await trace([server.process], failing);
   expect(await server.alert({ serial: "2" })).toBe(503);
   await strace.stop("SIGINT");
+  expect(await server.alert({ serial: "2" })).toBe(503);
+  await server.process.stop("SIGTERM");
+  await server.restart();
   expect(await server.alert({ serial: "2" })).toBe(202);
 });
 

@@ -10,7 +10,6 @@ import {
   endsEscalation,
   hasMoved,
   isNews,
-  isSuperseded,
   isTaken,
   type Notice,
   type Route,
@@ -39,8 +38,7 @@ function isOver(reason: Reason, { status, outcome }: State, change: Entries): bo
 
 /** An incident that has not paged holds the page of the escalation that it continues, and so has to end it. */
 function endsEarlierPage(incident: State, change: Entries): boolean {
-  if (!incident.continues || incident.mergedInto) return false;
-  return isOver("escalated", incident, change) || (incident.status === "escalated" && isSuperseded(change));
+  return !!incident.continues && !incident.mergedInto && isOver("escalated", incident, change);
 }
 
 export function pagerDutyRoute(config: PagerDutyRoute, post: Post, publicUrl?: string): Route {
@@ -88,8 +86,7 @@ export function pagerDutyRoute(config: PagerDutyRoute, post: Post, publicUrl?: s
     async send(notice, state) {
       const { id, continues } = notice.incident;
       const open = (await state.load(Open)) ?? [];
-      const pages = !(isHandled(notice) || isSuperseded(notice));
-      const reason = pages ? pageFor(notice.incident.status) : undefined;
+      const reason = isHandled(notice) ? undefined : pageFor(notice.incident.status);
       const over = open.filter((earlier) => isOver(earlier, notice.incident, notice));
       const opening = reason && !open.includes(reason) ? [reason] : [];
       // Kept first, since a trigger that timed out may have paged all the same.

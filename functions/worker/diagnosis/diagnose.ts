@@ -76,10 +76,11 @@ export async function diagnoseInput(
   playbooks: readonly Playbook[],
   policy: Policy,
   scene: DiagnosisInput,
+  depth?: { closer: boolean },
 ): Promise<RecordedDiagnosis> {
   const settings = settingsFor(playbooks, policy);
   const isCheap = (fact: Fact) => gatherer.costOf(fact) === "api";
-  const found = await gatherer.answer(examine(playbooks, scene, settings, isCheap));
+  const found = await gatherer.answer(examine(playbooks, scene, settings, isCheap, depth));
   const diagnosis = conclude(playbooks, scene, settings, found);
   const caseFile = { scene, settings, facts: gatherer.record() };
   const rootCauses = diagnosis.rootCauses.map((rootCause) => warnIfTimed(rootCause, playbooks, caseFile));
@@ -104,8 +105,13 @@ export async function diagnose(
   const sample = sampleNodes(listed.value, { hinted: [], known: [], ...leads, targets: named }, now);
   const everyNode = new Map(listed.value.map((node) => [node.metadata.name, nodeTarget(cluster, node)]));
   // A suspect's fault may explain what the sample shows, so a closer look waits for the suspects.
-  const plain = chosen.map((playbook) => ({ ...playbook, lookCloser: undefined }));
-  const first = await diagnoseInput(gatherer, plain, policy, { ...question, nodes: sample });
+  const first = await diagnoseInput(
+    gatherer,
+    chosen,
+    policy,
+    { ...question, nodes: sample },
+    { closer: false },
+  );
   const suspects = await gatherer.answer(suspectsBeyond(first, enabled));
   // The gatherer keeps what it has read, so the second pass probes only for what the suspects add.
   const wider = { ...question, nodes: [...sample, ...suspects], suspects };

@@ -135,6 +135,7 @@ export function* examine(
   scene: DiagnosisInput,
   settings: Settings,
   isCheap: (fact: Fact) => boolean,
+  { closer } = { closer: true },
 ): Inquiry<Finding[]> {
   const contextOf = (playbook: Playbook) => contextFor(playbook, scene, settings);
   const runs = playbooks
@@ -162,7 +163,8 @@ export function* examine(
       run.findings ?? [{ playbook, verdict: unfinished, finding: { playbook: playbook.name, ...unfinished } }]
     );
   });
-  for (const { playbook } of runs) found = yield* lookCloser(playbook, found, () => contextOf(playbook));
+  for (const { playbook } of closer ? runs : [])
+    found = yield* lookCloser(playbook, found, () => contextOf(playbook));
   const findings = found.map((effect) => {
     const cause = causeOf(effect, found);
     // Without `about` it would count for the whole cluster, and so for the playbook's other objects.

@@ -82,7 +82,7 @@ export class Runner {
     const handler = this.#handlers.find(({ kind }) => kind === job.kind);
     // During an upgrade, a newer worker may know it.
     if (!handler) return undefined;
-    // Its release sends it again if it has been woken meanwhile.
+    // The store keeps the wake-up, and its release or the sweeper sends it again.
     if (this.#running.has(jobKey(job))) return undefined;
 
     const claimed = await store.jobs.claim(job, config.worker.lease);
@@ -132,11 +132,11 @@ export class Runner {
       ? () =>
           store.transact(async (tx) => ((await mustFinish(job.id, tx)) ? undefined : leave())).catch(() => {})
       : leave;
-    this.#running.add(jobKey(job));
     const running = handler.run(job.id, work).then(
       (nextAt) => ({ nextAt }),
       (error: unknown) => ({ error }),
     );
+    this.#running.add(jobKey(job));
     const outcome = (await this.#waitFor(running, { visit, giveUp }, left.signal)) ?? { nextAt: 0 };
     this.#running.delete(jobKey(job));
     const failed = "error" in outcome;

@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import type { Cluster } from "../../../shared/clients/cluster.ts";
 import type { NodeSession } from "../../../shared/clients/node-shell.ts";
 import { messageOf } from "../../../shared/domain/failure.ts";
@@ -8,7 +8,7 @@ import { type HeldLease, hold } from "./lease.ts";
 
 const CLEAN_UP = "clean-up";
 
-export const newSessionId = (): string => randomBytes(5).toString("hex");
+export const newSessionId = (): string => randomUUID().slice(-10);
 
 /** The node sessions of one piece of work, so a diagnosis, its repair and its proof share their pods. */
 export class Sessions {

@@ -76,13 +76,14 @@ function sampleSignals(
 }
 
 /** A fault that an alert led to is looked for again when that alert ends. A workaround makes its fault look gone. */
-function unresolvedIn(incidents: readonly StoredIncident[]): string[] | undefined {
-  const names = incidents.flatMap((incident) => {
-    const { verdict, playbook = "" } = leadFinding(incident) ?? {};
+function unresolvedIn(incidents: readonly StoredIncident[]): Question["unresolved"] {
+  const nodes = new Map<string, string[]>();
+  for (const incident of incidents) {
+    const { verdict, playbook = "", about = [] } = leadFinding(incident) ?? {};
     const isLeft = incident.status === "mitigated" || incident.alert?.checkedBy.includes(playbook);
-    return verdict === "fault" && !isLeft ? playbook : [];
-  });
-  return names.length > 0 ? [...new Set(names)] : undefined;
+    if (verdict === "fault" && !isLeft) nodes.set(playbook, [...(nodes.get(playbook) ?? []), ...about]);
+  }
+  return nodes.size > 0 ? Object.fromEntries(nodes) : undefined;
 }
 
 async function questionFor(

@@ -163,12 +163,17 @@ export async function incidentForCause(
 
 /** Passes a standing fault to its new incident. An escalation's notes go with it, and so does whoever still works on it. */
 export async function handOver(change: Change, earlier: StoredIncident, next: StoredIncident) {
-  const { id, status, notes, taken, continues } = earlier;
+  const { id, status, notes, taken, continues, quiet, plan } = earlier;
   const continuedIn = status === "escalated" ? next.id : undefined;
   await change.save(earlier, { standing: false, wakeAt: null, continuedIn }, [
     entry("superseded", `The fault was found again, and has a new incident, ${next.id}.`),
   ]);
-  if (!continuedIn) return continues ? change.save(next, workOn([next, { continues }])) : next;
-  const work = { continues: id, notes, taken: waitsForPerson(earlier) ? taken : undefined };
+  if (!continuedIn) return continues && !next.continues ? change.save(next, { continues }) : next;
+  // One that paged nobody passes on the page that it held.
+  const work = {
+    continues: (quiet && !plan && continues) || id,
+    notes,
+    taken: waitsForPerson(earlier) ? taken : undefined,
+  };
   return change.save(next, workOn([work, next]));
 }

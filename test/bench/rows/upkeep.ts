@@ -78,7 +78,8 @@ export async function measure(using) {
       against: "The same with none of the three",
       unit: "ms",
       atMost: 2,
-      missed: !(isLeft && Math.min(...pruned) > 0) && "pruning did not go on throughout",
+      missed:
+        !(isLeft && Math.min(...pruned) > 0) && `pruning did not go on throughout (${pruned.join(", ")})`,
       ...figures,
     },
   ];

@@ -6,6 +6,7 @@ import { exitCodeFor } from "../../../functions/terminal/exit.ts";
 import { controlPlaneGuard } from "../../../functions/worker/guards/control-plane.ts";
 import { surveyCluster } from "../../../functions/worker/guards/stand-downs.ts";
 import { gate } from "../../../functions/worker/incidents/gate.ts";
+import { failed, present } from "../../../shared/domain/evidence.ts";
 import {
   apiCounters,
   apiVersion,
@@ -18,6 +19,7 @@ import {
 } from "../../../shared/domain/facts/control-plane.ts";
 import { etcdContents, etcdElections, etcdMember } from "../../../shared/domain/facts/etcd.ts";
 import { folderEntries, hostFiles } from "../../../shared/domain/facts/install.ts";
+import { heartbeats } from "../../../shared/domain/facts/leases.ts";
 import { kubeletCallError } from "../../../shared/domain/facts/node-health.ts";
 import { deployments, logTail } from "../../../shared/domain/facts/settings.ts";
 import { daemonSets, events } from "../../../shared/domain/facts/workloads.ts";
@@ -511,9 +513,34 @@ describe("with the API server down", () => {
   });
 });
 
-test("where no host can be read, the end of its symptom ends a fault of etcd", async () => {
-  const { findings } = await diagnose(noHosts, { scene: { thorough: false, unresolved: ["etcd-down"] } });
-  expect(findings.find(({ playbook }) => playbook === "etcd-down").verdict).toBe("healthy");
+test.each([
+  ["no host may be read", noHosts, true],
+  [
+    "the hosts time out",
+    { answers: [[etcdMember, { ...failed("Time-out", "Retry."), transient: true }]] },
+    false,
+  ],
+])(
+  "the end of its symptom ends a fault of etcd only if that is all there is to see: %s",
+  async (_, hosts, ends) => {
+    const { findings } = await diagnose(hosts, {
+      scene: { thorough: false, unresolved: { "etcd-down": [] } },
+    });
+    expect(rulesOut(findings.find(({ playbook }) => playbook === "etcd-down"))).toBe(ends);
+  },
+);
+
+test("a late Lease that ends while it is watched is a fault", async () => {
+  const ageing = ({ namespace }, { key }) => {
+    const silentMs = 12_000 + Number(/\+(\d+)ms/.exec(key)?.[1] ?? 0);
+    return namespace === "kube-system"
+      ? present([{ name: "kube-scheduler", durationMs: 15_000, silentMs }])
+      : undefined;
+  };
+  const { findings } = await diagnose({ answers: [[heartbeats, ageing]] });
+  expect(findings.find(({ playbook }) => playbook === "scheduler-down").summary).toBe(
+    "No kube-scheduler leads",
+  );
 });
 
 test("a member whose Node has been deleted is still found", async () => {
@@ -588,7 +615,7 @@ test.each([
   "vm-powered-off",
   "kubelet-calls-fail",
 ])("a patrol rules out an unresolved fault of %s, although no symptom is left", async (name) => {
-  const patrol = { scene: { thorough: false, unresolved: [name] } };
+  const patrol = { scene: { thorough: false, unresolved: { [name]: ["n2"] } } };
   const { findings } = await diagnose(patrol, reads(kubeletCallError, null));
   const own = findings.filter(({ playbook }) => playbook === name);
   expect(own.filter((one) => !rulesOut(one))).toEqual([]);

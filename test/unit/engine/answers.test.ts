@@ -193,7 +193,7 @@ test.each(["n1", "192.0.2.7"])(
       name: "member",
       *diagnose({ unresolved }) {
         yield* all([]);
-        if (!symptom && !unresolved?.includes("member")) return skipped("Nothing points to it");
+        if (!symptom && !unresolved?.member?.includes(host)) return skipped("Nothing points to it");
         if (!broken) return healthy("All members are up");
         const subject = { kind: host === "n1" ? "Node" : "Host", name: host };
         return fault("member-down", { subject, about: [host], summary: "A member is down", detail: {} });

@@ -45,6 +45,24 @@ test("clusters that never answer hold up neither a repair nor a stop, and lose n
   );
 }, 90_000);
 
+test("an endless chain of jobs that never wait lets a timer in", async () => {
+  const [queue, job] = [localQueue(), { kind: "spin", id: "1" }];
+  const giveUpAt = performance.now() + 20_000;
+  let hasFired = false;
+  const ended = new Promise((resolve) =>
+    queue.consume(
+      async () => (hasFired || performance.now() > giveUpAt ? resolve(hasFired) : queue.send(job, 0)),
+      {
+        concurrency: 2,
+      },
+    ),
+  );
+  await queue.send(job, 0);
+  setTimeout(() => (hasFired = true), 20);
+  expect(await ended).toBe(true);
+  await queue.close();
+});
+
 test("a stop leaves a diagnosis of a silent cluster, and waits for a step that has begun", async () => {
   const contact = { silentSince: undefined, listeners: new Set() };
   const parts = { queue: localQueue(), contact };

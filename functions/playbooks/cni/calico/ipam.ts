@@ -7,6 +7,7 @@ import {
   isIpv4Pool,
 } from "../../../../shared/domain/facts/calico.ts";
 import { calicoAllocations } from "../../../../shared/domain/facts/cni-state.ts";
+import { podCidrsOf } from "../../../../shared/domain/facts/nodes.ts";
 import { daemonSets } from "../../../../shared/domain/facts/workloads.ts";
 import { all, readList } from "../../../../shared/domain/inquiry.ts";
 import { isWithin } from "../../../../shared/domain/ip.ts";
@@ -22,9 +23,11 @@ const IN_THE_INSTALLATION = [
 ];
 
 /** Calico borrows from another node's block only once a node's own are full. */
-export const isOutsideOwnBlocks: Cni["isAstray"] = function* ({ metadata: { name } }, address) {
-  const own = (yield* readList(blockAffinities())).filter(({ node }) => node === name);
-  if (own.length === 0 || own.some(({ cidr }) => isWithin(address, cidr))) return false;
+export const isOutsideOwnBlocks: Cni["isAstray"] = function* (node, address) {
+  const own = (yield* readList(blockAffinities())).filter((block) => block.node === node.metadata.name);
+  // Blocks may be left over on a cluster that has gone over to host-local IPAM.
+  const ranges = [...own.map(({ cidr }) => cidr), ...podCidrsOf(node)];
+  if (own.length === 0 || ranges.some((range) => isWithin(address, range))) return false;
   const [pools, blocks] = yield* all([readList(ipPools()), readList(calicoAllocations())]);
   const pool = pools.filter(isIpv4Pool).find(({ spec }) => isWithin(address, spec.cidr));
   const hasRoom = (cidr: string) => blocks.find((one) => one.cidr === cidr)?.free !== 0;

@@ -137,7 +137,7 @@ export const etcdSlow = defineFault({
     if (!reason) return skipped("Nothing shows that etcd is slow");
     const members = yield* surveyEtcd(plane);
     const readings = readingsOf(members).filter(({ state }) => state === "up");
-    const windowMs = hasAlert(input, PEERS) ? PEER_WINDOW_MS : WINDOW_MS;
+    const windowMs = hasAlert(input, PEERS) || reason === "unresolved" ? PEER_WINDOW_MS : WINDOW_MS;
     const later = yield* all(readings.map(({ host }) => need(again(etcdMember(host.server), windowMs))));
     const signs = readings.flatMap(({ host, reading }, index) => {
       const after = later[index];

@@ -96,7 +96,7 @@ function* diagnose({
   targets,
   signals,
   requested,
-  unresolved = [],
+  unresolved = {},
 }: DiagnosisInput): Inquiry<Verdict<null> | Verdict<null>[]> {
   const listed = yield* attempt(nodes());
   if (listed.state !== "present") return cannotLook("The nodes cannot be listed", "Let kubemend list them.");
@@ -105,7 +105,8 @@ function* diagnose({
   );
   const named = new Set(targets.filter(({ kind }) => kind === "node").map(({ name }) => name));
   const asked =
-    [...requested, ...unresolved].includes("infrastructure-lost") ||
+    requested.includes("infrastructure-lost") ||
+    "infrastructure-lost" in unresolved ||
     signals.some(({ source }) => source === "vcenter" || source === "nsx");
   if (notReady.size === 0 && named.size === 0 && !asked) return skipped("Every node is Ready");
 

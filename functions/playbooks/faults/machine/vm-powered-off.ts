@@ -100,7 +100,7 @@ export const vmPoweredOff = defineFault({
         .filter(({ metadata }) => context.nodes.includes(metadata.name))
         .filter(
           (node) =>
-            context.unresolved?.includes("vm-powered-off") ||
+            context.unresolved?.["vm-powered-off"]?.includes(node.metadata.name) ||
             conditionOf(node, "Ready")?.status === "Unknown" ||
             (told && isTarget(node.metadata.name)),
         )

@@ -54,9 +54,10 @@ export const kubeletCallsFail = defineFault({
     const { lacks } = yield* survey(input);
     // A call that has timed out would only do so again.
     const wasRefused = (name: string) => lacks.has(name) && !TIMED_OUT.test(lacks.get(name)?.reason ?? "");
-    const again = input.unresolved?.includes("kubelet-calls-fail") ? input.nodes : [];
+    const failedEarlier = input.unresolved?.["kubelet-calls-fail"] ?? [];
     const suspects = (yield* nodeHealth()).filter(
-      ({ name, silence }) => (wasRefused(name) || again.includes(name)) && !silence,
+      ({ name, silence }) =>
+        (wasRefused(name) || (failedEarlier.includes(name) && input.nodes.includes(name))) && !silence,
     );
     const found = (yield* all(suspects.map(examine))).flatMap((one) => one ?? []);
     return found.length > 0

@@ -111,7 +111,7 @@ export const leftoverCniConfig = defineFault({
         evidence: [
           error
             ? quoted(error)
-            : `A new pod on ${name} got ${address}, which is outside the cluster's pod ranges.`,
+            : `A new pod on ${name} got ${address}, which is outside that node's pod ranges.`,
           ...stale.map(
             ({ file, type }) =>
               `${file} names the plugin ${type ?? "of no readable type"}, which no DaemonSet installs.`,

@@ -128,8 +128,9 @@ export const readingsOf = (members: Member[]): Reading[] =>
 /** The verdict where some member could not be asked, or there is none. */
 export function gapIn(plane: Plane, members: Member[], reason: Reason): NoFault | undefined {
   const asked = reason === "asked";
-  if (reason === "unresolved" && (members.length === 0 || members.some(({ lack }) => lack)))
-    return healthy("The symptom has ended, and not every member of etcd can be asked");
+  // Where the hosts are out of bounds, the API's symptom was all that showed the fault.
+  if (reason === "unresolved" && members.every(({ lack }) => lack && !lack.transient))
+    return healthy("The API shows no symptom any more, and no member of etcd may be asked");
   if (plane.hosts.length === 0) return blind(NO_HOSTS, asked);
   if (members.length === 0 && asked)
     return blind({ ...NO_HOSTS, reason: "Found no etcd member on the control plane's hosts" }, true);

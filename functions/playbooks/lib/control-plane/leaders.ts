@@ -135,7 +135,8 @@ export function* examineLeader(
       ];
     const error = first && (yield* complaintOf(plane, part, first));
     // After an outage a candidate waits out the old Lease, which it times from when it first reads it.
-    if (!plane.outage && !isPrecise(error) && !hasEnded(yield* watch(part, lease, hasEnded)))
+    const wasWatched = lease !== leaderLease(plane.leases, part);
+    if (!wasWatched && !plane.outage && !isPrecise(error) && !hasEnded(yield* watch(part, lease, hasEnded)))
       return [healthy(`${part} has a leader again`)];
     const stoppages = plane.hosts.map((host) => unexplained(host, "", []).stoppage);
     const verdict = fault(`${part.slice(5)}-down`, {

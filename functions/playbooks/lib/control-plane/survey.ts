@@ -140,7 +140,7 @@ export function answering(name: string, alerts: string[], job?: RegExp) {
   function reasonToLook(input: DiagnosisInput, hasSymptom: boolean): Reason | undefined {
     if (isAsked(input)) return "asked";
     if (hasSymptom) return "symptom";
-    return input.unresolved?.includes(name) ? "unresolved" : undefined;
+    return input.unresolved?.[name] ? "unresolved" : undefined;
   }
   return { spec: { name, alerts, looksAt }, isAsked, reasonToLook };
 }
