@@ -25,10 +25,8 @@ async function keepReading(url, signal) {
   }
 }
 
-async function prunedBy({ url }) {
-  const metrics = await (await fetch(`${url}/metrics`)).text();
-  return Number(/^kubemend_store_pruned_total\{what="signals"\} (\d+)/m.exec(metrics)?.[1] ?? 0);
-}
+/** Signals are numbered as they were filled in, and pruned oldest first. The server's metric moves only every 5 s. */
+const prunedIn = async (store) => Number((await store.findSignals({ oldestFirst: true }, 1))[0].episodeKey);
 
 export async function measure(using) {
   const folder = mkdtempSync(join(tmpdir(), "kubemend-bench-"));
@@ -60,10 +58,10 @@ export async function measure(using) {
 
   const pruned = [];
   async function busy(server, p99) {
-    const [before, done] = [await prunedBy(server), new AbortController()];
+    const [before, done] = [await prunedIn(store), new AbortController()];
     const reading = READS.map((path) => keepReading(`${server.url}/api/v1/${path}`, done.signal));
     const [figure] = await Promise.all([p99().finally(() => done.abort()), ...reading]);
-    pruned.push((await prunedBy(server)) - before);
+    pruned.push((await prunedIn(store)) - before);
     return figure;
   }
 
