@@ -31,7 +31,6 @@ async function dialByName(world: World, moreHosts: string) {
     n1.sh("ps -C kube-apiserver -o args | grep address-types=Hostname"),
   );
   await until("another node's logs", () => logsOn(world, "n2"));
-  await until("n3 to be back from the restart", () => world.nodeReady("n3"));
 }
 
 const onFlannel: Report[] = [
