@@ -188,7 +188,7 @@ test.each([
 });
 
 test.each([
-  ["does not answer", drops(isQuery), { cause: "no-cluster-dns" }],
+  ["does not answer", drops(isQuery), { verdict: "fault", cause: "no-cluster-dns" }],
   ["answers", {}, { verdict: "not-applicable" }],
 ])("there is no DNS Service, and the pods' resolver %s", async (_, piece, verdict) => {
   const given = { address: "10.128.1.10", mtu: 1450, nameserver: DNS, clusterDomain: "cluster.local" };
