@@ -1,3 +1,4 @@
+import { timeOf } from "../../../shared/domain/facts/install.ts";
 import {
   conditionOf,
   isReady,
@@ -11,6 +12,7 @@ import { readList } from "../../../shared/domain/inquiry.ts";
 import { pickNodes } from "../../../shared/domain/pick-nodes.ts";
 import type { DiagnosisInput } from "../../../shared/domain/playbook.ts";
 import type { Subject } from "../../../shared/domain/target.ts";
+import { SECOND } from "../../../shared/domain/time.ts";
 
 export const nameOf = ({ metadata }: Node): string => metadata.name;
 
@@ -38,9 +40,18 @@ export function otherTrouble(node: Node): string[] {
   ];
 }
 
-export const RUNTIME_TROUBLE = /container runtime is down|PLEG is not healthy/;
-
 export const readyMessage = (node: Node) => conditionOf(node, "Ready")?.message ?? "";
+
+/** A kubelet that has just started is NotReady for some seconds. */
+export const STARTS_WITHIN_MS = 30 * SECOND;
+
+export const mayBeStarting = (node: Node, now: number) =>
+  now - timeOf(conditionOf(node, "Ready")?.lastTransitionTime) < STARTS_WITHIN_MS;
+
+/** A kubelet may post its first status before it has listed its containers once. */
+export const blamesRuntime = (node: Node, now: number) =>
+  /container runtime is down|PLEG is not healthy(?!: pleg has yet to be successful)/.test(readyMessage(node)) ||
+  (readyMessage(node).includes("PLEG is not healthy") && !mayBeStarting(node, now));
 
 export const isUnknown = (node: Node) => conditionOf(node, "Ready")?.status === "Unknown";
 

@@ -256,6 +256,15 @@ describe("a silent kubelet", () => {
 
 describe("a runtime that is down", () => {
   const down = [n2Is({ ready: RUNTIME_DOWN }), unitsAre({ containerd: STOPPED })];
+  const firstStatus = (agoMs) =>
+    n2Is({
+      ready: {
+        status: "False",
+        lastTransitionTime: new Date(now - agoMs).toISOString(),
+        message:
+          "[container runtime status check may not have completed yet, PLEG is not healthy: pleg has yet to be successful]",
+      },
+    });
   table(down, [
     ["is started", [], "fault runtime-stopped; safe: start-unit containerd"],
     ["and still running is hung", [unitsAre()], "unsure runtime-hung"],
@@ -264,6 +273,8 @@ describe("a runtime that is down", () => {
       [n2Is({ ready: { status: "False", message: "PLEG is not healthy" } }), unitsAre()],
       "unsure pleg-unhealthy",
     ],
+    ["is not what a kubelet's first status means", [firstStatus(5000), unitsAre()], "unsure for now"],
+    ["is what that status means when it lasts", [firstStatus(60_000), unitsAre()], "unsure pleg-unhealthy"],
     [
       "and keeps exiting is not started",
       [unitsAre({ containerd: { restarts: 3 } }, { containerd: { restarts: 4 } })],

@@ -1,22 +1,17 @@
 import { z } from "zod";
 import { Advice, code } from "../../../../shared/domain/advice.ts";
-import { timeOf } from "../../../../shared/domain/facts/install.ts";
-import { conditionOf, type Node, nodeRef } from "../../../../shared/domain/facts/nodes.ts";
+import { type Node, nodeRef } from "../../../../shared/domain/facts/nodes.ts";
 import { fault, skipped, unsure, type Verdict } from "../../../../shared/domain/finding.ts";
 import { type Inquiry, orElse } from "../../../../shared/domain/inquiry.ts";
 import { layersAbove } from "../../../../shared/domain/playbook.ts";
-import { SECOND } from "../../../../shared/domain/time.ts";
 import { commandsFor } from "../../distributions/index.ts";
 import { isPrecise, withError } from "../../lib/errors/conclusion.ts";
 import { errorIn } from "../../lib/errors/read-error.ts";
 import { examineUnhealthy, type NodeHealth } from "../../lib/node/health.ts";
 import { wordsOf } from "../../lib/node/unit-errors.ts";
 import { beingRemoved, kubeletUnit, service } from "../../lib/node/units.ts";
-import { otherTrouble, RUNTIME_TROUBLE, readyMessage } from "../../lib/nodes.ts";
+import { blamesRuntime, mayBeStarting, otherTrouble, STARTS_WITHIN_MS } from "../../lib/nodes.ts";
 import { defineFault } from "../define-fault.ts";
-
-/** A kubelet that has just started is NotReady for some seconds. */
-const STARTS_WITHIN_MS = 30 * SECOND;
 
 const Detail = z.object({ advice: Advice });
 type Detail = z.infer<typeof Detail>;
@@ -42,11 +37,10 @@ function* examine({ name, node }: NodeHealth, now: number): Inquiry<Verdict<Deta
     const summary = `${name} is NotReady, and its kubelet exits soon after each start`;
     return withError(fault("node-not-ready", { ...found, summary, evidence: words.tail }), words.error);
   }
-  if (RUNTIME_TROUBLE.test(readyMessage(node))) return skipped(`${name} complains of its container runtime`);
+  if (blamesRuntime(node, now)) return skipped(`${name} complains of its container runtime`);
 
   const said = errorIn("kubelet", reasonsOf(node).join(", "));
-  const since = timeOf(conditionOf(node, "Ready")?.lastTransitionTime);
-  if (now - since < STARTS_WITHIN_MS) {
+  if (mayBeStarting(node, now)) {
     const notes = { evidence: [`Its kubelet says: ${said.line}`], lookAgainInMs: STARTS_WITHIN_MS };
     return unsure(`${name} has only just become NotReady`, "Let its kubelet start.", notes);
   }

@@ -31,7 +31,7 @@ import {
   type Service,
   service,
 } from "../../lib/node/units.ts";
-import { RUNTIME_TROUBLE, readyMessage } from "../../lib/nodes.ts";
+import { blamesRuntime, readyMessage } from "../../lib/nodes.ts";
 import { defineFault } from "../define-fault.ts";
 
 const Detail = z.object({
@@ -40,8 +40,6 @@ const Detail = z.object({
   alsoStart: z.string().optional(),
 });
 type Detail = z.infer<typeof Detail>;
-
-const complains = ({ node, silence }: NodeHealth) => !silence && RUNTIME_TROUBLE.test(readyMessage(node));
 
 const symptomOf = ({ name, node, silence }: NodeHealth) =>
   silence ?? `The kubelet on ${name} says: ${plainLine(readyMessage(node), 300)}`;
@@ -100,7 +98,7 @@ function* judge(health: NodeHealth, unit: string): Inquiry<Verdict<Detail>> {
       error,
     );
   }
-  if (!complains(health)) {
+  if (health.silence) {
     return found.state === "running"
       ? healthy(`${unit} runs on ${name}`)
       : skipped(`${name} has no unit ${unit}`);
@@ -120,13 +118,13 @@ function* examine(health: NodeHealth): Inquiry<Verdict<Detail>> {
   const removal = beingRemoved(node);
   if (removal) return removal;
   if (!unit) {
-    if (!complains(health)) return skipped(`The runtime on ${name} has no unit of its own`);
+    if (health.silence) return skipped(`The runtime on ${name} has no unit of its own`);
     return likely("runtime-stopped", health, "It has no unit of its own that kubemend could start.", []);
   }
   return yield* orElse(judge(health, unit), ({ reason, remedy }) =>
-    complains(health)
-      ? likely("runtime-stopped", health, remedy, [reason])
-      : skipped(`The runtime on ${name} was not checked: ${reason}`),
+    health.silence
+      ? skipped(`The runtime on ${name} was not checked: ${reason}`)
+      : likely("runtime-stopped", health, remedy, [reason]),
   );
 }
 
@@ -146,7 +144,7 @@ export const runtimeStopped = defineFault({
   detail: Detail,
   diagnose: (input) =>
     examineUnhealthy(input, {
-      hasSymptom: (health) => health.silence !== undefined || complains(health),
+      hasSymptom: ({ node, silence }) => silence !== undefined || blamesRuntime(node, input.now),
       otherwise: "No kubelet complains of its container runtime",
       examine,
     }),
