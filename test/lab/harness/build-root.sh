@@ -15,7 +15,7 @@ bootstrap() {
 bootstrap --variant=extract --include=etcd-server,etcd-client trixie trixie &
 etcd=$!
 
-packages=(bind9-dnsutils bird2 conntrack containerd containernetworking-plugins curl dbus ethtool firewalld
+packages=(bind9-dnsutils bird2 chrony conntrack containerd containernetworking-plugins curl dbus ethtool firewalld
   iproute2 iptables iputils-arping iputils-ping kmod network-manager nftables openssh-server openssl procps
   prometheus-node-exporter python3 runc socat sudo systemd systemd-sysv)
 bootstrap --variant=apt --include="${packages[*]}" --dpkgopt=force-unsafe-io \
@@ -37,7 +37,7 @@ systemctl mask \
   systemd-{timesyncd,udev-trigger,udevd}.service systemd-udevd-{control,kernel}.socket systemd-journald-audit.socket \
   proc-sys-fs-binfmt_misc.{automount,mount} sys-kernel-{config,debug,tracing}.mount sys-fs-fuse-connections.mount \
   dev-hugepages.mount {console-getty,e2scrub_reap,kmod-static-nodes,ldconfig,modprobe@}.service {getty,timers}.target
-systemctl disable bird containerd firewalld NetworkManager{,-wait-online} prometheus-node-exporter ssh
+systemctl disable bird chrony containerd firewalld NetworkManager{,-wait-online} prometheus-node-exporter ssh
 rm root/etc/ssh/ssh_host_* root/etc/{hostname,resolv.conf}
 rm -rf root/var/lib/dbus/machine-id root/var/log/journal
 

@@ -14,6 +14,8 @@ export interface KubeadmOptions extends Omit<LabOptions, "controllers" | "dualSt
   /** More fields of the ClusterConfiguration's `networking`, such as `dnsDomain`. */
   networking?: object;
   etcdFlags?: Flags;
+  /** The ClusterConfiguration's `etcd.external`. */
+  externalEtcd?: object;
 }
 
 /** A cluster that the real kubeadm builds, with kube-proxy and CoreDNS, and with no CNI. */
@@ -97,7 +99,9 @@ async function kubeadmControlPlane(site: Site, options: KubeadmOptions) {
       kubernetesVersion: tags.kubernetes,
       controlPlaneEndpoint: endpoint,
       networking: { podSubnet: site.podCidr, serviceSubnet: site.serviceCidr, ...options.networking },
-      etcd: { local: { imageTag: tags.etcd, extraArgs: extraArgs(options.etcdFlags) } },
+      etcd: options.externalEtcd
+        ? { external: options.externalEtcd }
+        : { local: { imageTag: tags.etcd, extraArgs: extraArgs(options.etcdFlags) } },
       dns: { imageTag: tags.dns },
       apiServer: {
         certSANs: options.apiServerAddresses,

@@ -49,3 +49,17 @@ export async function createAuthority(dir: string) {
 
   return { certFile, keyFile, cert: readFileSync(certFile, "utf8"), issue };
 }
+
+export const PKI = "/etc/kubernetes/pki";
+const DAY = 86_400_000;
+
+/** Signs a certificate on a kubeadm server again, as if a year ago, to end after that many days. */
+export function redate(node, file, days) {
+  const date = (ms) => `${new Date(Date.now() + ms).toISOString().replace(/\D/g, "").slice(0, 14)}Z`;
+  return node.sh(`
+    cd $(mktemp -d); : >index; echo 01 >serial
+    printf '%s\\n' '[ca]' default_ca=own '[own]' database=index serial=serial new_certs_dir=. default_md=sha256 policy=any copy_extensions=copy '[any]' commonName=optional organizationName=optional >config
+    openssl x509 -in ${file} -x509toreq -copy_extensions copy -ext subjectAltName,extendedKeyUsage,keyUsage -signkey ${file.replace(/crt$/, "key")} -out request
+    openssl ca -batch -notext -config config -cert ${PKI}/ca.crt -keyfile ${PKI}/ca.key -in request -startdate ${date((days - 365) * DAY)} -enddate ${date(days * DAY)} -out dated
+    cat dated >${file}`);
+}

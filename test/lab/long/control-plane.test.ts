@@ -1,14 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFailed, onTestFinished, test } from "vitest";
+import { blockPods } from "../harness/admission.ts";
+import { raised } from "../harness/asking.ts";
 import { rolledOut } from "../harness/daemon-set.ts";
 import { kubemend, writeConfig } from "../harness/kubemend.ts";
+import { PKI, redate } from "../harness/pki.ts";
 import { daemon, run, sh, until } from "../harness/process.ts";
-import { MANIFESTS, raised, startThreeServers } from "../harness/three-servers.ts";
+import { MANIFESTS, startThreeServers } from "../harness/three-servers.ts";
 
 // The tests share one cluster of three control-plane nodes and etcd members, and run in order. Each mends what it
 // broke. Felix is a stand-in.
-const PKI = "/etc/kubernetes/pki";
-const DAY = 86_400_000;
 const QUOTA = 32 * 2 ** 20;
 let lab, root, limited, diagnose, server, incidentsOf, answer, settled;
 beforeAll(async () => {
@@ -72,17 +73,6 @@ const crashed = (name, flag) =>
     );
     return Date.now() - Date.parse(renewed) > 42_000;
   });
-
-/** Signs a certificate again, as if a year ago, to end after that many days. */
-function redate(node, file, days) {
-  const date = (ms) => `${new Date(Date.now() + ms).toISOString().replace(/\D/g, "").slice(0, 14)}Z`;
-  return node.sh(`
-    cd $(mktemp -d); : >index; echo 01 >serial
-    printf '%s\\n' '[ca]' default_ca=own '[own]' database=index serial=serial new_certs_dir=. default_md=sha256 policy=any copy_extensions=copy '[any]' commonName=optional organizationName=optional >config
-    openssl x509 -in ${file} -x509toreq -copy_extensions copy -ext subjectAltName,extendedKeyUsage,keyUsage -signkey ${file.replace(/crt$/, "key")} -out request
-    openssl ca -batch -notext -config config -cert ${PKI}/ca.crt -keyfile ${PKI}/ca.key -in request -startdate ${date((days - 365) * DAY)} -enddate ${date(days * DAY)} -out dated
-    cat dated >${file}`);
-}
 
 const ETCDCTL = `lab-etcdctl --command-timeout 60s --cacert ${PKI}/etcd/ca.crt --cert ${PKI}/etcd/peer.crt --key ${PKI}/etcd/peer.key`;
 const etcdctl = (words, node = "n1") => lab.node(node).sh(`${ETCDCTL} ${words}`);
@@ -342,7 +332,10 @@ test("pods: static pods that crash, are missing or have a broken manifest are ea
     return isEdited && crashing.status.containerStatuses?.[0].restartCount > 1 && !gone.some(Boolean);
   });
   const { code, found } = await diagnose({});
-  expect(code).toBe(1);
+  expect([code, causes({ found }).sort()]).toEqual([
+    1,
+    ["controller-manager-down", "scheduler-down", "scheduler-down"],
+  ]);
   expect(found.map(({ summary }) => summary).sort()).toEqual([
     expect.stringMatching(/^kube-controller-manager on n2 has a broken manifest, .* not valid YAML at line/),
     expect.stringMatching(/^kube-scheduler on n1 keeps exiting: .*leader-elcet/),
@@ -378,37 +371,12 @@ test("aggregated: an aggregated API with no server is down", async () => {
 });
 
 test("webhook: one that blocks the CNI's pods is a deadlock, and its 500s burn the error budget", async () => {
-  const service = { namespace: "default", name: "policy" };
-  await lab.kube.create({
-    apiVersion: "v1",
-    kind: "Service",
-    metadata: service,
-    spec: { selector: { app: "none" }, ports: [{ port: 443 }] },
-  });
-  await lab.kube.create({
-    apiVersion: "admissionregistration.k8s.io/v1",
-    kind: "ValidatingWebhookConfiguration",
-    metadata: { name: "policy" },
-    webhooks: [
-      {
-        name: "pods.policy.example.com",
-        clientConfig: { service },
-        rules: [{ apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["pods"] }],
-        failurePolicy: "Fail",
-        sideEffects: "None",
-        timeoutSeconds: 2,
-        admissionReviewVersions: ["v1"],
-      },
-    ],
-  });
   onTestFinished(async () => {
     await lab.kube.delete("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/policy");
     await lab.kubectl("-n", "kube-system", "rollout", "restart", "daemonset/calico-node");
     await rolledOut(lab, "calico-node");
   });
-  const pod = { metadata: { name: "refused" }, spec: { containers: [{ name: "main", image: "none" }] } };
-  const tryPod = () => lab.kube.post("/api/v1/namespaces/default/pods?dryRun=All", pod);
-  await expect.poll(() => tryPod().catch(String)).toContain("webhook");
+  const tryPod = await blockPods(lab);
   await lab.kubectl(..."-n kube-system delete pods -l k8s-app=calico-node --force".split(" "));
   await until("a refusal", async () =>
     (await lab.kube.list("/api/v1/namespaces/kube-system/events?fieldSelector=reason=FailedCreate")).some(
@@ -420,7 +388,7 @@ test("webhook: one that blocks the CNI's pods is a deadlock, and its 500s burn t
   const result = await diagnose({});
   expect.soft([result.code, causes(result)]).toEqual([1, ["webhook-deadlock"]]);
 
-  keepDoing(() => lab.kube.post("/api/v1/namespaces/default/pods", pod));
+  keepDoing(tryPod);
   expect(await answer("api-server-errors", { alertname: "KubeAPIErrorBudgetBurn" })).toMatchObject({
     cause: "api-server-errors",
     summary: expect.stringContaining("500 for POST pods"),
@@ -589,25 +557,31 @@ test("units: stopped kubelets that took every API server down are started over S
   await expect.poll(apiWorks).toBe(true);
 });
 
-test("skew: a kubelet that is ahead of the API servers", async () => {
-  // The lab has one release, so a copy of the real kubelet with another version in it stands in for the next.
+test("skew: a kubelet that is ahead of the API servers, and one that an upgrade has yet to reach", async () => {
+  // The lab has one release, so a copy of the real kubelet with another version in it stands in for the others.
   const node = lab.node("n2");
   const version = (await node.sh("kubelet --version")).trim().split(" ")[1];
-  const next = version.replace(/\d+(?=\.\d+$)/, (minor) => String(Number(minor) + 1));
-  async function restartAs(wanted, script) {
-    await node.sh(`cd /usr/bin; ${script}; systemctl restart kubelet`);
+  await node.sh("cp /usr/bin/kubelet /root");
+  async function restartAhead(minors) {
+    const wanted = version.replace(/\d+(?=\.\d+$)/, (minor) => String(Number(minor) + minors));
+    await node.sh(`cd /usr/bin; rm kubelet
+      LC_ALL=C sed 's/${version.replaceAll(".", "\\.")}/${wanted}/g' /root/kubelet >kubelet
+      chmod +x kubelet; systemctl restart kubelet`);
     const reported = async () => (await lab.kube.get("/api/v1/nodes/n2")).status.nodeInfo.kubeletVersion;
     await until(`the kubelet to be ${wanted}`, async () => (await reported()) === wanted, 60_000);
     await settled();
   }
-  onTestFinished(() => restartAs(version, "mv kubelet.real kubelet"));
-  await restartAs(
-    next,
-    `mv kubelet kubelet.real; LC_ALL=C sed 's/${version.replaceAll(".", "\\.")}/${next}/g' kubelet.real >kubelet; chmod +x kubelet`,
-  );
+  onTestFinished(() => restartAhead(0));
+  await restartAhead(1);
   expect((await diagnose({}, "--api-only")).found).toMatchObject([
     { cause: "version-skew", summary: expect.stringMatching(/kubelet 1\.\d+ on n2/) },
   ]);
+
+  await restartAhead(-1);
+  expect(await answer("version-skew", { alertname: "KubeVersionMismatch" })).toMatchObject({
+    cause: "versions-differ",
+    summary: expect.stringMatching(/has yet to reach kubelet 1\.\d+ on n2$/),
+  });
 });
 
 test("corrupt: etcd's other alarm is named, and gets no plan", async () => {

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, test } from "vitest";
 import { catalogue } from "../../../functions/playbooks/catalogue.ts";
+import { refuseNew } from "../harness/admission.ts";
 import { toolboxImage } from "../harness/image.ts";
 import { condition, isReady } from "../harness/kube.ts";
 import { kubemend, serve, writeConfig } from "../harness/kubemend.ts";
@@ -186,25 +187,6 @@ async function diagnose(...flags) {
   return { code, findings, plan, log, said: said.join("\n") };
 }
 
-/** A kubelet is NotReady until it has made its CSINode. */
-async function refuseCsiNode(node) {
-  const [apiVersion, metadata] = ["admissionregistration.k8s.io/v1", { name: "no-csi-node" }];
-  const rule = { apiGroups: ["*"], apiVersions: ["*"], operations: ["CREATE"], resources: ["csinodes"] };
-  const policy = { matchConstraints: { resourceRules: [rule] }, validations: [{ expression: "false" }] };
-  const binding = { policyName: metadata.name, validationActions: ["Deny"] };
-  await lab.kube.create({ apiVersion, kind: "ValidatingAdmissionPolicy", metadata, spec: policy });
-  await lab.kube.create({ apiVersion, kind: "ValidatingAdmissionPolicyBinding", metadata, spec: binding });
-  const path = "/apis/storage.k8s.io/v1/csinodes";
-  await lab.kube.delete(`${path}/${node}`);
-  const trial = { metadata: { name: node }, spec: { drivers: [] } };
-  await until("the policy to hold", () =>
-    lab.kube.post(`${path}?dryRun=All`, trial).then(
-      () => false,
-      (error) => error.message.includes(metadata.name),
-    ),
-  );
-}
-
 test("the real BIRD has no peers, as when the mesh is turned off too soon", async ({ expect }) => {
   for (const node of lab.nodes) {
     await node.write("/etc/bird.conf", `router id ${node.address}; protocol device {}`);
@@ -335,7 +317,9 @@ describe("with more nodes, each sick in its own ways", () => {
     expect.soft(said).toMatch(/^node-problem: crowded .*KernelDeadlock: DockerHung/m);
 
     await crowded.systemctl("stop", "hog");
-    await refuseCsiNode("crowded");
+    // A kubelet is NotReady until it has made its CSINode.
+    await lab.kube.delete("/apis/storage.k8s.io/v1/csinodes/crowded");
+    await refuseNew(lab, "csinodes");
     await restartWith("--rotate-server-certificates");
     await reports("crowded", "Ready", "False");
     await until("its request to wait for a minute", async () =>
@@ -349,7 +333,7 @@ describe("with more nodes, each sick in its own ways", () => {
       .toMatch(/^serving-cert-not-renewed/);
     expect
       .soft((await diagnose("--node", "crowded", "--playbook", "node-not-ready")).said)
-      .toMatch(/^node-not-ready: crowded is NotReady.*: the admission rule no-csi-node denies it/m);
+      .toMatch(/^node-not-ready: crowded is NotReady.*: the admission rule no-csinodes denies it/m);
   });
 
   test.concurrent("a kubelet's troubles are found", async ({ expect }) => {

@@ -48,7 +48,7 @@ export const bridgeNfOff = (node: string) => {
 
 // The limit is the machine's, but each namespace counts for itself. The way to the kubelet is left untracked:
 // on a node that is really full, an exec gets through only now and then.
-const FILL = `
+export const fillConntrack = (share: number) => `
 nft -f - <<RULES
 table inet untracked {
   chain prerouting { type filter hook prerouting priority -300; iif lo notrack; tcp dport 10250 notrack; }
@@ -56,15 +56,17 @@ table inet untracked {
 }
 RULES
 conntrack -F 2>/dev/null
-awk -v max=$(cat /proc/sys/net/netfilter/nf_conntrack_max) 'BEGIN { for (i = 0; i < max; i++)
+awk -v max=$(cat /proc/sys/net/netfilter/nf_conntrack_max) 'BEGIN { for (i = 0; i < max * ${share}; i++)
   printf "-I -p udp -s 198.19.200.9 -d 198.19.201.%d --sport %d --dport 9 -t 600 -u SEEN_REPLY,ASSURED\\n", i / 60000, 1 + i % 60000 }' |
   conntrack -R - 2>/dev/null || true`;
+
+export const EMPTY_CONNTRACK = "conntrack -F 2>/dev/null; nft delete table inet untracked";
 
 /** Its repair cannot run here: the limit is read-only in a namespace. */
 export const fullConntrack = (node: string) =>
   fault("conntrack-full", {
-    inject: ({ lab }) => lab.node(node).sh(FILL),
-    heal: ({ lab }) => lab.node(node).sh("conntrack -F 2>/dev/null; nft delete table inet untracked"),
+    inject: ({ lab }) => lab.node(node).sh(fillConntrack(1)),
+    heal: ({ lab }) => lab.node(node).sh(EMPTY_CONNTRACK),
   });
 
 export function addressTwin(node: string) {

@@ -1,0 +1,162 @@
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { asking, raised } from "../harness/asking.ts";
+import { deployed } from "../harness/daemon-set.ts";
+import { startKubeadmLab } from "../harness/kubeadm.ts";
+import { until } from "../harness/process.ts";
+import { sandbox } from "../harness/sandbox.ts";
+import { sshAccess } from "../harness/sshd.ts";
+import { installFlannel } from "../stand-ins/flannel.ts";
+
+// Three real etcd members that systemd runs on hosts of their own, under a kubeadm cluster. Their unit and
+// /etc/etcd.env are a STAND-IN for Kubespray's, and Flannel is one too.
+const SSL = "/etc/ssl/etcd/ssl";
+const ADDRESSES = ["198.18.0.101", "198.18.0.102", "198.18.0.103"];
+const QUOTA = 16 * 2 ** 20;
+const ETCDCTL = `etcdctl --command-timeout 60s --cacert ${SSL}/ca.pem --cert ${SSL}/own.pem --key ${SSL}/own-key.pem`;
+const UNIT = `[Service]
+Type=notify
+EnvironmentFile=/etc/etcd.env
+ExecStart=/usr/local/bin/etcd
+Restart=always
+RestartSec=10s
+`;
+
+let lab, hosts, ssh, diagnose, server, incidentsOf;
+
+async function giveCertificate({ name, address, sh }) {
+  const names = [`IP:${address}`, "IP:127.0.0.1"];
+  const { certFile, keyFile } = await lab.ca.issue({ subject: `/CN=etcd-${name}`, names });
+  await sh(
+    `mkdir -p ${SSL}; cd ${SSL}; cp ${lab.ca.certFile} ca.pem; cp ${certFile} own.pem; cp ${keyFile} own-key.pem`,
+  );
+}
+
+async function startMember(host) {
+  const tls = (kind) => ({
+    [`${kind}TRUSTED_CA_FILE`]: `${SSL}/ca.pem`,
+    [`${kind}CERT_FILE`]: `${SSL}/own.pem`,
+    [`${kind}KEY_FILE`]: `${SSL}/own-key.pem`,
+    [`${kind}CLIENT_CERT_AUTH`]: true,
+  });
+  const settings = {
+    NAME: host.name,
+    DATA_DIR: "/var/lib/etcd",
+    ADVERTISE_CLIENT_URLS: `https://${host.address}:2379`,
+    LISTEN_CLIENT_URLS: `https://${host.address}:2379,https://127.0.0.1:2379`,
+    INITIAL_ADVERTISE_PEER_URLS: `https://${host.address}:2380`,
+    LISTEN_PEER_URLS: `https://${host.address}:2380`,
+    INITIAL_CLUSTER: hosts.map(({ name, address }) => `${name}=https://${address}:2380`),
+    ELECTION_TIMEOUT: 5000,
+    HEARTBEAT_INTERVAL: 250,
+    QUOTA_BACKEND_BYTES: QUOTA,
+    ...tls(""),
+    ...tls("PEER_"),
+  };
+  const lines = Object.entries(settings).map(([key, value]) => `ETCD_${key}=${value}\n`);
+  await giveCertificate(host);
+  await host.write("/etc/etcd.env", lines.join(""));
+  await host.write("/etc/systemd/system/etcd.service", UNIT);
+  await host.sh(`cp ${join(sandbox.root, "etcd/etcd")} /usr/local/bin; systemctl start etcd`);
+}
+
+beforeAll(async () => {
+  const endpoints = ADDRESSES.map((address) => `https://${address}:2379`);
+  const files = { caFile: `${SSL}/ca.pem`, certFile: `${SSL}/own.pem`, keyFile: `${SSL}/own-key.pem` };
+  lab = await startKubeadmLab({ nodes: 0, externalEtcd: { endpoints, ...files }, prepare: giveCertificate });
+  hosts = await Promise.all(
+    ADDRESSES.map((address, index) => lab.addHost(`etcd${index + 1}`, { cidr: `${address}/24` })),
+  );
+  await Promise.all(hosts.map(startMember));
+  await Promise.all([lab.addNode(), lab.addNode()]);
+  const access = await sshAccess(lab);
+  await Promise.all([installFlannel(lab), ...[...hosts, ...lab.nodes].map((host) => access.serveOn(host))]);
+  await deployed(lab, "coredns");
+  ssh = access.config;
+  ({ diagnose, server, incidentsOf } = asking(lab, ssh));
+}, 600_000);
+afterAll(() => lab?.stop());
+
+const takesWrites = () =>
+  lab
+    .kubectl("annotate", "--overwrite", "--request-timeout=5s", "namespace/default", `at=${Date.now()}`)
+    .then(
+      () => true,
+      () => false,
+    );
+const serves = (host) =>
+  host.attempt(["sh", "-c", `${ETCDCTL} --command-timeout 3s get nothing`]).then(({ code }) => code === 0);
+
+/** The alert leads to this cause alone, and the approved plan ends it. */
+async function repair(own, alertname: string, cause: string) {
+  const [waiting] = await incidentsOf(own, { alertname });
+  expect([waiting.status, raised(waiting.findings)]).toMatchObject(["awaiting-approval", [{ cause }]]);
+  await own.approve(waiting);
+  await own.waitFor("repaired", waiting.id);
+  return waiting.plan.steps;
+}
+
+test("healthy: the members are found from the API server's flags, and from one of their hosts", async () => {
+  const [{ outcome, findings }] = await incidentsOf(await server(), { alertname: "etcdMembersDown" });
+  expect([outcome, findings.find(({ playbook }) => playbook === "etcd-down").summary]).toEqual([
+    "healthy",
+    "etcd has a leader and all of its 3 members",
+  ]);
+  expect((await diagnose({ ssh }, "--host", ADDRESSES[0])).code).toBe(0);
+});
+
+test("a member that cannot start is named with its line, and gets no plan", async () => {
+  const [, , host] = hosts;
+  const restartWith = (script) => host.sh(`${script}; systemctl restart --no-block etcd`);
+  onTestFinished(async () => {
+    await restartWith(`mv /root/own-key.pem ${SSL}`);
+    await until("the member", () => serves(host));
+  });
+  await restartWith(`mv ${SSL}/own-key.pem /root`);
+  await until(
+    "it to fail again",
+    async () => Number(await host.systemctl("show", "-P", "NRestarts", "etcd")) > 0,
+  );
+  const [{ findings, plan }] = await incidentsOf(await server(), { alertname: "etcdMembersDown" });
+  expect([plan, raised(findings)]).toMatchObject([
+    null,
+    [
+      {
+        cause: "etcd-member-down",
+        subject: { name: host.address },
+        error: { line: expect.stringContaining("own-key.pem") },
+      },
+    ],
+  ]);
+});
+
+test("a stopped member is started, with approval", async () => {
+  const [, host] = hosts;
+  await host.systemctl("stop", "etcd");
+  expect(await serves(host)).toBe(false);
+  const steps = await repair(
+    await server(ssh, { policy: { mode: "auto" } }),
+    "etcdMembersDown",
+    "etcd-member-down",
+  );
+  expect([steps, await serves(host)]).toMatchObject([[{ node: host.address }], true]);
+});
+
+test("a full etcd is repaired, and takes writes again", async () => {
+  await hosts[0].sh(`
+    while head -c 20000 /dev/zero | tr '\\0' x | ${ETCDCTL} put /junk >/dev/null 2>&1; do :; done
+    ${ETCDCTL} alarm list | grep NOSPACE`);
+  expect(await takesWrites()).toBe(false);
+  await repair(await server(ssh, { policy: { mode: "auto" } }), "etcdDatabaseQuotaLowSpace", "etcd-no-space");
+  expect(await takesWrites()).toBe(true);
+});
+
+test("two stopped members lose the quorum, and are started with approval", async () => {
+  const own = await server(ssh, { policy: { mode: "auto" } });
+  // Any diagnosis leaves the control plane's addresses in the store.
+  await incidentsOf(own, { alertname: "KubeVersionMismatch" });
+  await Promise.all(hosts.slice(1).map((host) => host.systemctl("stop", "etcd")));
+  expect(await takesWrites()).toBe(false);
+  await repair(own, "etcdInsufficientMembers", "etcd-quorum-lost");
+  await expect.poll(takesWrites).toBe(true);
+});
