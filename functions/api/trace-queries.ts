@@ -15,7 +15,12 @@ export async function listTraces(scope: Scope, query: TraceQuery): Promise<Page<
   if (cursor !== undefined && !isId(cursor)) throw badCursor();
   const runs = await listRuns(within(scope, scope.actor, cluster).store);
   const rest = runs.filter(({ id }) => cursor === undefined || id < cursor);
-  const page = pageOf(rest, Math.min(limit, MAX_PAGE), runs.length, ({ id }) => id);
+  const page = await pageOf(
+    rest,
+    { limit: Math.min(limit, MAX_PAGE), cursor },
+    async () => runs.length,
+    ({ id }) => id,
+  );
   return { ...page, items: page.items.map((run) => TraceRun.parse(run)) };
 }
 

@@ -77,7 +77,7 @@ export const faultIsGone = (change: Entries): boolean => has(change, "fault-gone
 
 export const isTaken = (change: Entries): boolean => has(change, "taken");
 
-export const isClosedByPerson = (change: Entries): boolean => has(change, "escalation-closed");
+const isClosedByPerson = (change: Entries): boolean => has(change, "escalation-closed");
 
 /** An `explained` doubt has turned out to be a fault, which has an incident of its own. */
 export const endsEscalation = (change: Entries): boolean =>

@@ -157,13 +157,7 @@ export async function listIncidents(
     isFiltered(filter)
       ? countMatches(session, matching(session, criteriaOf(filter)))
       : readCounter(session, "incidents");
-  const isWhole = cursor === undefined && found.length <= limit;
-  return pageOf(
-    found,
-    limit,
-    isWhole ? found.length : await countAll(),
-    ({ createdAt, id }) => `${Date.parse(createdAt)}_${id}`,
-  );
+  return pageOf(found, { limit, cursor }, countAll, ({ createdAt, id }) => `${Date.parse(createdAt)}_${id}`);
 }
 
 export async function countWaiting(session: Session, { clusters }: Pick<IncidentFilter, "clusters">) {

@@ -1,7 +1,7 @@
 import { type Expression, type SelectQueryBuilder, type SqlBool, sql } from "kysely";
 import { Refusal } from "../domain/failure.ts";
 import type { Session } from "./database.ts";
-import { MOST_COUNTED, type Page } from "./store.ts";
+import { MOST_COUNTED, type Page, type Paging } from "./store.ts";
 import type { Tables } from "./tables.ts";
 
 export async function countMatches<Table extends keyof Tables>(
@@ -28,7 +28,13 @@ export function isFiltered(filter: object): boolean {
 }
 
 /** `found` was read with one more than `limit`, to learn whether a page follows. */
-export function pageOf<T>(found: T[], limit: number, total: number, cursorOf: (last: T) => string): Page<T> {
+export async function pageOf<T>(
+  found: T[],
+  { limit, cursor }: Paging,
+  countAll: () => Promise<number>,
+  cursorOf: (last: T) => string,
+): Promise<Page<T>> {
+  const total = cursor === undefined && found.length <= limit ? found.length : await countAll();
   const items = found.slice(0, limit);
   const last = items.at(-1);
   return { items, total, next: found.length > limit && last ? cursorOf(last) : null };

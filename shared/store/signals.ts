@@ -120,10 +120,11 @@ export async function listSignals(
   if (cursor !== undefined && !isUuid(cursor)) throw badCursor();
   const { rows } = await inOrder(session, { ...criteriaOf(filter), limit: limit + 1, before: cursor });
   const found = await mapInSlices(rows, toSignal);
-  const total = isFiltered({ ...filter, oldestFirst: undefined })
-    ? await countMatches(session, matching(session, criteriaOf(filter)))
-    : await readCounter(session, "signals");
-  return pageOf(found, limit, total, ({ id }) => id);
+  const countAll = () =>
+    isFiltered({ ...filter, oldestFirst: undefined })
+      ? countMatches(session, matching(session, criteriaOf(filter)))
+      : readCounter(session, "signals");
+  return pageOf(found, { limit, cursor }, countAll, ({ id }) => id);
 }
 
 const findWaiting = prepared(({ db }, { key, limit }: { key: string; limit: number }) => {

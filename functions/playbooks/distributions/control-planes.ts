@@ -25,6 +25,8 @@ const client = {
   key: `${PKI}/etcd/healthcheck-client.key`,
 };
 
+const ofService = { ca: "$ETCD_TRUSTED_CA_FILE", cert: "$ETCD_CERT_FILE", key: "$ETCD_KEY_FILE" };
+
 /** Kubespray links this folder to its own, and by default has systemd run etcd. */
 export const kubeadmLayout: ControlPlaneLayout = {
   marker: `${PKI}/apiserver.crt`,
@@ -63,6 +65,8 @@ export const kubeadmLayout: ControlPlaneLayout = {
     etcdctl: [
       "Where etcd is a static pod, this runs its own etcdctl:",
       code(`etcdctl() { crictl exec "$(crictl ps -q --name '^etcd$')" etcdctl ${tlsFlags(client)} "$@"; }`),
+      "Where systemd runs it, use this instead:",
+      code(`etcdctl() (. /etc/etcd.env; command etcdctl ${tlsFlags(ofService)} "$@")`),
     ],
     flags: "in /etc/kubernetes/manifests/etcd.yaml and kubeadm's etcd.local.extraArgs, or in /etc/etcd.env",
   },

@@ -50,7 +50,9 @@ export const mayBeStarting = (node: Node, now: number) =>
 
 /** A kubelet may post its first status before it has listed its containers once. */
 export const blamesRuntime = (node: Node, now: number) =>
-  /container runtime is down|PLEG is not healthy(?!: pleg has yet to be successful)/.test(readyMessage(node)) ||
+  /container runtime is down|PLEG is not healthy(?!: pleg has yet to be successful)/.test(
+    readyMessage(node),
+  ) ||
   (readyMessage(node).includes("PLEG is not healthy") && !mayBeStarting(node, now));
 
 export const isUnknown = (node: Node) => conditionOf(node, "Ready")?.status === "Unknown";

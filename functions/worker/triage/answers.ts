@@ -9,8 +9,6 @@ import { concerns, overlap } from "../diagnosis/explain.ts";
 
 type Hint = DiagnosisInput["signals"][number];
 
-const lists = ({ causes = [] }: Playbook, name: string) => causes.some(({ alerts }) => alerts.includes(name));
-
 function checksOf(playbooks: readonly Playbook[]) {
   return playbooks
     .filter(({ examines = ["cluster"] }) => examines.includes("cluster"))
@@ -50,8 +48,8 @@ function isAbout(
   if (!playbook || !checkedBy.includes(playbook.name)) return false;
   if (item && finding.item && item !== finding.item) return false;
   const ids = finding.lookedFor ?? (finding.cause && [finding.cause]);
-  if (!ids || !lists(playbook, name)) return true;
-  return (playbook.causes ?? []).some(({ id, alerts }) => ids.includes(id) && alerts.includes(name));
+  const listing = playbook.causes?.filter(({ alerts }) => alerts.includes(name)) ?? [];
+  return !ids || listing.length === 0 || listing.some(({ id }) => ids.includes(id));
 }
 
 /** Whether the alert may follow from this cause. `findings` are those of the same diagnosis. */

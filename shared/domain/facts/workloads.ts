@@ -60,6 +60,7 @@ export type Container = z.infer<typeof Container>;
 
 const PodSpec = z.object({
   nodeName: z.string().optional(),
+  nodeSelector: z.record(z.string(), z.string()).optional(),
   hostNetwork: z.boolean().optional(),
   serviceAccountName: z.string().optional(),
   hostAliases: z.array(z.object({ ip: z.string(), hostnames: z.array(z.string()).default([]) })).optional(),
@@ -117,6 +118,7 @@ export const Pod = z.object({
     .object({
       phase: z.string().optional(),
       reason: z.string().optional(),
+      message: Message.optional(),
       podIP: z.string().optional(),
       startTime: Time,
       conditions: z.array(Condition).default([]),

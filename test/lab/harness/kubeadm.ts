@@ -141,8 +141,8 @@ async function kubeadmControlPlane(site: Site, options: KubeadmOptions) {
       patches: { directory },
       nodeRegistration: {
         imagePullPolicy: "Never",
-        // The kernel's config is not there to be read.
-        ignorePreflightErrors: ["SystemVerification", "NumCPU", "Swap"],
+        // The kernel's config is not there to be read, and Debian's etcd is some patch releases older than kubeadm likes.
+        ignorePreflightErrors: ["SystemVerification", "NumCPU", "Swap", "ExternalEtcdVersion"],
         kubeletExtraArgs: extraArgs({
           "node-ip": node.address,
           "housekeeping-interval": "1m",

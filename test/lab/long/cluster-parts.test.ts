@@ -131,8 +131,14 @@ test("node: its NIC is down", async () => {
   await expectCause("node-unreachable", /^n3 .* neither n1 nor n2/, "--node", "n3");
 });
 
-test("node: its threshold for disk space is above its disk's size", async () => {
-  const threshold = "sed -i 's/^evictionHard:/&\\n  nodefs.available: 900Gi/' $file";
+test("node: its threshold for disk space is set the wrong way round", async () => {
+  const disk = "/var/lib/kubelet";
+  await world.change(
+    "n3",
+    `mount -o remount,size=200M ${disk}; fallocate -l 40M ${disk}/data`,
+    `rm ${disk}/data; mount -o remount,size=50% ${disk}`,
+  );
+  const threshold = "sed -i 's/^evictionHard:/&\\n  nodefs.available: 90%/' $file";
   await world.edit("n3", KUBELET_CONFIG, threshold, RESTART_KUBELET);
   await reports("n3", "DiskPressure");
   await expectCause("disk-threshold-wrong", /^n3 .*nodefs.available/, "--node", "n3");

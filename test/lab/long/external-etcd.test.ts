@@ -73,7 +73,9 @@ beforeAll(async () => {
   await Promise.all([installFlannel(lab), ...[...hosts, ...lab.nodes].map((host) => access.serveOn(host))]);
   await deployed(lab, "coredns");
   ssh = access.config;
-  ({ diagnose, server, incidentsOf } = asking(lab, ssh));
+  const ask = asking(lab, ssh);
+  ({ diagnose, incidentsOf } = ask);
+  server = () => ask.server(ssh, { cluster: { nodeAccess: { ssh } }, policy: { mode: "auto" } });
 }, 600_000);
 afterAll(() => lab?.stop());
 
@@ -86,6 +88,14 @@ const takesWrites = () =>
     );
 const serves = (host) =>
   host.attempt(["sh", "-c", `${ETCDCTL} --command-timeout 3s get nothing`]).then(({ code }) => code === 0);
+
+async function fillEtcd(key: string) {
+  await hosts[0].sh(`
+    key=0
+    while name=${key}; head -c 20000 /dev/zero | tr '\\0' x | ${ETCDCTL} put "$name" >/dev/null 2>&1; do :; done
+    ${ETCDCTL} alarm list | grep NOSPACE`);
+  expect(await takesWrites()).toBe(false);
+}
 
 /** The alert leads to this cause alone, and the approved plan ends it. */
 async function repair(own, alertname: string, cause: string) {
@@ -134,25 +144,33 @@ test("a stopped member is started, with approval", async () => {
   const [, host] = hosts;
   await host.systemctl("stop", "etcd");
   expect(await serves(host)).toBe(false);
-  const steps = await repair(
-    await server(ssh, { policy: { mode: "auto" } }),
-    "etcdMembersDown",
-    "etcd-member-down",
-  );
+  const steps = await repair(await server(), "etcdMembersDown", "etcd-member-down");
   expect([steps, await serves(host)]).toMatchObject([[{ node: host.address }], true]);
 });
 
 test("a full etcd is repaired, and takes writes again", async () => {
-  await hosts[0].sh(`
-    while head -c 20000 /dev/zero | tr '\\0' x | ${ETCDCTL} put /junk >/dev/null 2>&1; do :; done
-    ${ETCDCTL} alarm list | grep NOSPACE`);
-  expect(await takesWrites()).toBe(false);
-  await repair(await server(ssh, { policy: { mode: "auto" } }), "etcdDatabaseQuotaLowSpace", "etcd-no-space");
+  await fillEtcd("/junk");
+  await repair(await server(), "etcdDatabaseQuotaLowSpace", "etcd-no-space");
   expect(await takesWrites()).toBe(true);
 });
 
+test("where live keys fill it, the commands for a person work on its hosts", async () => {
+  await fillEtcd("/junk/$((key += 1))");
+  const [{ findings, plan }] = await incidentsOf(await server(), { alertname: "etcdDatabaseQuotaLowSpace" });
+  const [{ cause, instructions }] = findings;
+  expect([cause, plan]).toEqual(["etcd-no-space", null]);
+  const define = instructions.find((line) => line.includes("/etc/etcd.env;"));
+  const [compact, defragment, disarm] = instructions.filter((line) =>
+    /^etcdctl (compact|defrag|alarm)/.test(line),
+  );
+  await hosts[0].sh([define, "etcdctl del --prefix /junk", compact].join("\n"));
+  for (const host of hosts) await host.sh([define, defragment].join("\n"));
+  await hosts[0].sh([define, disarm].join("\n"));
+  await expect.poll(takesWrites).toBe(true);
+});
+
 test("two stopped members lose the quorum, and are started with approval", async () => {
-  const own = await server(ssh, { policy: { mode: "auto" } });
+  const own = await server();
   // Any diagnosis leaves the control plane's addresses in the store.
   await incidentsOf(own, { alertname: "KubeVersionMismatch" });
   await Promise.all(hosts.slice(1).map((host) => host.systemctl("stop", "etcd")));

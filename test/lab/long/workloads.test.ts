@@ -142,8 +142,8 @@ test("a node under pressure evicts one pod, and takes no other", async () => {
   await world.edit("n3", KUBELET_CONFIG, threshold, RESTART_KUBELET);
   await podGets("evicted", ({ status }) => status.phase === "Failed");
   await createPod("unwanted", podSpec(onNode("n3")), unplaced);
-  await expectToFollow("evicted", "pod-follows-node", /n3 ended it: .*pids/);
-  await expectToFollow("unwanted", "pod-follows-node", /the scheduler says: .*taint/);
+  await expectToFollow("evicted", "pod-follows-node", /n3 ended it: .*(pids|PIDPressure)/);
+  await expectToFollow("unwanted", "pod-follows-node", /n3 has the taint .*pid-pressure/);
 });
 
 test("a pod stays Terminating on a silent node", async () => {

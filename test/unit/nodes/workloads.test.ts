@@ -51,7 +51,13 @@ function findingOn(all, { said = [], n2 = "True", labels = { pod: "web-1" }, mor
         (!fieldSelector || fieldSelector.endsWith(`=${spec.nodeName}`)),
     );
   const node = (name, status) =>
-    Node.parse({ metadata: { name, uid: name }, status: { conditions: [{ type: "Ready", status }] } });
+    Node.parse({
+      metadata: { name, uid: name, labels: { name } },
+      spec: {
+        taints: status === "True" ? [] : [{ key: "node.kubernetes.io/unreachable", effect: "NoSchedule" }],
+      },
+      status: { conditions: [{ type: "Ready", status }] },
+    });
   const agent = DaemonSet.parse({
     metadata: { name: "calico-node", uid: "calico-node" },
     spec: { template: { spec: {} } },
@@ -83,6 +89,11 @@ test("a pod that stays Terminating on a silent node is told how to end", () => {
 });
 
 const [creating, pulling] = [[web(waiting("ContainerCreating"))], [web(waiting("ImagePullBackOff"))]];
+const keptOff = (nodeSelector) => ({
+  ...web(unplaced("0/2 nodes are available: 2 node(s) had untolerated taint(s).")),
+  spec: { nodeSelector },
+});
+const evicted = (message) => [web({ phase: "Failed", reason: "Evicted", message })];
 const noDns = pod("kube-dns-1", "n1", crashing(), "kube-system");
 
 test.each([
@@ -162,6 +173,18 @@ test.each([
     "it asks for too much",
     "healthy",
     [pod("web-1", undefined, unplaced("0/2 nodes are available: 2 Insufficient cpu."))],
+  ],
+  ["a sick node's taint keeps it off", "pod-follows-node", [keptOff({ name: "n2" })], { n2: "Unknown" }],
+  ["a sound node's taint keeps it off", "healthy", [keptOff({ name: "n1" })], { n2: "Unknown" }],
+  [
+    "a node under pressure turns it away",
+    "pod-follows-node",
+    evicted("Pod was rejected: The node had condition: [DiskPressure]. "),
+  ],
+  [
+    "it outgrows its own limit",
+    "healthy",
+    evicted("Pod ephemeral local storage usage exceeds the total limit of containers 1Gi. "),
   ],
   ["no scheduler looks at it", "pod-follows-cluster", [pod("web-1", undefined, { phase: "Pending" })]],
   ["pods may not be listed", "unsure", [], { more: [[pods, failed("forbidden", "Grant it.")]] }],

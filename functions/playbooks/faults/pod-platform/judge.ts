@@ -1,4 +1,4 @@
-import { isReady } from "../../../../shared/domain/facts/nodes.ts";
+import { isReady, type Node, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import {
   daemonSets,
   events,
@@ -79,7 +79,12 @@ function stateOf(pod: Pod): string {
   );
 }
 
-function whyUnplaced({ metadata, status }: Pod, now: number): Blame | undefined {
+const sickTaint = ({ spec }: Node) =>
+  spec.taints.find(({ key }) =>
+    /^node\.kubernetes\.io\/(not-ready|unreachable|network-unavailable|\w+-pressure)$/.test(key),
+  );
+
+function* whyUnplaced({ metadata, spec, status }: Pod, now: number): Inquiry<Blame | undefined> {
   const said = status.conditions.find(({ type }) => type === "PodScheduled");
   if (!said) {
     const waited = now - Date.parse(metadata.creationTimestamp ?? "") > MINUTE;
@@ -93,8 +98,28 @@ function whyUnplaced({ metadata, status }: Pod, now: number): Blame | undefined 
     )
   )
     return { follows: "volume", why };
-  const sick = /node\.kubernetes\.io\/(not-ready|unreachable|network-unavailable|\w+-pressure)/.test(message);
-  return sick ? { follows: "node", why } : undefined;
+  if (!message.includes("taint")) return undefined;
+  // Newer schedulers do not say which taint.
+  const isSelected = ({ metadata: { labels } }: Node) =>
+    Object.entries(spec.nodeSelector ?? {}).every(([key, value]) => labels[key] === value);
+  const [sick, ...more] = (yield* readList(nodes())).filter((node) => sickTaint(node) && isSelected(node));
+  if (!sick) return undefined;
+  const { name } = sick.metadata;
+  return {
+    follows: "node",
+    node: more.length === 0 ? name : undefined,
+    why: `${name} has the taint ${sickTaint(sick)?.key}, and ${why}`,
+  };
+}
+
+/** A kubelet that turns a pod away, as it does with running ones when it restarts under pressure, sets no condition. */
+function whyPushedOut({ status: { conditions, message = "" } }: Pod): string | undefined {
+  const disruption = conditions.find(
+    ({ type, reason = "" }) =>
+      type === "DisruptionTarget" && /^(TerminationByKubelet|DeletionBy(TaintManager|PodGC))$/.test(reason),
+  );
+  if (disruption) return disruption.message ?? "";
+  return message.includes("The node had condition") ? message : undefined;
 }
 
 /** What the kubelet says of the platform, in the order in which a pod meets it. */
@@ -188,22 +213,14 @@ function* surroundingsOf(pod: Pod, node: string, namespaced: Pod[]): Inquiry<Bla
 
 function* blameFor(pod: Pod, namespaced: Pod[], now: number): Inquiry<Blame | undefined> {
   const { nodeName: node } = pod.spec;
-  if (!node) return whyUnplaced(pod, now);
+  if (!node) return yield* whyUnplaced(pod, now);
   const health = (yield* nodeHealth()).find(({ name }) => name === node);
   // A pod that has ended did so for a reason of its own time.
   if (pod.status.phase === "Failed") {
-    const pushedOut = pod.status.conditions.find(
-      ({ type, reason }) =>
-        type === "DisruptionTarget" &&
-        /^(TerminationByKubelet|DeletionBy(TaintManager|PodGC))$/.test(reason ?? ""),
-    );
-    return (
-      pushedOut && {
-        follows: "node",
-        node,
-        why: `${node} ended it: ${plainLine(pushedOut.message ?? "", 300)}`,
-      }
-    );
+    const said = whyPushedOut(pod);
+    return said === undefined
+      ? undefined
+      : { follows: "node", node, why: `${node} ended it: ${plainLine(said, 300)}` };
   }
   if (health?.silence && pod.metadata.deletionTimestamp)
     return {
