@@ -1,4 +1,5 @@
 import type { Cluster } from "../../../shared/clients/cluster.ts";
+import type { KubeReader } from "../../../shared/clients/kube.ts";
 import type { Job } from "../../../shared/domain/job.ts";
 import type { Lease, StoreReader } from "../../../shared/store/store.ts";
 import { Gatherer } from "../diagnosis/gatherer.ts";
@@ -35,10 +36,11 @@ export function gathererFor(
   services: EngineServices,
   work: Pick<Work, "sessions"> & { signal?: AbortSignal },
   cluster: Cluster,
+  kube: KubeReader = cluster.kube,
 ): Gatherer {
   return new Gatherer({
     probes: services.plugins.probes,
-    context: { cluster, kube: cluster.kube, nodes: work.sessions.of(cluster) },
+    context: { cluster, kube, nodes: work.sessions.of(cluster) },
     alone: (experiment) => exclusively(services, `the experiment in ${cluster.name}`, experiment),
     signal: work.signal,
     onProbe({ kind, label }, { state }, tookMs) {

@@ -1,4 +1,8 @@
+import type { KubeReader } from "../../../shared/clients/kube.ts";
+import { nodes } from "../../../shared/domain/facts/nodes.ts";
+import { Failure } from "../../../shared/domain/failure.ts";
 import { mayBeInPlace, type StoredIncident } from "../../../shared/domain/incident.ts";
+import { attempt } from "../../../shared/domain/inquiry.ts";
 import type { Step } from "../../../shared/domain/plan.ts";
 import { formatDuration, SECOND } from "../../../shared/domain/time.ts";
 import type { Hold } from "../guards/guard.ts";
@@ -23,9 +27,21 @@ export interface Clearance {
   intend?(change: Change, incident: StoredIncident): Promise<unknown>;
 }
 
-function survey(context: RepairContext, { write, steps }: Clearance, now: number): Promise<Survey> {
+/** An API server that hangs is waited for once. If each check waited, their reading would always be too old. */
+async function apiToSurvey({ services, work, cluster, plan }: RepairContext): Promise<KubeReader> {
+  const { kube } = cluster;
+  if (!plan.withoutApi) return kube;
+  const listed = await gathererFor(services, work, cluster).answer(attempt(nodes()));
+  if (listed.state !== "failed" || !listed.transient) return kube;
+  const fail = () => Promise.reject(new Failure("unavailable", listed.reason, listed.remedy));
+  return { get: fail, getObject: fail, list: fail, text: fail, watch: (...args) => kube.watch(...args) };
+}
+
+async function survey(context: RepairContext, { write, steps }: Clearance): Promise<Survey & { at: number }> {
   const { services, work, cluster, incident, finding, plan, policy, scene } = context;
-  return gathererFor(services, work, cluster).answer(
+  const kube = await apiToSurvey(context);
+  const now = await services.store.now();
+  const reading = await gathererFor(services, work, cluster, kube).answer(
     surveyCluster(services.plugins.standDowns, write, {
       incidentId: incident.id,
       scene: { ...scene, now },
@@ -38,6 +54,7 @@ function survey(context: RepairContext, { write, steps }: Clearance, now: number
       policy,
     }),
   );
+  return { ...reading, at: now };
 }
 
 /**
@@ -66,9 +83,7 @@ export async function clear(context: RepairContext, clearance: Clearance): Promi
   }
 
   // The store's guards come first, so that a write that has to wait costs the cluster nothing.
-  if (!(await passes())) return false;
-  const at = await services.store.now();
-  return passes({ ...(await survey(context, clearance, at)), at });
+  return (await passes()) && passes(await survey(context, clearance));
 }
 
 function holdIn({ waitsFor, at }: Survey & { at: number }, write: Write, now: number): Hold | undefined {

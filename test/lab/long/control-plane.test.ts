@@ -129,6 +129,12 @@ async function nextRoundTrips(name) {
   return { slow: (await read()).slow - before.slow };
 }
 
+/** The cluster's start, or an earlier test, leaves that average high for a while. */
+const roundTripsAreQuick = () =>
+  until("etcd's round trips to be quick", async () =>
+    (await Promise.all(lab.nodes.map(({ name }) => nextRoundTrips(name)))).every(({ slow }) => slow === 0),
+  );
+
 test("healthy: the cluster and a host of it exit 0, with the shipped sudoers", async () => {
   await settled();
   const host = await diagnose({ ssh: limited }, "--host", lab.node("n2").address);
@@ -151,10 +157,7 @@ test("healthy: the alerts about etcd and the control plane are checked, and rule
     etcdHighCommitDurations etcdMemberCommunicationSlow etcdDatabaseQuotaLowSpace etcdExcessiveDatabaseGrowth
     etcdDatabaseHighFragmentationRatio KubeAPIDown KubeAPIErrorBudgetBurn KubeAPITerminatedRequests KubeClientErrors
     KubeAggregatedAPIDown KubeClientCertificateExpiration KubeVersionMismatch KubeSchedulerDown KubeControllerManagerDown`;
-  // The cluster's start leaves that average high on a busy machine.
-  await until("etcd's round trips to be quick", async () =>
-    (await Promise.all(lab.nodes.map(({ name }) => nextRoundTrips(name)))).every(({ slow }) => slow === 0),
-  );
+  await roundTripsAreQuick();
   const own = await server(limited, { cluster: { nodeAccess: { ssh: limited } } });
   const incidents = await incidentsOf(own, ...alerts.split(/\s+/).map((alertname) => ({ alertname })));
   expect(incidents.filter(({ outcome }) => outcome !== "healthy").map(({ summary }) => summary)).toEqual([]);
@@ -491,6 +494,7 @@ test("disk: a slow one is named with its member", async () => {
 });
 
 test("leader: one that keeps changing", async () => {
+  await roundTripsAreQuick();
   const endpoints = `--endpoints ${lab.nodes.map(({ address }) => `https://${address}:2379`)}`;
   for (let turn = 0; turn < 4; turn++) {
     const rows = (await etcdctl("endpoint status --cluster"))

@@ -293,10 +293,14 @@ test("pods: kube-proxy cannot write its rules", async () => {
   );
   await patch({ name: "hide", hostPath: { path: "/dev/null" } }, hide);
   try {
-    await deletePods(lab, "kube-proxy");
-    await each("kube-proxy", ({ state }) => state.running);
+    // A kube-proxy that saw the new DNS pods come one by one would write a working rule for the first.
+    const signal = (name) => Promise.all(lab.nodes.map((node) => node.sh(`pkill -${name} -x kube-proxy`)));
+    await signal("STOP");
     await deletePods(lab, "kube-dns");
     await each("kube-dns", ({ ready }) => ready);
+    await deletePods(lab, "kube-proxy");
+    await signal("KILL");
+    await each("kube-proxy", ({ state }) => state.running);
     const { code, faults, plan, said } = await diagnose("kube-proxy rules");
     expect([code, faults, plan], said).toMatchObject([
       1,

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { asking, raised } from "../harness/asking.ts";
 import { deployed } from "../harness/daemon-set.ts";
 import { startKubeadmLab } from "../harness/kubeadm.ts";
-import { until } from "../harness/process.ts";
+import { sh, until } from "../harness/process.ts";
 import { sandbox } from "../harness/sandbox.ts";
 import { sshAccess } from "../harness/sshd.ts";
 import { installFlannel } from "../stand-ins/flannel.ts";
@@ -24,10 +24,10 @@ RestartSec=10s
 
 let lab, hosts, ssh, diagnose, server, incidentsOf;
 
-async function giveCertificate({ name, address, sh }) {
-  const names = [`IP:${address}`, "IP:127.0.0.1"];
-  const { certFile, keyFile } = await lab.ca.issue({ subject: `/CN=etcd-${name}`, names });
-  await sh(
+async function giveCertificate(host) {
+  const names = [`IP:${host.address}`, "IP:127.0.0.1"];
+  const { certFile, keyFile } = await lab.ca.issue({ subject: `/CN=etcd-${host.name}`, names });
+  await host.sh(
     `mkdir -p ${SSL}; cd ${SSL}; cp ${lab.ca.certFile} ca.pem; cp ${certFile} own.pem; cp ${keyFile} own-key.pem`,
   );
 }
@@ -98,10 +98,11 @@ async function fillEtcd(key: string) {
 }
 
 /** The alert leads to this cause alone, and the approved plan ends it. */
-async function repair(own, alertname: string, cause: string) {
+async function repair(own, alertname: string, cause: string, afterSteps = async () => {}) {
   const [waiting] = await incidentsOf(own, { alertname });
   expect([waiting.status, raised(waiting.findings)]).toMatchObject(["awaiting-approval", [{ cause }]]);
   await own.approve(waiting);
+  await afterSteps();
   await own.waitFor("repaired", waiting.id);
   return waiting.plan.steps;
 }
@@ -169,12 +170,19 @@ test("where live keys fill it, the commands for a person work on its hosts", asy
   await expect.poll(takesWrites).toBe(true);
 });
 
-test("two stopped members lose the quorum, and are started with approval", async () => {
+test("two stopped members lose the quorum, and are started with approval while the API server hangs", async () => {
   const own = await server();
   // Any diagnosis leaves the control plane's addresses in the store.
   await incidentsOf(own, { alertname: "KubeVersionMismatch" });
   await Promise.all(hosts.slice(1).map((host) => host.systemctl("stop", "etcd")));
   expect(await takesWrites()).toBe(false);
-  await repair(own, "etcdInsufficientMembers", "etcd-quorum-lost");
+  // Its kubelet would end it after a while, and a refused connection costs no time-out. So it is kept silent.
+  await sh(
+    "nft 'table ip silent { chain out { type filter hook output priority 0; tcp dport 6443 drop; }; }'",
+  );
+  await repair(own, "etcdInsufficientMembers", "etcd-quorum-lost", async () => {
+    await until("the members", async () => (await Promise.all(hosts.map(serves))).every(Boolean));
+    await sh("nft delete table ip silent");
+  });
   await expect.poll(takesWrites).toBe(true);
-});
+}, 600_000);
