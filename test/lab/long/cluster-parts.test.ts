@@ -189,13 +189,22 @@ test("node: its kubelet cannot ask for a new client certificate", async () => {
   });
 });
 
-test("node: its runtime hangs", async () => {
+test("node: its runtime hangs, and after three minutes its PLEG is unhealthy", async () => {
   const signal = (name) => `systemctl kill --kill-whom=main --signal=${name} containerd`;
   await world.change("n3", signal("STOP"), signal("CONT"));
-  await reports("n3", "Ready", "False");
-  const { found, plan } = await ask.diagnose({ ssh: world.ssh }, "--node", "n3");
-  expect([plan, found]).toMatchObject([null, [{ cause: "runtime-hung", subject: { name: "n3" } }]]);
-});
+  for (const [words, cause] of [
+    ["runtime is down", "runtime-hung"],
+    ["PLEG is not healthy", "pleg-unhealthy"],
+  ]) {
+    await until(
+      words,
+      async () => condition(await kube.get("/api/v1/nodes/n3"), "Ready").message.includes(words),
+      300_000,
+    );
+    const { found, plan } = await ask.diagnose({ ssh: world.ssh }, "--node", "n3");
+    expect([plan, found]).toMatchObject([null, [{ cause, subject: { name: "n3" } }]]);
+  }
+}, 600_000);
 
 test("control plane: an aggregated API has come back", async () => {
   const { pem } = await lab.ca.issue({ subject: "/CN=samples" });
