@@ -38,8 +38,6 @@ const Alert = z.object({
   startsAt: Text,
 });
 
-const alertSchema = compiledWhenHot(Alert);
-
 export interface Origin {
   source: "alertmanager" | "grafana";
   sender: Pick<Actor, "name" | "clusters">;
@@ -95,7 +93,7 @@ type Alert = Omit<z.infer<typeof Alert>, "status"> & { status: z.infer<typeof Al
 
 /** Gives what is wrong with an alert that cannot be read. */
 function readAlert(raw: unknown, group: AlertGroup): Alert | string {
-  const parsed = parsePhrased(alertSchema(), raw);
+  const parsed = parsePhrased(compiledWhenHot(Alert), raw);
   if (!parsed.success) return describeIssues(parsed.error, "the alert");
   const status = parsed.data.status ?? group.status;
   return status ? { ...parsed.data, status } : "status is required, on the alert or on its group";

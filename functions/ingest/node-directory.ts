@@ -24,7 +24,9 @@ export interface NodeDirectory {
 }
 
 const normal = (host: string) =>
-  isIP(host) === 6 && !host.includes("%") ? new URL(`http://[${host}]`).hostname : host.toLowerCase();
+  host.includes(":") && isIP(host) && !host.includes("%")
+    ? new URL(`http://[${host}]`).hostname
+    : host.toLowerCase();
 const short = (name: string) => (isIP(name) ? name : name.toLowerCase().replace(/\..*/, ""));
 
 /** A key that two nodes share names neither. */

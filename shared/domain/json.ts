@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { z } from "zod";
 
 /** Data that survives being stored as JSON. Whoever reads it back parses it with their own schema. */
@@ -14,7 +14,7 @@ export function canonicalJson(value: unknown): string {
 }
 
 export function digest(value: unknown): string {
-  return createHash("sha256").update(canonicalJson(value)).digest("hex");
+  return hash("sha256", canonicalJson(value));
 }
 
 /** Undefined for text that is not JSON of this shape. */

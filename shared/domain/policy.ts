@@ -63,8 +63,16 @@ function moreCautious(a: Mode | undefined, b: Mode | undefined): Mode | undefine
 /** The policy in force for one cluster. */
 export function resolvePolicy(fleet: PolicyConfig, cluster: PolicyConfig = {}) {
   const both = { ...fleet, ...cluster };
+  const mode = both.mode ?? DEFAULT_MODE;
+  const usual = {
+    enabled: true,
+    autoApprove: false,
+    dryRun: true,
+    mode,
+    settings: {} as Record<string, unknown>,
+  };
   return {
-    mode: both.mode ?? DEFAULT_MODE,
+    mode,
     coolDownMs: both.coolDown ?? 10 * MINUTE,
     approvalExpiryMs: both.approvalExpiry ?? HOUR,
     proofPatienceMs: both.proofPatience ?? 10 * MINUTE,
@@ -76,10 +84,11 @@ export function resolvePolicy(fleet: PolicyConfig, cluster: PolicyConfig = {}) {
     windows: [...(fleet.windows ?? []), ...(cluster.windows ?? [])],
     playbook(name: string) {
       const [shared, own] = [fleet.playbooks?.[name], cluster.playbooks?.[name]];
+      if (!shared && !own) return usual;
       const {
-        enabled = true,
-        autoApprove = false,
-        dryRun = true,
+        enabled = usual.enabled,
+        autoApprove = usual.autoApprove,
+        dryRun = usual.dryRun,
         mode: _mode,
         ...settings
       } = { ...shared, ...own };

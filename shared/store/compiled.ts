@@ -2,11 +2,12 @@ import { z } from "zod";
 
 const USES_THAT_PAY = 100;
 
-/** Gives the schema, compiled once it has been asked for often. A process that takes one alert never pays for that. */
-export function compiledWhenHot<Schema extends z.ZodType>(schema: Schema): () => Schema {
-  let [uses, current] = [0, schema];
-  return () => {
-    if (++uses === USES_THAT_PAY) current = z.compile(schema);
-    return current;
-  };
+const seen = new WeakMap<z.ZodType, { uses: number; current: z.ZodType }>();
+
+/** The schema, compiled once it has been asked for often. A process that takes one alert never pays for that. */
+export function compiledWhenHot<Schema extends z.ZodType>(schema: Schema): Schema {
+  const entry = seen.get(schema) ?? { uses: 0, current: schema };
+  if (entry.uses === 0) seen.set(schema, entry);
+  if (++entry.uses === USES_THAT_PAY) entry.current = z.compile(schema);
+  return entry.current as Schema;
 }

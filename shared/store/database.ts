@@ -1,11 +1,15 @@
-import { CompiledQuery, type Kysely } from "kysely";
+import type { CompiledQuery, Kysely, QueryResult } from "kysely";
 import type { Dialect, TransactionKind } from "./dialects.ts";
 import type { Tables } from "./tables.ts";
+
+export type Statement = Pick<CompiledQuery, "sql" | "parameters">;
 
 /** Where a query runs: inside a transaction, or by itself. */
 export interface Session {
   db: Kysely<Tables>;
   dialect: Dialect;
+  /** For a query that is built already. It spares the hot paths the layers of `db`. */
+  run<Row>(statement: Statement): Promise<QueryResult<Row>>;
 }
 
 /** What the database knows of its disk. */
@@ -47,7 +51,7 @@ export type Value = string | number | null;
  * This is the hot path, where Kysely's builder would cost more than the database does.
  */
 export async function overRows<Result = never>(
-  { db, dialect }: Session,
+  { run, dialect }: Session,
   rows: readonly (readonly Value[])[],
   statement: (values: string) => string,
 ): Promise<{ found: Result[]; changed: number }> {
@@ -58,8 +62,7 @@ export async function overRows<Result = never>(
     const tuples = rows
       .slice(start, start + dialect.rowsPerStatement)
       .map((row) => `(${row.map((value) => dialect.placeholder(parameters.push(value))).join(",")})`);
-    const query = CompiledQuery.raw(statement(`values ${tuples.join(",")}`), parameters);
-    const result = await db.executeQuery<Result>(query);
+    const result = await run<Result>({ sql: statement(`values ${tuples.join(",")}`), parameters });
     found.push(...result.rows);
     changed += Number(result.numAffectedRows ?? 0);
   }

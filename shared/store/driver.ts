@@ -1,69 +1,79 @@
-import {
-  CompiledQuery,
-  type DatabaseConnection,
-  type Driver,
-  Kysely,
-  type Dialect as KyselyDialect,
-  type QueryResult,
-  type TransactionSettings,
-} from "kysely";
-import type { Session } from "./database.ts";
+import { CompiledQuery, type Driver, Kysely, type Dialect as KyselyDialect, type QueryResult } from "kysely";
+import type { Session, Statement } from "./database.ts";
 import type { Dialect, TransactionKind } from "./dialects.ts";
 import type { Tables } from "./tables.ts";
 
 /** Kysely's own drivers cache no statement, choose no `begin` and classify no error. These do. */
-export abstract class Connection implements DatabaseConnection {
-  abstract executeQuery<Row>(query: CompiledQuery): Promise<QueryResult<Row>>;
-  abstract commit(): Promise<void>;
+export interface Connection {
+  run<Row>(query: Statement): Promise<QueryResult<Row>>;
+  commit(): Promise<void>;
   /** Never throws, so that it cannot hide the error that called for it. */
-  abstract rollback(): Promise<void>;
-  abstract release(): void;
-
-  streamQuery(): never {
-    throw new Error("The store reads in pages, and never streams");
-  }
+  rollback(): Promise<void>;
+  release(): void;
 }
 
-/** Kysely hands a driver nothing but these settings, so they stand for the kind of transaction. */
-const ISOLATION = { engine: "serializable", intake: "read committed", snapshot: "snapshot" } as const;
-
-function transactionKind({ isolationLevel }: TransactionSettings): TransactionKind {
-  if (isolationLevel === ISOLATION.intake) return "intake";
-  return isolationLevel === ISOLATION.snapshot ? "snapshot" : "engine";
+/** A session in which each query takes a connection of its own. */
+export interface Pool extends Session {
+  inTransaction<T>(kind: TransactionKind, work: (session: Session) => Promise<T>): Promise<T>;
 }
 
-export function kyselyOver(
-  acquireConnection: () => Promise<Connection>,
-  dialect: Dialect,
-  parts: Omit<KyselyDialect, "createDriver">,
-): Kysely<Tables> {
+type Syntax = Omit<KyselyDialect, "createDriver">;
+
+const nothing = async () => {};
+function unused(): never {
+  throw new Error("The store reads in pages, and begins its own transactions");
+}
+
+function sessionOver(run: Session["run"], dialect: Dialect, syntax: Syntax): Session {
   const driver: Driver = {
-    acquireConnection,
-    async init() {},
-    async beginTransaction(connection: Connection, settings) {
+    acquireConnection: async () => ({ executeQuery: run, streamQuery: unused }),
+    releaseConnection: nothing,
+    init: nothing,
+    destroy: nothing,
+    beginTransaction: unused,
+    commitTransaction: unused,
+    rollbackTransaction: unused,
+  };
+  return { db: new Kysely<Tables>({ dialect: { ...syntax, createDriver: () => driver } }), dialect, run };
+}
+
+/** A connection takes one query at a time. */
+function inTurn(connection: Connection): Session["run"] {
+  let last: Promise<unknown> = Promise.resolve();
+  return <Row>(query: Statement) => {
+    const run = () => connection.run<Row>(query);
+    const result = last.then(run, run);
+    last = result;
+    return result;
+  };
+}
+
+export function poolOver(acquire: () => Promise<Connection>, dialect: Dialect, syntax: Syntax): Pool {
+  async function run<Row>(query: Statement) {
+    const connection = await acquire();
+    try {
+      return await connection.run<Row>(query);
+    } finally {
+      connection.release();
+    }
+  }
+
+  return {
+    ...sessionOver(run, dialect, syntax),
+    async inTransaction(kind, work) {
+      const connection = await acquire();
       try {
-        await connection.executeQuery(CompiledQuery.raw(dialect.begin[transactionKind(settings)]));
+        // A wait for the lock can fail after `begin` itself has succeeded, so that is rolled back too.
+        await connection.run(CompiledQuery.raw(dialect.begin[kind]));
+        const result = await work(sessionOver(inTurn(connection), dialect, syntax));
+        await connection.commit();
+        return result;
       } catch (error) {
-        // A wait for the lock fails after `begin` itself has succeeded.
         await connection.rollback();
         throw error;
+      } finally {
+        connection.release();
       }
     },
-    commitTransaction: (connection: Connection) => connection.commit(),
-    rollbackTransaction: (connection: Connection) => connection.rollback(),
-    releaseConnection: async (connection: Connection) => connection.release(),
-    async destroy() {},
   };
-  return new Kysely<Tables>({ dialect: { ...parts, createDriver: () => driver } });
-}
-
-export function inTransaction<T>(
-  { db, dialect }: Session,
-  kind: TransactionKind,
-  work: (session: Session) => Promise<T>,
-): Promise<T> {
-  return db
-    .transaction()
-    .setIsolationLevel(ISOLATION[kind])
-    .execute((transaction) => work({ db: transaction, dialect }));
 }

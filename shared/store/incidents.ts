@@ -20,8 +20,7 @@ import { mapInSlices } from "./slices.ts";
 import type { IncidentFilter, Page, Paging } from "./store.ts";
 import type { Tables } from "./tables.ts";
 
-const storedIncident = compiledWhenHot(StoredIncident);
-const parse = ({ body }: { body: string }) => storedIncident().parse(JSON.parse(body));
+const parse = ({ body }: { body: string }) => compiledWhenHot(StoredIncident).parse(JSON.parse(body));
 
 type Row = Tables["incidents"];
 

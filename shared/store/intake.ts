@@ -12,8 +12,6 @@ import { wakeJobs } from "./jobs.ts";
 import { identityOf, StoredPlacement, waitingKey } from "./signals.ts";
 import type { Accepted } from "./store.ts";
 
-const newSignal = compiledWhenHot(NewSignal);
-
 interface Arrival {
   identity: string;
   signal: NewSignal;
@@ -163,7 +161,7 @@ export function openIntake(database: Database) {
       if (signals.length === 0) return { stored: 0, repeated: 0, jobs: [] };
       // Checked before it joins a group, so a signal that could not be read back fails only its own call.
       const arrivals = signals.map((raw) => {
-        const signal = newSignal().parse(raw);
+        const signal = compiledWhenHot(NewSignal).parse(raw);
         return { identity: identityOf(signal), signal, body: JSON.stringify(signal) };
       });
       return commits.add(arrivals);

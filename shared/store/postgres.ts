@@ -1,15 +1,9 @@
-import {
-  type CompiledQuery,
-  PostgresAdapter,
-  PostgresIntrospector,
-  PostgresQueryCompiler,
-  type QueryResult,
-} from "kysely";
+import { PostgresAdapter, PostgresIntrospector, PostgresQueryCompiler, type QueryResult } from "kysely";
 import pg from "pg";
 import { Failure, messageOf } from "../domain/failure.ts";
-import { type Database, type Session, UNKNOWN_ROOM } from "./database.ts";
+import { type Database, type Statement, UNKNOWN_ROOM } from "./database.ts";
 import { postgres } from "./dialects.ts";
-import { Connection, inTransaction, kyselyOver } from "./driver.ts";
+import { type Connection, poolOver } from "./driver.ts";
 import { Mutex } from "./mutex.ts";
 
 const RETRY = "Check that PostgreSQL is up and can be reached. kubemend reconnects by itself.";
@@ -33,14 +27,13 @@ function classify(error: unknown, label: string): unknown {
   return new Failure("unavailable", `The store at ${label} is unavailable: ${why}`, remedy, { cause: error });
 }
 
-class PostgresConnection extends Connection {
+class PostgresConnection implements Connection {
   readonly #client: pg.PoolClient;
   readonly #label: string;
   /** After an outage the session's state is unknown, so it takes no further query and is thrown away. */
   #outage: Failure | undefined;
 
   constructor(client: pg.PoolClient, label: string) {
-    super();
     this.#client = client;
     this.#label = label;
   }
@@ -56,7 +49,7 @@ class PostgresConnection extends Connection {
     }
   }
 
-  async executeQuery<Row>({ sql, parameters }: CompiledQuery): Promise<QueryResult<Row>> {
+  async run<Row>({ sql, parameters }: Statement): Promise<QueryResult<Row>> {
     const { rows = [], rowCount } = await this.#query(sql, parameters);
     return { rows, numAffectedRows: BigInt(rowCount ?? 0) };
   }
@@ -99,12 +92,11 @@ function openPool(url: string, label: string, limits: { max: number; query_timeo
       throw classify(error, label);
     }
   };
-  const db = kyselyOver(acquire, postgres, {
+  const session = poolOver(acquire, postgres, {
     createAdapter: () => new PostgresAdapter(),
     createQueryCompiler: () => new PostgresQueryCompiler(),
     createIntrospector: (of) => new PostgresIntrospector(of),
   });
-  const session: Session = { db, dialect: postgres };
   return { session, end: async () => (pool.ending ? undefined : pool.end()) };
 }
 
@@ -117,10 +109,10 @@ export function openPostgres(url: URL): Database {
   const turn = new Mutex();
 
   const transaction: Database["transaction"] = async (kind, work) => {
-    if (kind !== "engine") return inTransaction((kind === "intake" ? intake : shared).session, kind, work);
+    if (kind !== "engine") return (kind === "intake" ? intake : shared).session.inTransaction(kind, work);
     await turn.lock();
     try {
-      return await inTransaction(shared.session, kind, work);
+      return await shared.session.inTransaction(kind, work);
     } finally {
       turn.unlock();
     }

@@ -1,4 +1,4 @@
-import type { Compilable, CompiledQuery, QueryResult } from "kysely";
+import type { Compilable, QueryResult } from "kysely";
 import type { Session, Value } from "./database.ts";
 import type { Dialect } from "./dialects.ts";
 
@@ -12,7 +12,8 @@ const SLOT = "\0";
 function split(inputs: Record<string, Input>): { shape: string; values: Value[] } {
   let shape = "";
   const values: Value[] = [];
-  for (const [name, input] of Object.entries(inputs)) {
+  for (const name in inputs) {
+    const input = inputs[name];
     if (typeof input === "boolean") shape += `${name}=${input} `;
     else if (input !== undefined) {
       const count = typeof input === "object" && input !== null ? values.push(...input) : values.push(input);
@@ -39,15 +40,25 @@ function slotsFor<Inputs extends Record<string, Input>>(inputs: Inputs): Inputs 
 export function prepared<Inputs extends Record<string, Input>, Row>(
   build: (session: Session, inputs: Inputs) => Compilable<Row>,
 ): (session: Session, inputs: Inputs) => Promise<QueryResult<Row>> {
-  const compiled = new Map<Dialect, Map<string, CompiledQuery<Row>>>();
+  function compile(session: Session, inputs: Inputs) {
+    const query = build(session, slotsFor(inputs)).compile();
+    const slots = query.parameters.map((given) =>
+      typeof given === "string" && given.startsWith(SLOT) ? Number(given.slice(SLOT.length)) : undefined,
+    );
+    return { query, slots };
+  }
+  const compiled = new Map<Dialect, Map<string, ReturnType<typeof compile>>>();
   return (session, inputs) => {
     const { shape, values } = split(inputs);
-    const shapes = compiled.get(session.dialect) ?? new Map<string, CompiledQuery<Row>>();
-    const query = shapes.get(shape) ?? build(session, slotsFor(inputs)).compile();
-    compiled.set(session.dialect, shapes.set(shape, query));
-    const parameters = query.parameters.map((given) =>
-      typeof given === "string" && given.startsWith(SLOT) ? values[Number(given.slice(SLOT.length))] : given,
+    let found = compiled.get(session.dialect)?.get(shape);
+    if (!found) {
+      found = compile(session, inputs);
+      compiled.set(session.dialect, (compiled.get(session.dialect) ?? new Map()).set(shape, found));
+    }
+    const { query, slots } = found;
+    const parameters = slots.map((slot, index) =>
+      slot === undefined ? query.parameters[index] : values[slot],
     );
-    return session.db.executeQuery({ ...query, parameters });
+    return session.run<Row>({ sql: query.sql, parameters });
   };
 }

@@ -79,8 +79,6 @@ const withRepeats = (query: ReturnType<typeof matching>) =>
     .leftJoin("repeats", "repeats.signal_id", "signals.id")
     .select(["id", "received_at", "incident_id", "placement", "body", "repeats.repeats", "last_seen_at"]);
 
-const storedSignal = compiledWhenHot(Signal);
-
 function toSignal(row: InferResult<ReturnType<typeof withRepeats>>[number]): Signal {
   const receivedAt = iso(row.received_at);
   const signal = Object.assign(
@@ -96,7 +94,7 @@ function toSignal(row: InferResult<ReturnType<typeof withRepeats>>[number]): Sig
     JSON.parse(row.body),
     row.placement === null ? undefined : JSON.parse(row.placement),
   );
-  return storedSignal().parse(signal);
+  return compiledWhenHot(Signal).parse(signal);
 }
 
 const inOrder = prepared(

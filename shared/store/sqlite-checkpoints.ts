@@ -6,11 +6,9 @@ const LULL_MS = 5;
 const COMMITS_BETWEEN_LOOKS = 8;
 
 /** `log` is the log's length in pages, and `checkpointed` is how many of them the file has. */
-export async function checkpoint({ db }: Session, mode: "noop" | "passive" | "truncate") {
+export async function checkpoint({ run }: Session, mode: "noop" | "passive" | "truncate") {
   const query = CompiledQuery.raw(`pragma wal_checkpoint(${mode})`);
-  const [{ log = 0, checkpointed = 0 } = {}] = (
-    await db.executeQuery<{ log: number; checkpointed: number }>(query)
-  ).rows;
+  const [{ log = 0, checkpointed = 0 } = {}] = (await run<{ log: number; checkpointed: number }>(query)).rows;
   return { log, checkpointed };
 }
 

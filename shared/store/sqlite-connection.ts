@@ -2,7 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
 import { CompiledQuery, type QueryResult } from "kysely";
 import { Failure, messageOf } from "../domain/failure.ts";
-import { Connection } from "./driver.ts";
+import type { Statement } from "./database.ts";
+import type { Connection } from "./driver.ts";
 import { Mutex } from "./mutex.ts";
 import { FREE_SPACE } from "./sqlite-room.ts";
 import type { SqliteFile } from "./sqlite-thread.ts";
@@ -32,7 +33,7 @@ export function classify(error: unknown, path: string): unknown {
 }
 
 /** Whoever has acquired it has it to themselves. */
-export class SqliteConnection extends Connection {
+export class SqliteConnection implements Connection {
   /** Linux reports a lost write once. A later sync succeeds, though all that follows the gap in the log is lost too. */
   syncFailure: Failure | undefined;
   readonly #mutex = new Mutex();
@@ -44,7 +45,6 @@ export class SqliteConnection extends Connection {
   #closed = false;
 
   constructor(file: SqliteFile, path: string) {
-    super();
     this.#file = file;
     this.#path = path;
   }
@@ -61,7 +61,7 @@ export class SqliteConnection extends Connection {
     }
   }
 
-  async executeQuery<Row>(query: CompiledQuery): Promise<QueryResult<Row>> {
+  async run<Row>(query: Statement): Promise<QueryResult<Row>> {
     if (this.#aborted) throw this.#aborted;
     if (this.#closed) throw new Failure("unavailable", "The store is closed", "Start kubemend again.");
     const wasInTransaction = this.#file.inTransaction;
@@ -84,11 +84,11 @@ export class SqliteConnection extends Connection {
   }
 
   async commit(): Promise<void> {
-    await this.executeQuery(CompiledQuery.raw("commit"));
+    await this.run(CompiledQuery.raw("commit"));
   }
 
   async rollback(): Promise<void> {
-    if (this.#file.inTransaction) await this.executeQuery(CompiledQuery.raw("rollback")).catch(() => {});
+    if (this.#file.inTransaction) await this.run(CompiledQuery.raw("rollback")).catch(() => {});
   }
 
   release(): void {

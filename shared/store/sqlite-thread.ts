@@ -1,12 +1,11 @@
 import { createRequire } from "node:module";
 import { type MessagePort, Worker } from "node:worker_threads";
 import Sqlite from "better-sqlite3";
-import type { CompiledQuery, QueryResult } from "kysely";
+import type { QueryResult } from "kysely";
 import { Failure, messageOf } from "../domain/failure.ts";
+import type { Statement } from "./database.ts";
 import { SQLITE_CLOCK } from "./dialects.ts";
 import { nextTurn } from "./slices.ts";
-
-type Statement = Pick<CompiledQuery, "sql" | "parameters">;
 
 /** One connection to the file, on this thread or another. */
 export interface SqliteFile {

@@ -3,9 +3,9 @@ import { dirname } from "node:path";
 import Sqlite from "better-sqlite3";
 import { CompiledQuery, SqliteAdapter, SqliteIntrospector, SqliteQueryCompiler } from "kysely";
 import { Failure, messageOf } from "../domain/failure.ts";
-import { type Database, type Session, UNKNOWN_ROOM } from "./database.ts";
+import { type Database, UNKNOWN_ROOM } from "./database.ts";
 import { SQLITE_CLOCK, sqlite } from "./dialects.ts";
-import { inTransaction, kyselyOver } from "./driver.ts";
+import { poolOver } from "./driver.ts";
 import { checkpoint, checkpointsOf } from "./sqlite-checkpoints.ts";
 import { classify, codeOf, SqliteConnection } from "./sqlite-connection.ts";
 import { SqliteRoom } from "./sqlite-room.ts";
@@ -57,13 +57,12 @@ function keepOthersOut(file: Sqlite.Database): void {
   }
 }
 
-function sessionOver(acquire: () => Promise<SqliteConnection>): Session {
-  const db = kyselyOver(acquire, sqlite, {
+function sessionOver(acquire: () => Promise<SqliteConnection>) {
+  return poolOver(acquire, sqlite, {
     createAdapter: () => new SqliteAdapter(),
     createQueryCompiler: () => new SqliteQueryCompiler(),
     createIntrospector: (of) => new SqliteIntrospector(of),
   });
-  return { db, dialect: sqlite };
 }
 
 export async function openSqlite(
@@ -101,7 +100,7 @@ export async function openSqlite(
 
   try {
     if (alone) keepOthersOut(file);
-    for (const setting of settings) await session.db.executeQuery(CompiledQuery.raw(`pragma ${setting}`));
+    for (const setting of settings) await session.run(CompiledQuery.raw(`pragma ${setting}`));
   } catch (error) {
     file.close();
     throw error;
@@ -118,13 +117,13 @@ export async function openSqlite(
     async transaction(kind, work, options) {
       if (main.syncFailure && kind !== "snapshot") throw main.syncFailure;
       checkpoints.writing();
-      const result = await inTransaction(options?.repeatable ? unsynced : session, kind, work);
+      const result = await (options?.repeatable ? unsynced : session).inTransaction(kind, work);
       checkpoints.committed();
       return result;
     },
     async freeing(work) {
       if (room?.spendReserve()) await checkpoint(backgroundWriter, "truncate");
-      return inTransaction(backgroundWriter, "engine", work);
+      return backgroundWriter.inTransaction("engine", work);
     },
     async close() {
       await aside?.close();

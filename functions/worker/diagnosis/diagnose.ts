@@ -35,7 +35,8 @@ function reachOfAll(targets: readonly Target[]): Reach {
 }
 
 export function playbooksFor(playbooks: readonly Playbook[], targets: readonly Target[]): Playbook[] {
-  return playbooks.filter(({ examines = ["cluster"] }) => examines.includes(reachOfAll(targets)));
+  const reach = reachOfAll(targets);
+  return playbooks.filter(({ examines }) => examines?.includes(reach) ?? reach === "cluster");
 }
 
 /** A playbook about objects runs only on one of its own, and only if a person or an alert that it wants asks for it. */

@@ -12,6 +12,7 @@ import {
 import { Failure, messageOf } from "../../../shared/domain/failure.ts";
 import type { Inquiry, Known } from "../../../shared/domain/inquiry.ts";
 import { clip } from "../../../shared/domain/text.ts";
+import { compiledWhenHot } from "../../../shared/store/compiled.ts";
 import { COSTS, type Cost, type Probe, type ProbeContext } from "../probe.ts";
 
 export interface GatherOptions {
@@ -154,6 +155,8 @@ export class Gatherer {
 
     const gather = () => probe.gather(fact.args, { ...context, read: this.#read });
     const value = await (probe.cost === "experiment" && alone ? alone(gather) : gather());
-    return value === absent ? { state: "absent" } : { state: "present", value: fact.value.parse(value) };
+    return value === absent
+      ? { state: "absent" }
+      : { state: "present", value: compiledWhenHot(fact.value).parse(value) };
   }
 }
