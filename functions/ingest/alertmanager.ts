@@ -1,11 +1,11 @@
 import { hash } from "node:crypto";
 import { z } from "zod";
+import { compiledWhenHot } from "../../shared/domain/compiled.ts";
 import { Refusal } from "../../shared/domain/failure.ts";
 import type { Actor } from "../../shared/domain/journal.ts";
 import type { NewSignal } from "../../shared/domain/signal.ts";
 import { count, listOf } from "../../shared/domain/text.ts";
 import { iso } from "../../shared/domain/time.ts";
-import { compiledWhenHot } from "../../shared/store/compiled.ts";
 import { mapInSlices } from "../../shared/store/slices.ts";
 import { describeIssues, parsePhrased } from "../api/input.ts";
 import { ROUTING_LABELS } from "./alert-topics.ts";

@@ -28,9 +28,9 @@ import { plainLine } from "../../shared/domain/text.ts";
 import { defineProbe } from "../worker/probe.ts";
 import { type EtcdAccess, etcdAccess, findHost, needHost } from "./server-host.ts";
 
-const REFUSED = 7;
+const [REFUSED, TIMED_OUT] = [7, 28];
 /** curl's exit codes for a refused connection, no answer in time, and a connection that was cut. */
-const NO_ANSWER = [REFUSED, 28, 52, 56];
+const NO_ANSWER = [REFUSED, TIMED_OUT, 52, 56];
 
 export const unlessRefused = <T>(call: Promise<T>) =>
   call.catch((error: unknown) => {
@@ -46,7 +46,8 @@ export async function readMember(
   if ("exitCode" in page && NO_ANSWER.includes(page.exitCode)) {
     const runsWithoutPort =
       portIsAssumed && page.exitCode === REFUSED && (await shell.run(listProcesses))("etcd").length > 0;
-    if (!runsWithoutPort) return { up: false, said: page.body };
+    if (!runsWithoutPort)
+      return { up: false, said: page.body, ...(page.exitCode === TIMED_OUT && { hangs: true }) };
   }
   const member = memberIn(page.body);
   if (!member)

@@ -20,32 +20,39 @@ export interface Pool extends Session {
 type Syntax = Omit<KyselyDialect, "createDriver">;
 
 const nothing = async () => {};
-function unused(): never {
+function unsupported(): never {
   throw new Error("The store reads in pages, and begins its own transactions");
 }
 
 function sessionOver(run: Session["run"], dialect: Dialect, syntax: Syntax): Session {
   const driver: Driver = {
-    acquireConnection: async () => ({ executeQuery: run, streamQuery: unused }),
+    acquireConnection: async () => ({ executeQuery: run, streamQuery: unsupported }),
     releaseConnection: nothing,
     init: nothing,
     destroy: nothing,
-    beginTransaction: unused,
-    commitTransaction: unused,
-    rollbackTransaction: unused,
+    beginTransaction: unsupported,
+    commitTransaction: unsupported,
+    rollbackTransaction: unsupported,
   };
   return { db: new Kysely<Tables>({ dialect: { ...syntax, createDriver: () => driver } }), dialect, run };
 }
 
-/** A connection takes one query at a time. */
-function inTurn(connection: Connection): Session["run"] {
+/** Sends a transaction's queries one at a time, and none once its work has ended. */
+async function within<T>(connection: Connection, work: (run: Session["run"]) => Promise<T>): Promise<T> {
   let last: Promise<unknown> = Promise.resolve();
-  return <Row>(query: Statement) => {
-    const run = () => connection.run<Row>(query);
-    const result = last.then(run, run);
-    last = result;
-    return result;
-  };
+  let ended = false;
+  try {
+    return await work(<Row>(query: Statement) => {
+      if (ended) return Promise.reject(new Error("The transaction has ended"));
+      const run = () => connection.run<Row>(query);
+      const result = last.then(run, run);
+      last = result;
+      return result;
+    });
+  } finally {
+    ended = true;
+    await last.catch(nothing);
+  }
 }
 
 export function poolOver(acquire: () => Promise<Connection>, dialect: Dialect, syntax: Syntax): Pool {
@@ -65,7 +72,7 @@ export function poolOver(acquire: () => Promise<Connection>, dialect: Dialect, s
       try {
         // A wait for the lock can fail after `begin` itself has succeeded, so that is rolled back too.
         await connection.run(CompiledQuery.raw(dialect.begin[kind]));
-        const result = await work(sessionOver(inTurn(connection), dialect, syntax));
+        const result = await within(connection, (own) => work(sessionOver(own, dialect, syntax)));
         await connection.commit();
         return result;
       } catch (error) {

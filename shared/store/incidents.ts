@@ -1,4 +1,5 @@
 import { sql } from "kysely";
+import { compiledWhenHot } from "../domain/compiled.ts";
 import { Failure } from "../domain/failure.ts";
 import {
   isOpen,
@@ -10,7 +11,6 @@ import {
 } from "../domain/incident.ts";
 import { targetKey } from "../domain/target.ts";
 import { keyIfGiven, keyOf, keyOrNull, unescapeText, wholeMs } from "./columns.ts";
-import { compiledWhenHot } from "./compiled.ts";
 import { addToCounters, ENGINE_SHARD, readCounter } from "./counters.ts";
 import type { Session } from "./database.ts";
 import { atMost, badCursor, countMatches, isFiltered, isOneOf, pageOf } from "./paging.ts";

@@ -1,10 +1,10 @@
 import { randomBytes, randomInt } from "node:crypto";
 import { v7 as timeOrderedId } from "uuid";
+import { compiledWhenHot } from "../domain/compiled.ts";
 import { placeJob } from "../domain/job.ts";
 import { NewSignal } from "../domain/signal.ts";
 import { now } from "./clock.ts";
 import { keyOf, keyOrNull } from "./columns.ts";
-import { compiledWhenHot } from "./compiled.ts";
 import { addToCounters } from "./counters.ts";
 import { type Database, overRows, type Session } from "./database.ts";
 import { groupCommit } from "./group-commit.ts";

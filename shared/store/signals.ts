@@ -1,11 +1,11 @@
 import { type InferResult, sql } from "kysely";
 import { validate as isUuid } from "uuid";
 import { z } from "zod";
+import { compiledWhenHot } from "../domain/compiled.ts";
 import { placeJob } from "../domain/job.ts";
 import { NewSignal, Signal } from "../domain/signal.ts";
 import { iso } from "../domain/time.ts";
 import { keyIfGiven, keyOf, keyOrNull, pastPrefix, shortHash, wholeMs } from "./columns.ts";
-import { compiledWhenHot } from "./compiled.ts";
 import { readCounter } from "./counters.ts";
 import { overRows, type Session } from "./database.ts";
 import { atMost, badCursor, countMatches, isFiltered, isOneOf, pageOf } from "./paging.ts";

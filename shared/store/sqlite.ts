@@ -57,7 +57,7 @@ function keepOthersOut(file: Sqlite.Database): void {
   }
 }
 
-function sessionOver(acquire: () => Promise<SqliteConnection>) {
+function sqlitePool(acquire: () => Promise<SqliteConnection>) {
   return poolOver(acquire, sqlite, {
     createAdapter: () => new SqliteAdapter(),
     createQueryCompiler: () => new SqliteQueryCompiler(),
@@ -81,7 +81,7 @@ export async function openSqlite(
 
   let synchronous = "FULL";
   const sessionWith = (wanted: "FULL" | "NORMAL") =>
-    sessionOver(async () => {
+    sqlitePool(async () => {
       await main.acquire();
       try {
         if (wanted !== synchronous && file.open) file.exec(`pragma synchronous = ${wanted}`);
@@ -94,9 +94,9 @@ export async function openSqlite(
     });
   const session = sessionWith("FULL");
   const unsynced = sessionWith("NORMAL");
-  const background = aside ? sessionOver(() => aside.acquire()) : session;
+  const background = aside ? sqlitePool(() => aside.acquire()) : session;
   // Writers take turns here, where it is fair, and not by polling SQLite's lock.
-  const backgroundWriter = aside ? sessionOver(() => aside.acquire(main)) : session;
+  const backgroundWriter = aside ? sqlitePool(() => aside.acquire(main)) : session;
 
   try {
     if (alone) keepOthersOut(file);

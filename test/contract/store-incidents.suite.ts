@@ -122,6 +122,16 @@ export function incidentsContract(fresh) {
     expect((await store.audit.head()).position).toBe(0);
   });
 
+  test("a transaction takes no write once it has ended, and loses one that was under way when it failed", async () => {
+    const { store } = await fresh();
+    const kept = await store.transact(async (tx) => tx);
+    await expect(kept.wake(incidentJob("late"), 0)).rejects.toThrow("has ended");
+    const failing = (tx) =>
+      Promise.all([tx.now(), tx.now(), tx.wake(incidentJob("i1"), 0), Promise.reject(new Error("No"))]);
+    await expect(store.transact(failing)).rejects.toThrow("No");
+    expect(await store.jobs.due(Infinity, 1)).toEqual([]);
+  });
+
   test("transactions run one at a time, across stores", async () => {
     const { store, again } = await fresh();
     const stores = [store, await again()];

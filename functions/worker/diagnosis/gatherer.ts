@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
+import { compiledWhenHot } from "../../../shared/domain/compiled.ts";
 import {
   type Absent,
   absent,
@@ -12,7 +13,6 @@ import {
 import { Failure, messageOf } from "../../../shared/domain/failure.ts";
 import type { Inquiry, Known } from "../../../shared/domain/inquiry.ts";
 import { clip } from "../../../shared/domain/text.ts";
-import { compiledWhenHot } from "../../../shared/store/compiled.ts";
 import { COSTS, type Cost, type Probe, type ProbeContext } from "../probe.ts";
 
 export interface GatherOptions {

@@ -31,8 +31,10 @@ export interface Clearance {
 async function apiToSurvey({ services, work, cluster, plan }: RepairContext): Promise<KubeReader> {
   const { kube } = cluster;
   if (!plan.withoutApi) return kube;
+  const askedAt = await services.store.now();
   const listed = await gathererFor(services, work, cluster).answer(attempt(nodes()));
-  if (listed.state !== "failed" || !listed.transient) return kube;
+  const hangs = (await services.store.now()) - askedAt > MAX_READING_AGE_MS / 4;
+  if (listed.state !== "failed" || !hangs) return kube;
   const fail = () => Promise.reject(new Failure("unavailable", listed.reason, listed.remedy));
   return { get: fail, getObject: fail, list: fail, text: fail, watch: (...args) => kube.watch(...args) };
 }

@@ -34,7 +34,7 @@ export type RunningMember = z.infer<typeof RunningMember>;
 
 export const EtcdMember = z.discriminatedUnion("up", [
   RunningMember,
-  z.object({ up: z.literal(false), said: z.string() }),
+  z.object({ up: z.literal(false), said: z.string(), hangs: z.boolean().optional() }),
 ]);
 export type EtcdMember = z.infer<typeof EtcdMember>;
 

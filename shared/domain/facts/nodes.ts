@@ -13,7 +13,14 @@ export const Node = z.object({
       providerID: z.string().optional(),
       unschedulable: z.boolean().optional(),
       taints: z
-        .array(z.object({ key: z.string(), effect: z.string(), timeAdded: z.string().nullish() }))
+        .array(
+          z.object({
+            key: z.string(),
+            value: z.string().optional(),
+            effect: z.string(),
+            timeAdded: z.string().nullish(),
+          }),
+        )
         .default([]),
     })
     .prefault({}),
@@ -21,6 +28,7 @@ export const Node = z.object({
     .object({
       addresses: z.array(z.object({ type: z.string(), address: z.string() })).default([]),
       capacity: z.object({ pods: z.string().optional() }).optional(),
+      allocatable: z.record(z.string(), z.string()).optional(),
       conditions: z.array(Condition).default([]),
       nodeInfo: z
         .object({

@@ -54,13 +54,13 @@ export const Container = z.object({
   envFrom: z
     .array(z.object({ prefix: z.string(), configMapRef: Source, secretRef: Source }).partial())
     .default([]),
+  resources: z.object({ requests: z.record(z.string(), z.string()).optional() }).optional(),
   volumeMounts: z.array(z.object({ name: z.string(), mountPath: z.string() })).default([]),
 });
 export type Container = z.infer<typeof Container>;
 
 const PodSpec = z.object({
   nodeName: z.string().optional(),
-  nodeSelector: z.record(z.string(), z.string()).optional(),
   hostNetwork: z.boolean().optional(),
   serviceAccountName: z.string().optional(),
   hostAliases: z.array(z.object({ ip: z.string(), hostnames: z.array(z.string()).default([]) })).optional(),
@@ -76,6 +76,32 @@ const PodSpec = z.object({
     )
     .default([]),
 });
+
+const Requirement = z.object({
+  key: z.string(),
+  operator: z.string(),
+  values: z.array(z.string()).optional(),
+});
+export type Requirement = z.infer<typeof Requirement>;
+const NodeTerm = z
+  .object({ matchExpressions: z.array(Requirement), matchFields: z.array(Requirement) })
+  .partial();
+const NodeAffinity = z.object({
+  requiredDuringSchedulingIgnoredDuringExecution: z
+    .object({ nodeSelectorTerms: z.array(NodeTerm) })
+    .optional(),
+});
+
+const Scheduling = z
+  .object({
+    schedulerName: z.string(),
+    nodeSelector: z.record(z.string(), z.string()),
+    affinity: z.object({ nodeAffinity: NodeAffinity.optional() }),
+    tolerations: z.array(
+      z.object({ key: z.string(), operator: z.string(), value: z.string(), effect: z.string() }).partial(),
+    ),
+  })
+  .partial();
 
 const Message = z.string().overwrite((text) => clipMiddle(text, 900));
 const Time = z.string().nullish();
@@ -113,7 +139,7 @@ export const Pod = z.object({
       /^(kubernetes\.io\/config\.|cni\.projectcalico\.org\/|kubemend\.io\/)/.test(key),
     ),
   }),
-  spec: PodSpec.prefault({}),
+  spec: PodSpec.extend(Scheduling.shape).prefault({}),
   status: z
     .object({
       phase: z.string().optional(),

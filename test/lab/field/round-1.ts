@@ -1,9 +1,9 @@
+import { PKI } from "../harness/pki.ts";
 import { daemon, sh, until } from "../harness/process.ts";
 import type { Report } from "./report.ts";
 import { KUBELET_CONFIG, manifest, RESTART_KUBELET, SYSTEM, type World } from "./world.ts";
 
-export const PKI = "/etc/kubernetes/pki";
-const KUBELET_CONF = "/etc/kubernetes/kubelet.conf";
+export const KUBELET_CONF = "/etc/kubernetes/kubelet.conf";
 
 export const clusterDns = (world: World) => world.resolves("kubernetes.default.svc.cluster.local");
 

@@ -1,5 +1,6 @@
 import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { DAY } from "../../../shared/domain/time.ts";
 import { run } from "./process.ts";
 
 export interface CertificateRequest {
@@ -51,7 +52,6 @@ export async function createAuthority(dir: string) {
 }
 
 export const PKI = "/etc/kubernetes/pki";
-const DAY = 86_400_000;
 
 /** Signs a certificate on a kubeadm server again, as if a year ago, to end after that many days. */
 export function redate(node, file, days) {

@@ -159,10 +159,10 @@ test("node: its clock is off its time source", async () => {
   };
   await startChrony(source, "local stratum 8\nallow\nmanual\n");
   expect(await follow()).toMatchObject({ verdict: "healthy" });
-  await source.sh('chronyc settime "$(date -d +4seconds "+%b %d, %Y %T")"');
+  await source.sh('chronyc settime "$(date -d +5seconds "+%b %d, %Y %T")"');
   expect(await follow()).toMatchObject({
     cause: "clock-drifting",
-    summary: expect.stringMatching(/^The clock of n3 is [34]\d{3} ms off/),
+    summary: expect.stringMatching(/^The clock of n3 is [3-5]\d{3} ms off/),
   });
 });
 

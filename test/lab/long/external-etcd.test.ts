@@ -114,6 +114,11 @@ test("healthy: the members are found from the API server's flags, and from one o
     "etcd has a leader and all of its 3 members",
   ]);
   expect((await diagnose({ ssh }, "--host", ADDRESSES[0])).code).toBe(0);
+  const { code, findings: unasked } = await diagnose({ ssh });
+  expect([code, unasked.flatMap(({ warnings = [] }) => warnings).join()]).toEqual([
+    0,
+    expect.stringContaining("etcd has no pods"),
+  ]);
 });
 
 test("a member that cannot start is named with its line, and gets no plan", async () => {
@@ -139,6 +144,22 @@ test("a member that cannot start is named with its line, and gets no plan", asyn
       },
     ],
   ]);
+});
+
+test("a member that hangs is named, although its peers are still connected to it", async () => {
+  const [, , host] = hosts;
+  onTestFinished(() => host.sh("pkill -CONT -x etcd").then(() => until("the member", () => serves(host))));
+  await host.sh("pkill -STOP -x etcd");
+  for (const flags of [
+    ["--host", ADDRESSES[0]],
+    ["--playbook", "etcd-down"],
+  ]) {
+    const { code, found } = await diagnose({ ssh }, ...flags);
+    expect([code, found]).toMatchObject([
+      1,
+      [{ cause: "etcd-member-down", subject: { name: host.address } }],
+    ]);
+  }
 });
 
 test("a stopped member is started, with approval", async () => {

@@ -59,8 +59,8 @@ test("an image cannot be pulled, for want of DNS or of a route, or because its n
     createPod("unresolved", from("n3", "example.com"), unpulled),
   ]);
   await expectItsOwn("misspelt");
-  await expectToFollow("unrouted", "pod-follows-network", /route|reach/);
-  await expectToFollow("unresolved", "pod-follows-dns", /resolve|lookup/);
+  await expectToFollow("unrouted", "pod-follows-network", /platform: .*(route|reach)/);
+  await expectToFollow("unresolved", "pod-follows-dns", /platform: .*(resolve|lookup)/);
 });
 
 test("replicas fail on one node alone, and then the CNI's agent is down there", async () => {
@@ -136,14 +136,24 @@ test("a pod is not scheduled, for its claim or for its own demands", async () =>
   await expectItsOwn("greedy");
 });
 
+test("a pod waits for a node that is cordoned", async () => {
+  world.undo(() => lab.kubectl("uncordon", "n3"));
+  await lab.kubectl("cordon", "n3");
+  await until("the taint", async () => (await kube.get("/api/v1/nodes/n3")).spec.taints);
+  await createPod("pinned", podSpec(onNode("n3")), unplaced);
+  await expectToFollow("pinned", "pod-follows-node", /n3 could take it but for its taint .*unschedulable/);
+});
+
 test("a node under pressure evicts one pod, and takes no other", async () => {
   await createPod("evicted", podSpec(onNode("n3")), isReady);
   const threshold = "sed -i 's/^evictionHard:/&\\n  pid.available: \"5000000\"/' $file";
   await world.edit("n3", KUBELET_CONFIG, threshold, RESTART_KUBELET);
   await podGets("evicted", ({ status }) => status.phase === "Failed");
   await createPod("unwanted", podSpec(onNode("n3")), unplaced);
+  await createPod("greedy", podSpec({}, { resources: { requests: { cpu: "900" } } }), unplaced);
+  await expectItsOwn("greedy");
   await expectToFollow("evicted", "pod-follows-node", /n3 ended it: .*(pids|PIDPressure)/);
-  await expectToFollow("unwanted", "pod-follows-node", /n3 has the taint .*pid-pressure/);
+  await expectToFollow("unwanted", "pod-follows-node", /n3 could take it but for its taint .*pid-pressure/);
 });
 
 test("a pod stays Terminating on a silent node", async () => {

@@ -116,7 +116,10 @@ function scripted(name, { steps, retire, playbook, subject = name, ...plan }) {
 }
 
 /** `plans` has the steps, or the whole plan, of each playbook by name. The mode is auto. */
-export async function scenario(plans, { policy = {}, world: shape = {}, actions = [], ...settings } = {}) {
+export async function scenario(
+  plans,
+  { policy = {}, world: shape = {}, actions = [], probes = [], standDowns = [], ...settings } = {},
+) {
   const world = Object.assign(createWorld({ nodes: 5, ...shape }), {
     events: [],
     podsLeft: 1,
@@ -135,10 +138,11 @@ export async function scenario(plans, { policy = {}, world: shape = {}, actions 
       ...actions,
     ],
     probes: [
+      ...probes,
       ...switchesOver(world, []).module.parts().probes,
       defineProbe(objectField, "api", async () => absent),
     ],
-    standDowns: [windowStandDown, handsOffStandDown],
+    standDowns: [windowStandDown, handsOffStandDown, ...standDowns],
   };
   // A mutation run repeats each test hundreds of times.
   const inMemory = "mutant" in globalThis;

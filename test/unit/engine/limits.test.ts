@@ -1,5 +1,9 @@
 import { expect, test } from "vitest";
+import { z } from "zod";
+import { defineProbe } from "../../../functions/worker/probe.ts";
+import { defineFact } from "../../../shared/domain/evidence.ts";
 import { Failure } from "../../../shared/domain/failure.ts";
+import { need } from "../../../shared/domain/inquiry.ts";
 import { unmanageDevices } from "../../../shared/domain/steps/host-network.ts";
 import { powerOnVm, replaceMachine } from "../../../shared/domain/steps/machines.ts";
 import { approveCertificate, reclaimDisk } from "../../../shared/domain/steps/node-health.ts";
@@ -129,6 +133,29 @@ test("quorum is judged on a reading from after the second diagnosis", async () =
   };
   await approve(incident);
   expect(await latest()).toMatchObject(waiting("quorum needs 2"));
+});
+
+test.each([
+  ["hangs is waited for once", 20_000, { status: "repaired" }],
+  ["fails only its list of nodes is still asked", 0, waiting("a reboot is under way")],
+])("for a plan that needs no API, an API server that %s", async (_, delayMs, expected) => {
+  const lock = defineFact({ name: "lock", args: z.void(), value: z.string(), describe: () => "the lock" });
+  const probes = [defineProbe(lock, "api", (_, { kube }) => kube.text("/lock"))];
+  const standDowns = [{ name: "the lock", check: () => need(lock()) }];
+  const plans = { a: { steps: [set("s")], withoutApi: true } };
+  const { world, run, skip, approve, latest } = await scenario(plans, { probes, standDowns });
+  const incident = await run("a");
+  const stall = () => {
+    skip(delayMs);
+    throw new Failure("unavailable", "It gave no answer", "Wait.");
+  };
+  world.after = async (call) => call === "nodes" && stall();
+  world.kube.text = async () => {
+    skip(2 * delayMs);
+    return "a reboot is under way";
+  };
+  await approve(incident);
+  expect(await latest()).toMatchObject(expected);
 });
 
 test("a reading that took too long holds a step back, unless the step gives a node back", async () => {

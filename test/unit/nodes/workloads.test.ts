@@ -42,7 +42,7 @@ function pod(name, nodeName, status, namespace = "shop") {
 const web = (status) => pod("web-1", "n2", status);
 const elsewhere = pod("web-2", "n1", READY);
 
-function findingOn(all, { said = [], n2 = "True", labels = { pod: "web-1" }, more = [] } = {}) {
+function findingOn(all, { said = [], n2 = "True", labels = { pod: "web-1" }, taints = [], more = [] } = {}) {
   const selected = ({ namespace, labelSelector, fieldSelector }) =>
     all.filter(
       ({ metadata, spec }) =>
@@ -54,9 +54,12 @@ function findingOn(all, { said = [], n2 = "True", labels = { pod: "web-1" }, mor
     Node.parse({
       metadata: { name, uid: name, labels: { name } },
       spec: {
-        taints: status === "True" ? [] : [{ key: "node.kubernetes.io/unreachable", effect: "NoSchedule" }],
+        taints:
+          status === "True"
+            ? []
+            : [{ key: "node.kubernetes.io/unreachable", effect: "NoSchedule" }, ...taints],
       },
-      status: { conditions: [{ type: "Ready", status }] },
+      status: { allocatable: { cpu: "2" }, conditions: [{ type: "Ready", status }] },
     });
   const agent = DaemonSet.parse({
     metadata: { name: "calico-node", uid: "calico-node" },
@@ -89,10 +92,18 @@ test("a pod that stays Terminating on a silent node is told how to end", () => {
 });
 
 const [creating, pulling] = [[web(waiting("ContainerCreating"))], [web(waiting("ImagePullBackOff"))]];
-const keptOff = (nodeSelector) => ({
-  ...web(unplaced("0/2 nodes are available: 2 node(s) had untolerated taint(s).")),
-  spec: { nodeSelector },
-});
+const keptOff = (spec, others = "1 Insufficient cpu") => [
+  { ...web(unplaced(`0/2 nodes are available: ${others}, 1 node(s) had untolerated taint(s).`)), spec },
+];
+const asking = (requests) => ({ containers: [{ name: "app", resources: { requests } }] });
+const wanting = (operator) => {
+  const nodeSelectorTerms = [{ matchExpressions: [{ key: "name", operator, values: ["n2"] }] }];
+  return {
+    affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } },
+  };
+};
+const n2Down = { n2: "Unknown" };
+const n2Dedicated = { ...n2Down, taints: [{ key: "dedicated", value: "db", effect: "NoSchedule" }] };
 const evicted = (message) => [web({ phase: "Failed", reason: "Evicted", message })];
 const noDns = pod("kube-dns-1", "n1", crashing(), "kube-system");
 
@@ -174,8 +185,20 @@ test.each([
     "healthy",
     [pod("web-1", undefined, unplaced("0/2 nodes are available: 2 Insufficient cpu."))],
   ],
-  ["a sick node's taint keeps it off", "pod-follows-node", [keptOff({ name: "n2" })], { n2: "Unknown" }],
-  ["a sound node's taint keeps it off", "healthy", [keptOff({ name: "n1" })], { n2: "Unknown" }],
+  ["only a dead node has room for it", "pod-follows-node", keptOff(asking({ cpu: "1500m" })), n2Down],
+  ["a dead node is too small for it too", "healthy", keptOff(asking({ cpu: "2500m" })), n2Down],
+  ["a dead node lacks its device too", "healthy", keptOff(asking({ "example.com/gpu": "1" })), n2Down],
+  ["its selector rules the dead node out", "healthy", keptOff({ nodeSelector: { name: "n1" } }), n2Down],
+  ["its affinity is for the dead node", "pod-follows-node", keptOff(wanting("In")), n2Down],
+  ["its affinity rules the dead node out", "healthy", keptOff(wanting("NotIn")), n2Down],
+  ["it waits for another pod", "healthy", keptOff({}, "1 node(s) didn't match pod affinity rules"), n2Down],
+  ["the dead node is kept for others", "healthy", keptOff({}), n2Dedicated],
+  [
+    "the dead node is kept for it",
+    "pod-follows-node",
+    keptOff({ tolerations: [{ key: "dedicated", value: "db" }] }),
+    n2Dedicated,
+  ],
   [
     "a node under pressure turns it away",
     "pod-follows-node",

@@ -44,6 +44,11 @@ const { spec, reasonToLook } = answering(
   ETCD_JOB,
 );
 
+/** The API server is a static pod, and etcd is none. */
+const isUnseen = (plane: Plane) => !!plane.pods?.length && etcdPods(plane).length === 0;
+const UNSEEN =
+  "etcd has no pods, so one member that is down would not show. To ask its members, run: kubemend diagnose --playbook etcd-down";
+
 /** Undefined for a member that could not be asked, and of which the API shows nothing bad. */
 function* troubleOf(plane: Plane, { host, state, said, lack }: Member): Inquiry<Trouble | undefined> {
   const seen = [said, lack?.reason].flatMap((line) => line ?? []);
@@ -78,7 +83,11 @@ export const etcdDown = defineFault({
   *diagnose(input): Inquiry<Verdict<Stoppages> | Verdict<Stoppages>[]> {
     const plane = yield* surveyPlane(input);
     const reason = reasonToLook(input, etcdIsSuspect(plane) || (input.thorough && mayHaveLostNode(plane)));
-    if (!reason) return skipped("Nothing points to etcd's members");
+    if (!reason)
+      return skipped(
+        "Nothing points to etcd's members",
+        input.thorough && isUnseen(plane) ? { warnings: [UNSEEN] } : {},
+      );
     const asked = reason === "asked";
     const members = yield* surveyEtcd(plane);
     const ailing = members.filter(({ host, state }) =>

@@ -84,7 +84,7 @@ export const etcdLarge = defineFault({
     return (
       gapIn(plane, members, asked ? "asked" : "symptom") ??
       (first
-        ? healthy(`etcd's database has room, is not fragmented${steady}`, { evidence: sizes })
+        ? healthy(`etcd's database has room and is not fragmented${steady}`, { evidence: sizes })
         : skipped("No etcd member answers"))
     );
   },

@@ -96,6 +96,6 @@ export const podPlatform = defineFault({
     instructions: detail.cure
       ? [detail.cure]
       : Object.values(FOLLOWS).flatMap((one) => (one.cause === cause ? one.cure : [])),
-    permanentFix: ["The workload itself needs no change. Mend the part of the platform that is named."],
+    permanentFix: ["Mend the part of the platform that is named."],
   }),
 });

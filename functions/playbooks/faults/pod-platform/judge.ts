@@ -1,4 +1,4 @@
-import { isReady, type Node, nodes } from "../../../../shared/domain/facts/nodes.ts";
+import { isReady, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import {
   daemonSets,
   events,
@@ -10,7 +10,7 @@ import {
 } from "../../../../shared/domain/facts/workloads.ts";
 import type { PartError } from "../../../../shared/domain/finding.ts";
 import { type Inquiry, readList } from "../../../../shared/domain/inquiry.ts";
-import { count, plainLine } from "../../../../shared/domain/text.ts";
+import { count, plainLine, sentence } from "../../../../shared/domain/text.ts";
 import { MINUTE } from "../../../../shared/domain/time.ts";
 import { isSystemNamespace, type Workload } from "../../../../shared/domain/workload.ts";
 import { cniSets } from "../../cni/index.ts";
@@ -19,6 +19,7 @@ import { errorIn } from "../../lib/errors/read-error.ts";
 import { serverPods } from "../../lib/network/dns-pods.ts";
 import { nodeHealth } from "../../lib/node/health.ts";
 import { blockingContainer, containersOf } from "../../lib/pods.ts";
+import { onlyObstacle } from "./placement.ts";
 
 // Whether a workload's trouble is the platform's. It reads the API alone, and never a workload's log.
 
@@ -41,6 +42,7 @@ export interface Judgement {
   blame?: Blame;
 }
 
+const DEFAULT_SCHEDULER = "default-scheduler";
 const MOST_PODS = 5;
 const RECENT_MS = 15 * MINUTE;
 
@@ -79,16 +81,16 @@ function stateOf(pod: Pod): string {
   );
 }
 
-const sickTaint = ({ spec }: Node) =>
-  spec.taints.find(({ key }) =>
-    /^node\.kubernetes\.io\/(not-ready|unreachable|network-unavailable|\w+-pressure)$/.test(key),
-  );
-
-function* whyUnplaced({ metadata, spec, status }: Pod, now: number): Inquiry<Blame | undefined> {
+function* whyUnplaced(pod: Pod, now: number): Inquiry<Blame | undefined> {
+  const { metadata, spec, status } = pod;
   const said = status.conditions.find(({ type }) => type === "PodScheduled");
   if (!said) {
     const waited = now - Date.parse(metadata.creationTimestamp ?? "") > MINUTE;
-    return waited ? { follows: "cluster", why: "no scheduler has looked at it" } : undefined;
+    const { schedulerName: own = DEFAULT_SCHEDULER } = spec;
+    if (!waited) return undefined;
+    if (own === DEFAULT_SCHEDULER) return { follows: "cluster", why: "no scheduler has looked at it" };
+    const cure = "Check the spelling of the pod's schedulerName, and that a scheduler of that name runs.";
+    return { follows: "cluster", why: `no scheduler named ${plainLine(own, 80)} has looked at it`, cure };
   }
   const message = said.message ?? "";
   const why = `the scheduler says: ${plainLine(message, 300)}`;
@@ -98,18 +100,23 @@ function* whyUnplaced({ metadata, spec, status }: Pod, now: number): Inquiry<Bla
     )
   )
     return { follows: "volume", why };
-  if (!message.includes("taint")) return undefined;
+  // No node would help a pod that waits for another pod.
+  if (!/taint|unschedulable/.test(message) || message.includes("pod affinity rules")) return undefined;
   // Newer schedulers do not say which taint.
-  const isSelected = ({ metadata: { labels } }: Node) =>
-    Object.entries(spec.nodeSelector ?? {}).every(([key, value]) => labels[key] === value);
-  const [sick, ...more] = (yield* readList(nodes())).filter((node) => sickTaint(node) && isSelected(node));
-  if (!sick) return undefined;
-  const { name } = sick.metadata;
-  return {
-    follows: "node",
-    node: more.length === 0 ? name : undefined,
-    why: `${name} has the taint ${sickTaint(sick)?.key}, and ${why}`,
-  };
+  const [first, ...more] = (yield* readList(nodes())).flatMap((node) => {
+    const taint = onlyObstacle(pod, node);
+    return taint ? { name: node.metadata.name, taint } : [];
+  });
+  return (
+    first && {
+      follows: "node",
+      node: more.length === 0 ? first.name : undefined,
+      why: `${first.name} could take it but for its taint ${first.taint}, and ${why}`,
+      cure: first.taint.endsWith("unschedulable")
+        ? `If the work on ${first.name} is over, run: kubectl uncordon ${first.name}`
+        : `Mend ${first.name}, or add a node that the pod may use. To look for what is wrong there, run: kubemend diagnose --node ${first.name}`,
+    }
+  );
 }
 
 /** A kubelet that turns a pod away, as it does with running ones when it restarts under pressure, sets no condition. */
@@ -229,8 +236,15 @@ function* blameFor(pod: Pod, namespaced: Pod[], now: number): Inquiry<Blame | un
       why: `it stays Terminating, because its node, ${node}, does not report that it has ended`,
       cure: `Bring ${node} back. If you are sure that it is off, give it the taint node.kubernetes.io/out-of-service:NoExecute, or delete its Node.`,
     };
-  if (!health || health.silence || !isReady(health.node))
-    return { follows: "node", node, why: `its node, ${node}, is ${health ? "not Ready" : "gone"}` };
+  if (!health)
+    return {
+      follows: "node",
+      node,
+      why: `its node, ${node}, is not in the cluster`,
+      cure: "Create the pod anew. If its manifest sets nodeName, correct that first.",
+    };
+  if (health.silence || !isReady(health.node))
+    return { follows: "node", node, why: `its node, ${node}, is not Ready` };
 
   const complaint = yield* complaintAbout(pod, now);
   if (complaint) return { ...complaint, node };
@@ -265,5 +279,10 @@ export function* judgeWorkload(workload: Workload, now: number): Inquiry<Judgeme
 }
 
 /** Why it is none of kubemend's business, in sentences. */
-export const acquittal = ({ state, failing }: Judgement): string =>
-  failing ? `${state}. Its failures follow no node, and neither the network, DNS nor a volume` : state;
+export function acquittal({ pod, state, failing }: Judgement): string {
+  if (!failing) return state;
+  const said =
+    pod?.status.message ?? pod?.status.conditions.find(({ type }) => type === "PodScheduled")?.message;
+  const quoted = said ? ` Kubernetes says: ${sentence(plainLine(said, 300))}` : "";
+  return `${state}.${quoted} Its failures follow no node, and neither the network, DNS nor a volume`;
+}

@@ -99,8 +99,10 @@ function* look(plane: Plane, delayMs?: number): Inquiry<Member[]> {
     if (value !== absent && value.up && (!id || value.id === id))
       return { host, state: value.hasLeader ? "up" : "leaderless", reading: value };
     const lack = evidence.state === "failed" ? evidence : undefined;
+    // A member that hangs keeps its connections open for a while.
+    const hangs = value !== absent && !value.up && value.hangs;
     const connected =
-      id !== undefined && witnesses.some(({ peers, hasLeader }) => hasLeader && peers.includes(id));
+      !hangs && id !== undefined && witnesses.some(({ peers, hasLeader }) => hasLeader && peers.includes(id));
     if (connected) return { host, state: "up", lack };
     if (value !== absent && !value.up)
       return { host, state: "down", said: `It does not answer on its own host: ${value.said}` };

@@ -255,6 +255,9 @@ function adviceFor(part: Part, { server: { node }, how, file, units = [] }: Stop
   return [
     `Its whole log is on ${node}:`,
     code(`tail -n 50 /var/log/pods/kube-system_${part}-*/${part}/*.log`),
+    ...(part === "etcd" && how === "unknown"
+      ? ["Where systemd runs it, use this instead:", code(unitStatus(part))]
+      : []),
   ];
 }
 
