@@ -140,7 +140,12 @@ test.each([
   ["fails only its list of nodes is still asked", 0, waiting("a reboot is under way")],
 ])("for a plan that needs no API, an API server that %s", async (_, delayMs, expected) => {
   const lock = defineFact({ name: "lock", args: z.void(), value: z.string(), describe: () => "the lock" });
-  const probes = [defineProbe(lock, "api", (_, { kube }) => kube.text("/lock"))];
+  async function readLock(_, { kube }) {
+    await kube.list({ plural: "events" }, z.unknown());
+    skip(2 * delayMs);
+    return "a reboot is under way";
+  }
+  const probes = [defineProbe(lock, "api", readLock)];
   const standDowns = [{ name: "the lock", check: () => need(lock()) }];
   const plans = { a: { steps: [set("s")], withoutApi: true } };
   const { world, run, skip, approve, latest } = await scenario(plans, { probes, standDowns });
@@ -150,10 +155,6 @@ test.each([
     throw new Failure("unavailable", "It gave no answer", "Wait.");
   };
   world.after = async (call) => call === "nodes" && stall();
-  world.kube.text = async () => {
-    skip(2 * delayMs);
-    return "a reboot is under way";
-  };
   await approve(incident);
   expect(await latest()).toMatchObject(expected);
 });
