@@ -17,6 +17,8 @@ import { abandon } from "./finish.ts";
 
 /** No write rests on an older reading of the nodes and the stand-downs. */
 const MAX_READING_AGE_MS = 30 * SECOND;
+/** The checks make a few reads in turn, so failures that come sooner than this leave their reading fresh. */
+const HANG_MS = 3 * SECOND;
 
 export interface Clearance {
   write: Write;
@@ -33,7 +35,7 @@ async function apiToSurvey({ services, work, cluster, plan }: RepairContext): Pr
   if (!plan.withoutApi) return kube;
   const askedAt = await services.store.now();
   const listed = await gathererFor(services, work, cluster).answer(attempt(nodes()));
-  const hangs = (await services.store.now()) - askedAt > MAX_READING_AGE_MS / 4;
+  const hangs = (await services.store.now()) - askedAt > HANG_MS;
   if (listed.state !== "failed" || !hangs) return kube;
   const fail = () => Promise.reject(new Failure("unavailable", listed.reason, listed.remedy));
   return { get: fail, getObject: fail, list: fail, text: fail, watch: (...args) => kube.watch(...args) };

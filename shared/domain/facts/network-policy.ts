@@ -6,7 +6,7 @@ const Name = z.object({ name: z.string(), namespace: z.string().optional() });
 const NumberOrName = z.union([z.number(), z.string()]);
 const list = <T>(item: z.ZodType<T>) => z.array(item).nullish();
 
-const LabelSelector = z.object({
+export const LabelSelector = z.object({
   matchLabels: Labels.nullish(),
   matchExpressions: list(
     z.object({

@@ -3,6 +3,7 @@ import { defineFact } from "../evidence.ts";
 import type { ObjectRef } from "../target.ts";
 import { clipMiddle } from "../text.ts";
 import { Condition, keeping, Metadata, MetadataWithFieldSets } from "./metadata.ts";
+import { LabelSelector } from "./network-policy.ts";
 
 // Anyone may put a password in a variable or a flag, so only settings known to be harmless keep their values.
 const NETWORK_VARIABLE =
@@ -82,7 +83,6 @@ const Requirement = z.object({
   operator: z.string(),
   values: z.array(z.string()).optional(),
 });
-export type Requirement = z.infer<typeof Requirement>;
 const NodeTerm = z
   .object({ matchExpressions: z.array(Requirement), matchFields: z.array(Requirement) })
   .partial();
@@ -92,11 +92,22 @@ const NodeAffinity = z.object({
     .optional(),
 });
 
+const PodTerm = z.object({
+  labelSelector: LabelSelector.nullish(),
+  topologyKey: z.string(),
+  namespaces: z.array(z.string()).optional(),
+  namespaceSelector: LabelSelector.nullish(),
+});
+export type PodTerm = z.infer<typeof PodTerm>;
+const PodAffinity = z.object({ requiredDuringSchedulingIgnoredDuringExecution: z.array(PodTerm).optional() });
+
 const Scheduling = z
   .object({
     schedulerName: z.string(),
     nodeSelector: z.record(z.string(), z.string()),
-    affinity: z.object({ nodeAffinity: NodeAffinity.optional() }),
+    affinity: z
+      .object({ nodeAffinity: NodeAffinity, podAffinity: PodAffinity, podAntiAffinity: PodAffinity })
+      .partial(),
     tolerations: z.array(
       z.object({ key: z.string(), operator: z.string(), value: z.string(), effect: z.string() }).partial(),
     ),

@@ -3,7 +3,7 @@ import { daemon, sh, until } from "../harness/process.ts";
 import type { Report } from "./report.ts";
 import { KUBELET_CONFIG, manifest, RESTART_KUBELET, SYSTEM, type World } from "./world.ts";
 
-export const KUBELET_CONF = "/etc/kubernetes/kubelet.conf";
+const KUBELET_CONF = "/etc/kubernetes/kubelet.conf";
 
 export const clusterDns = (world: World) => world.resolves("kubernetes.default.svc.cluster.local");
 

@@ -1,11 +1,12 @@
 import { deployed } from "../harness/daemon-set.ts";
 import { condition } from "../harness/kube.ts";
+import { PKI } from "../harness/pki.ts";
 import { echoPort, startPod } from "../harness/pods.ts";
 import { quote, until } from "../harness/process.ts";
 import { inFabric } from "../network/overlay-faults.ts";
 import { flannelConflist } from "../stand-ins/flannel.ts";
 import type { Report } from "./report.ts";
-import { clusterDns, PKI } from "./round-1.ts";
+import { clusterDns } from "./round-1.ts";
 import { CONFLIST, logsOn, podsTalk } from "./round-2.ts";
 import { KUBELET_CONFIG, RESTART_KUBELET, SYSTEM, type World } from "./world.ts";
 

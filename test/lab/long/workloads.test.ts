@@ -136,12 +136,37 @@ test("a pod is not scheduled, for its claim or for its own demands", async () =>
   await expectItsOwn("greedy");
 });
 
+async function cordon(node: string) {
+  world.undo(() => lab.kubectl("uncordon", node));
+  await lab.kubectl("cordon", node);
+  await until("the taint", async () => (await kube.get(`/api/v1/nodes/${node}`)).spec.taints);
+}
+
 test("a pod waits for a node that is cordoned", async () => {
-  world.undo(() => lab.kubectl("uncordon", "n3"));
-  await lab.kubectl("cordon", "n3");
-  await until("the taint", async () => (await kube.get("/api/v1/nodes/n3")).spec.taints);
+  await cordon("n3");
   await createPod("pinned", podSpec(onNode("n3")), unplaced);
-  await expectToFollow("pinned", "pod-follows-node", /n3 could take it but for its taint .*unschedulable/);
+  await expectToFollow("pinned", "pod-follows-node", /n3 suits it but for its taint .*unschedulable/);
+});
+
+test("a pod waits to be beside, or away from, one on a cordoned node", async () => {
+  await createPod("db", podSpec(onNode("n3")), isReady);
+  await lab.kubectl("label", "pod", "db", "app=db");
+  await cordon("n3");
+  const near = (app) => ({
+    requiredDuringSchedulingIgnoredDuringExecution: [
+      { topologyKey: "kubernetes.io/hostname", labelSelector: { matchLabels: { app } } },
+    ],
+  });
+  await createPod("beside", podSpec({ affinity: { podAffinity: near("db") } }), unplaced);
+  await createPod("lonely", podSpec({ affinity: { podAffinity: near("cache") } }), unplaced);
+  await createPod("away", podSpec({ ...onNode("n3"), affinity: { podAntiAffinity: near("db") } }), unplaced);
+  await expectToFollow("beside", "pod-follows-node", /n3 suits it/);
+  await expectItsOwn("lonely");
+  await expectItsOwn("away");
+
+  await lab.kubectl("uncordon", "n3");
+  await podGets("beside", isReady);
+  for (const name of ["lonely", "away"]) await podGets(name, unplaced);
 });
 
 test("a node under pressure evicts one pod, and takes no other", async () => {
@@ -153,7 +178,7 @@ test("a node under pressure evicts one pod, and takes no other", async () => {
   await createPod("greedy", podSpec({}, { resources: { requests: { cpu: "900" } } }), unplaced);
   await expectItsOwn("greedy");
   await expectToFollow("evicted", "pod-follows-node", /n3 ended it: .*(pids|PIDPressure)/);
-  await expectToFollow("unwanted", "pod-follows-node", /n3 could take it but for its taint .*pid-pressure/);
+  await expectToFollow("unwanted", "pod-follows-node", /n3 suits it but for its taint .*pid-pressure/);
 });
 
 test("a pod stays Terminating on a silent node", async () => {

@@ -57,7 +57,7 @@ function findingOn(all, { said = [], n2 = "True", labels = { pod: "web-1" }, tai
         taints:
           status === "True"
             ? []
-            : [{ key: "node.kubernetes.io/unreachable", effect: "NoSchedule" }, ...taints],
+            : [...taints, { key: "node.kubernetes.io/unreachable", effect: "NoSchedule" }],
       },
       status: { allocatable: { cpu: "2" }, conditions: [{ type: "Ready", status }] },
     });
@@ -103,7 +103,15 @@ const wanting = (operator) => {
   };
 };
 const n2Down = { n2: "Unknown" };
-const n2Dedicated = { ...n2Down, taints: [{ key: "dedicated", value: "db", effect: "NoSchedule" }] };
+const n2Tainted = (key, value = undefined) => ({ ...n2Down, taints: [{ key, value, effect: "NoSchedule" }] });
+const n2Dedicated = n2Tainted("dedicated", "db");
+const keeping = (rule, app, ...others) => {
+  const terms = [{ topologyKey: "name", labelSelector: { matchLabels: { "k8s-app": app } } }];
+  const affinity = { [rule]: { requiredDuringSchedulingIgnoredDuringExecution: terms } };
+  return [...keptOff({ affinity }, "1 node(s) didn't match pod affinity rules"), ...others];
+};
+const replicaOnN2 = pod("web-3", "n2", READY);
+const terminating = (one) => ({ ...one, metadata: { ...one.metadata, deletionTimestamp: iso(now) } });
 const evicted = (message) => [web({ phase: "Failed", reason: "Evicted", message })];
 const noDns = pod("kube-dns-1", "n1", crashing(), "kube-system");
 
@@ -191,7 +199,53 @@ test.each([
   ["its selector rules the dead node out", "healthy", keptOff({ nodeSelector: { name: "n1" } }), n2Down],
   ["its affinity is for the dead node", "pod-follows-node", keptOff(wanting("In")), n2Down],
   ["its affinity rules the dead node out", "healthy", keptOff(wanting("NotIn")), n2Down],
-  ["it waits for another pod", "healthy", keptOff({}, "1 node(s) didn't match pod affinity rules"), n2Down],
+  [
+    "its init container is too large for the dead node",
+    "healthy",
+    keptOff({ initContainers: asking({ cpu: "3" }).containers }),
+    n2Down,
+  ],
+  ["it waits for a pod that does not exist", "healthy", keeping("podAffinity", "db"), n2Down],
+  [
+    "it waits for a pod on a sound node",
+    "healthy",
+    keeping("podAffinity", "db", pod("db-1", "n1", READY)),
+    n2Down,
+  ],
+  [
+    "it waits for a pod on the dead node",
+    "pod-follows-node",
+    keeping("podAffinity", "db", pod("db-1", "n2", READY)),
+    n2Down,
+  ],
+  [
+    "it is the first of a group that stays together",
+    "pod-follows-node",
+    keeping("podAffinity", "web"),
+    n2Down,
+  ],
+  [
+    "it shuns a replica on the dead node",
+    "healthy",
+    keeping("podAntiAffinity", "web", elsewhere, replicaOnN2),
+    n2Down,
+  ],
+  [
+    "it replaces the replica on the dead node",
+    "pod-follows-node",
+    keeping("podAntiAffinity", "web", elsewhere, terminating(replicaOnN2)),
+    n2Down,
+  ],
+  ...[
+    "node.kubernetes.io/out-of-service",
+    "node.cloudprovider.kubernetes.io/shutdown",
+    "node.cilium.io/agent-not-ready",
+  ].map((key) => [
+    `the dead node also has the taint ${key}`,
+    "pod-follows-node",
+    keptOff({}),
+    n2Tainted(key),
+  ]),
   ["the dead node is kept for others", "healthy", keptOff({}), n2Dedicated],
   [
     "the dead node is kept for it",
@@ -214,6 +268,12 @@ test.each([
 ])("a pod, when %s, gives %s", (_, expected, all, options = undefined) =>
   expect(verdictOn(all, options)).toBe(expected),
 );
+
+test("a node that was cordoned and then died is to be mended, not uncordoned", () => {
+  const { summary, instructions } = findingOn(keptOff({}), n2Tainted("node.kubernetes.io/unschedulable"));
+  expect(summary).toContain("n2 suits it but for its taint node.kubernetes.io/unreachable");
+  expect(instructions.join()).not.toContain("uncordon");
+});
 
 test("an alert about a pod opens an incident only if the platform is the cause", async () => {
   const { clusters, send, placed, until, stop } = await startServer();

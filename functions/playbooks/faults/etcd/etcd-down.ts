@@ -44,8 +44,8 @@ const { spec, reasonToLook } = answering(
   ETCD_JOB,
 );
 
-/** The API server is a static pod, and etcd is none. */
-const isUnseen = (plane: Plane) => !!plane.pods?.length && etcdPods(plane).length === 0;
+/** Other parts of the control plane have pods, so etcd must run outside the cluster. */
+const etcdHasNoPods = (plane: Plane) => !!plane.pods?.length && etcdPods(plane).length === 0;
 const UNSEEN =
   "etcd has no pods, so one member that is down would not show. To ask its members, run: kubemend diagnose --playbook etcd-down";
 
@@ -86,7 +86,7 @@ export const etcdDown = defineFault({
     if (!reason)
       return skipped(
         "Nothing points to etcd's members",
-        input.thorough && isUnseen(plane) ? { warnings: [UNSEEN] } : {},
+        input.thorough && etcdHasNoPods(plane) ? { warnings: [UNSEEN] } : {},
       );
     const asked = reason === "asked";
     const members = yield* surveyEtcd(plane);

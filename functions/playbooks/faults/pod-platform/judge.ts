@@ -19,7 +19,7 @@ import { errorIn } from "../../lib/errors/read-error.ts";
 import { serverPods } from "../../lib/network/dns-pods.ts";
 import { nodeHealth } from "../../lib/node/health.ts";
 import { blockingContainer, containersOf } from "../../lib/pods.ts";
-import { onlyObstacle } from "./placement.ts";
+import { CORDON, nodesMissed } from "./placement.ts";
 
 // Whether a workload's trouble is the platform's. It reads the API alone, and never a workload's log.
 
@@ -81,7 +81,7 @@ function stateOf(pod: Pod): string {
   );
 }
 
-function* whyUnplaced(pod: Pod, now: number): Inquiry<Blame | undefined> {
+function* whyUnplaced(pod: Pod, namespaced: Pod[], now: number): Inquiry<Blame | undefined> {
   const { metadata, spec, status } = pod;
   const said = status.conditions.find(({ type }) => type === "PodScheduled");
   if (!said) {
@@ -100,21 +100,18 @@ function* whyUnplaced(pod: Pod, now: number): Inquiry<Blame | undefined> {
     )
   )
     return { follows: "volume", why };
-  // No node would help a pod that waits for another pod.
-  if (!/taint|unschedulable/.test(message) || message.includes("pod affinity rules")) return undefined;
+  if (!/taint|unschedulable/.test(message)) return undefined;
   // Newer schedulers do not say which taint.
-  const [first, ...more] = (yield* readList(nodes())).flatMap((node) => {
-    const taint = onlyObstacle(pod, node);
-    return taint ? { name: node.metadata.name, taint } : [];
-  });
+  const [first, ...more] = nodesMissed(pod, yield* readList(nodes()), namespaced);
   return (
     first && {
       follows: "node",
       node: more.length === 0 ? first.name : undefined,
-      why: `${first.name} could take it but for its taint ${first.taint}, and ${why}`,
-      cure: first.taint.endsWith("unschedulable")
-        ? `If the work on ${first.name} is over, run: kubectl uncordon ${first.name}`
-        : `Mend ${first.name}, or add a node that the pod may use. To look for what is wrong there, run: kubemend diagnose --node ${first.name}`,
+      why: `${first.name} suits it but for its taint ${first.taint}, and ${why}`,
+      cure:
+        first.taint === CORDON
+          ? `If the work on ${first.name} is over, run: kubectl uncordon ${first.name}`
+          : `Mend ${first.name}, or add a node that the pod may use. To look for what is wrong there, run: kubemend diagnose --node ${first.name}`,
     }
   );
 }
@@ -220,7 +217,7 @@ function* surroundingsOf(pod: Pod, node: string, namespaced: Pod[]): Inquiry<Bla
 
 function* blameFor(pod: Pod, namespaced: Pod[], now: number): Inquiry<Blame | undefined> {
   const { nodeName: node } = pod.spec;
-  if (!node) return yield* whyUnplaced(pod, now);
+  if (!node) return yield* whyUnplaced(pod, namespaced, now);
   const health = (yield* nodeHealth()).find(({ name }) => name === node);
   // A pod that has ended did so for a reason of its own time.
   if (pod.status.phase === "Failed") {

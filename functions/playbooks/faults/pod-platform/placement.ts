@@ -1,13 +1,15 @@
 import type { Node } from "../../../../shared/domain/facts/nodes.ts";
-import type { Pod, Requirement } from "../../../../shared/domain/facts/workloads.ts";
+import type { Container, Pod, PodTerm } from "../../../../shared/domain/facts/workloads.ts";
 import { parseQuantity } from "../../../../shared/domain/quantity.ts";
 
-// Whether a node is one that a pod could use, by the scheduler's rules that concern the two alone.
+// Whether a node is one that a pod could use, by the scheduler's rules.
 
-const OUT_OF_SERVICE =
-  /^node\.kubernetes\.io\/(not-ready|unreachable|network-unavailable|unschedulable|\w+-pressure)$/;
+export const CORDON = "node.kubernetes.io/unschedulable";
+/** These tell how a node is, where other taints tell whom it is kept for. */
+const STATE_TAINT = /^node\.((cloudprovider\.)?kubernetes|cilium|cluster\.x-k8s)\.io\//;
 
 type Taint = Node["spec"]["taints"][number];
+type Labels = Record<string, string>;
 
 const tolerates = ({ spec }: Pod, taint: Taint) =>
   spec.tolerations?.some(
@@ -17,44 +19,97 @@ const tolerates = ({ spec }: Pod, taint: Taint) =>
       (operator === "Exists" || value === (taint.value ?? "")),
   );
 
-function meets(actual: string | undefined, { operator, values = [] }: Requirement): boolean {
+const hasLabels = (labels: Labels, wanted?: Labels | null) =>
+  Object.entries(wanted ?? {}).every(([key, value]) => labels[key] === value);
+
+function meets(
+  actual: string | undefined,
+  { operator, values }: { operator: string; values?: string[] | null },
+): boolean {
   if (actual === undefined) return operator === "NotIn" || operator === "DoesNotExist";
-  const [own, limit] = [Number(actual), Number(values[0])];
-  const listed = values.includes(actual);
+  const [own, limit] = [Number(actual), Number(values?.[0])];
+  const listed = !!values?.includes(actual);
   return { In: listed, NotIn: !listed, Exists: true, Gt: own > limit, Lt: own < limit }[operator] ?? false;
 }
 
 function isSelected(
-  { spec: { nodeSelector = {}, affinity } }: Pod,
+  { spec: { nodeSelector, affinity } }: Pod,
   { metadata: { name, labels } }: Node,
 ): boolean {
   const terms = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
   const isWanted = terms?.some(
     ({ matchExpressions = [], matchFields = [] }) =>
+      matchExpressions.length + matchFields.length > 0 &&
       matchExpressions.every((one) => meets(labels[one.key], one)) &&
       matchFields.every((one) => meets(name, one)),
   );
-  return isWanted !== false && Object.entries(nodeSelector).every(([key, value]) => labels[key] === value);
+  return isWanted !== false && hasLabels(labels, nodeSelector);
 }
 
-function isLargeEnough({ spec: { containers } }: Pod, { status: { allocatable } }: Node): boolean {
+function isLargeEnough({ spec }: Pod, { status: { allocatable } }: Node): boolean {
   if (!allocatable) return true;
   const amount = (text = "0") => parseQuantity(text) ?? 0n;
-  const requests = containers.map(({ resources }) => resources?.requests ?? {});
-  return requests
-    .flatMap(Object.keys)
-    .every(
-      (resource) =>
-        requests.reduce((sum, own) => sum + amount(own[resource]), 0n) <= amount(allocatable[resource]),
-    );
+  function fit(together: Container[]): boolean {
+    const requests = together.map(({ resources }) => resources?.requests ?? {});
+    const total = (resource: string) => requests.reduce((sum, own) => sum + amount(own[resource]), 0n);
+    return requests
+      .flatMap(Object.keys)
+      .every((resource) => total(resource) <= amount(allocatable?.[resource]));
+  }
+  return fit(spec.containers) && spec.initContainers.every((one) => fit([one]));
 }
 
-/** The taint of a node that is down, under pressure or cordoned, if nothing else keeps the pod off it. */
-export function onlyObstacle(pod: Pod, node: Node): string | undefined {
-  const barring = node.spec.taints.filter(
-    (taint) => taint.effect !== "PreferNoSchedule" && !tolerates(pod, taint),
+const selects = ({ labelSelector: selector }: PodTerm, { metadata: { labels } }: Pod) =>
+  !!selector &&
+  hasLabels(labels, selector.matchLabels) &&
+  (selector.matchExpressions ?? []).every((one) => meets(labels[one.key], one));
+
+/** A term about other namespaces is taken as met, since their pods are not read. */
+function hasRightCompany(pod: Pod, node: Node, nodes: readonly Node[], namespaced: Pod[]): boolean {
+  const [wanted = [], shunned = []] = [
+    pod.spec.affinity?.podAffinity,
+    pod.spec.affinity?.podAntiAffinity,
+  ].map((rule) =>
+    rule?.requiredDuringSchedulingIgnoredDuringExecution?.filter(
+      ({ namespaces = [], namespaceSelector }) =>
+        !namespaceSelector && namespaces.every((name) => name === pod.metadata.namespace),
+    ),
   );
-  const fits =
-    barring.every(({ key }) => OUT_OF_SERVICE.test(key)) && isSelected(pod, node) && isLargeEnough(pod, node);
-  return fits ? barring[0]?.key : undefined;
+  // A pod that is Terminating would be gone if its node were well.
+  const staying = namespaced.filter(
+    ({ metadata, spec, status }) =>
+      spec.nodeName && !metadata.deletionTimestamp && !/^(Failed|Succeeded)$/.test(status.phase ?? ""),
+  );
+  function isNear(term: PodTerm): boolean {
+    const domain = node.metadata.labels[term.topologyKey];
+    const near = nodes.filter(
+      ({ metadata }) => domain !== undefined && metadata.labels[term.topologyKey] === domain,
+    );
+    return staying.some(
+      (one) => selects(term, one) && near.some(({ metadata }) => metadata.name === one.spec.nodeName),
+    );
+  }
+  const isFirstOfItsKind = (term: PodTerm) =>
+    selects(term, pod) && !staying.some((one) => selects(term, one));
+  return wanted.every((term) => isNear(term) || isFirstOfItsKind(term)) && !shunned.some(isNear);
+}
+
+/** The nodes that only their state keeps the pod off, each with the taint that shows it. Cordons come last. */
+export function nodesMissed(pod: Pod, nodes: readonly Node[], namespaced: Pod[]) {
+  const cordonsLast = (a: string, b: string) => Number(a === CORDON) - Number(b === CORDON);
+  return nodes
+    .flatMap((node) => {
+      const barring = node.spec.taints
+        .filter((taint) => taint.effect !== "PreferNoSchedule" && !tolerates(pod, taint))
+        .map(({ key }) => key);
+      const [taint] = barring.toSorted(cordonsLast);
+      const suits =
+        taint &&
+        barring.every((key) => STATE_TAINT.test(key)) &&
+        isSelected(pod, node) &&
+        isLargeEnough(pod, node) &&
+        hasRightCompany(pod, node, nodes, namespaced);
+      return suits ? { name: node.metadata.name, taint } : [];
+    })
+    .sort((a, b) => cordonsLast(a.taint, b.taint));
 }
