@@ -54,9 +54,6 @@ export async function openOneShot(config: Config, overrides: Pick<Overrides, "fl
   const parts = partsOf(modules, { config, fleet, store, log, metrics: new Registry() });
   const sessions = new Set<NodeSession>();
   const closing = new AbortController();
-  // Such a playbook may look only when it is asked to. Others take a request as leave for long experiments.
-  const onlyExplains = (name: string) =>
-    parts.playbooks.find((one) => one.name === name)?.causes?.every(({ risk }) => risk === "escalate");
 
   async function looking<T>(
     cluster: Cluster,
@@ -98,7 +95,7 @@ export async function openOneShot(config: Config, overrides: Pick<Overrides, "fl
       now: Date.now(),
       thorough: !request.apiOnly,
       signals: request.signals ?? [],
-      requested: playbook && onlyExplains(playbook) ? [playbook] : [],
+      requested: playbook ? [playbook] : [],
       only: playbook,
     };
     const policy = policyOf(config, cluster);

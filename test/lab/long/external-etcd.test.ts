@@ -114,6 +114,11 @@ test("healthy: the members are found from the API server's flags, and from one o
     "etcd has a leader and all of its 3 members",
   ]);
   expect((await diagnose({ ssh }, "--host", ADDRESSES[0])).code).toBe(0);
+  for (const playbook of ["etcd-down", "etcd-no-space", "certificate-expired"])
+    expect(await diagnose({ ssh }, "--playbook", playbook)).toMatchObject({
+      code: 0,
+      findings: [{ verdict: "healthy" }],
+    });
   const { code, findings: unasked } = await diagnose({ ssh });
   expect([code, unasked.flatMap(({ warnings = [] }) => warnings).join()]).toEqual([
     0,

@@ -58,6 +58,14 @@ async function diagnose(cluster, request = {}) {
   };
 }
 
+test.each(["etcd-down", "etcd-no-space"])(
+  "%s, asked for by name, does not pass a cluster whose control plane it cannot see",
+  async (playbook) => {
+    const { exitCode, findings } = await diagnose(clusterOf(3), { playbook });
+    expect([exitCode, findings]).toMatchObject([3, [{ playbook, verdict: "unsure" }]]);
+  },
+);
+
 test("a healthy cluster is covered from three nodes, and users' pods get nothing but pings", async () => {
   const cluster = clusterOf(40);
   const { exitCode, coverage, headline, probed } = await diagnose(cluster);
