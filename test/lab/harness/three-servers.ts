@@ -23,6 +23,9 @@ export async function startThreeServers(options: KubeadmOptions = {}) {
       await node.write("/etc/sudoers.d/kubemend", sudoers, "440");
     }),
   ]);
+  // The tests silence n3. If DNS ran only there, that would be a second fault.
+  const spec = { template: { spec: { nodeSelector: { "kubernetes.io/hostname": "n1" } } } };
+  await lab.kubectl("-n", "kube-system", "patch", "deployment/coredns", "-p", JSON.stringify({ spec }));
   await deployed(lab, "coredns");
   const [root, limited] = [ssh.config, { ...ssh.config, user: "kubemend" }];
 

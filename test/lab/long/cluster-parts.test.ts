@@ -4,7 +4,7 @@ import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { KUBELET_CONFIG, RESTART_KUBELET, SYSTEM, startWorld } from "../field/world.ts";
 import { blockPods, refuseNew } from "../harness/admission.ts";
 import { asking } from "../harness/asking.ts";
-import { condition } from "../harness/kube.ts";
+import { condition, isReady } from "../harness/kube.ts";
 import { clientCertFile } from "../harness/node.ts";
 import { redate } from "../harness/pki.ts";
 import { until } from "../harness/process.ts";
@@ -84,6 +84,26 @@ test("dns: the Corefile serves another domain than the kubelets give their pods"
   );
   await until("the other domain", () => world.resolves("kubernetes.default.svc.cluster.example"));
   await expectCause("dns-domain-unserved", /under cluster.local, .* under cluster.example/);
+});
+
+test("dns: all of its pods are on a node that goes silent, and the command for a person brings names back", async () => {
+  await lab.kubectl("cordon", "n1", "n2");
+  await kube.delete(`${SYSTEM}/pods?labelSelector=k8s-app%3Dkube-dns`);
+  await until("DNS to run on n3 alone", async () => {
+    const pods = await kube.list(`${SYSTEM}/pods?labelSelector=k8s-app%3Dkube-dns`);
+    return pods.length > 0 && pods.every((pod) => pod.spec.nodeName === "n3" && isReady(pod));
+  });
+  await lab.kubectl("uncordon", "n1", "n2");
+  await world.change("n3", "systemctl stop kubelet", "systemctl start kubelet");
+  await reports("n3", "Ready", "Unknown");
+  await dnsFails();
+  const { found } = await ask.diagnose({ ssh: world.ssh });
+  expect(found).toMatchObject([
+    { cause: "kubelet-stopped", about: ["n3"] },
+    { cause: "dns-nodes-down", summary: expect.stringContaining("all on n3") },
+  ]);
+  await lab.kubectl(...found[1].instructions[0].split("kubectl ")[1].split(" "));
+  await until("names to resolve", () => world.resolves(A_SERVICE));
 });
 
 test("network: a node has no route to the Services", async () => {
