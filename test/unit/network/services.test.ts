@@ -208,17 +208,6 @@ test("a patrol asks no resolver, and so cannot rule out that there is no DNS", a
 });
 
 test.each([
-  [["n1", "n2"], {}, "dns-nodes-down"],
-  [["n2"], { n1: DNS_PODS.n1 }, undefined],
-  [["n1", "n2", "n3"], {}, undefined],
-])("%s are not Ready, and DNS has the endpoints %o", async (down, endpoints, cause) => {
-  const status = { conditions: [{ type: "Ready", status: "Unknown" }] };
-  const silent = down.map((node) => edits("nodes", node, { status }));
-  const { findings, plan } = await benchOf(withDns, dnsService(endpoints), ...silent).diagnose();
-  expect([findings.find(({ playbook }) => playbook === "coredns-down").cause, plan]).toEqual([cause, null]);
-});
-
-test.each([
   ["refused", "coredns-n1 refuses the port"],
   [true, "n1 does not reach its own pod"],
   [404, "coredns-n1 does not know the path"],

@@ -62,19 +62,6 @@ function* scaledToZero(dns: ServiceRoute): Inquiry<Verdict<Detail>> {
   });
 }
 
-/** What is wrong with those nodes is another fault, and names need not wait for its cure. */
-function stranded(dns: ServiceRoute, pods: Pod[]): Verdict<Detail> {
-  const names = pods.map(({ metadata }) => metadata.name).join(" ");
-  return fault("dns-nodes-down", {
-    subject: subjectOf(dns),
-    summary: `${serviceName(dns)} has no ready endpoint: its pods are all on ${listOf([...new Set(pods.map(nodeOf))])}, and none is on a node that is Ready`,
-    detail: {
-      restarts: [],
-      cure: `Delete them, so that new ones start elsewhere: kubectl -n ${dns.namespace} delete pod --wait=false ${names}`,
-    },
-  });
-}
-
 /** From its own node, so that no overlay or Service lies in between. Any answer, even an error, shows life. */
 function* isHung(pod: Pod, dns: ServiceRoute, name: string, settleMs: number): Inquiry<boolean> {
   const address = pod.status.podIP;
@@ -196,11 +183,9 @@ function* diagnose(context: Context<z.infer<typeof Settings>>): Inquiry<Verdict<
   const noEndpoint = dns.endpoints.length === 0;
   if (noEndpoint && pods.length === 0) return yield* scaledToZero(dns);
 
-  // A pod on a node that is down is that node's trouble, while another serves.
-  const working = (yield* workingNodes([...pods.map(nodeOf), ...context.nodes])).map(nameOf);
+  // A pod on a node that is down is that node's trouble.
+  const working = (yield* workingNodes(pods.map(nodeOf))).map(nameOf);
   const placed = pods.filter((pod) => working.includes(nodeOf(pod)));
-  if (noEndpoint && placed.length === 0 && working.length > 0 && pods.every(nodeOf))
-    return stranded(dns, pods);
   const broken = placed.filter((pod) => crashingContainer(pod) || stuckReason(pod)).slice(0, MOST_PODS);
   if (noEndpoint && broken[0]) {
     if ((yield* all(broken.map(loopLine))).some(Boolean))
@@ -268,7 +253,6 @@ export const corednsDown = defineFault({
   risk: "safe",
   causes: {
     "no-cluster-dns": { title: "The cluster has no DNS", risk: "escalate" },
-    "dns-nodes-down": { title: "Every DNS pod is on a node that is down", risk: "escalate" },
     "dns-probe-fails": { title: "The DNS pods run, and fail their readiness probe", risk: "escalate" },
     "dns-domain-unserved": {
       title: "The Corefile does not serve the pods' cluster domain",
@@ -280,8 +264,7 @@ export const corednsDown = defineFault({
   settings: Settings,
   detail: Detail,
   diagnose,
-  plan({ cause, detail: { restarts, scale, cure } }) {
-    if (cure && cause === "dns-nodes-down") return { instructions: [cure], permanentFix };
+  plan({ detail: { restarts, scale, cure } }) {
     if (cure)
       return { instructions: [cure], permanentFix: ["Make the same change in the installer's settings."] };
     if (!scale) return restartPlan(restarts, permanentFix);
