@@ -54,6 +54,8 @@ export async function openOneShot(config: Config, overrides: Pick<Overrides, "fl
   const parts = partsOf(modules, { config, fleet, store, log, metrics: new Registry() });
   const sessions = new Set<NodeSession>();
   const closing = new AbortController();
+  // A runbook takes a request as a person's word that the fault is there, which a look alone does not give.
+  const isBuiltIn = (name: string) => parts.playbooks.some((one) => one.name === name && one.causes);
 
   async function looking<T>(
     cluster: Cluster,
@@ -95,7 +97,7 @@ export async function openOneShot(config: Config, overrides: Pick<Overrides, "fl
       now: Date.now(),
       thorough: !request.apiOnly,
       signals: request.signals ?? [],
-      requested: playbook ? [playbook] : [],
+      requested: playbook && isBuiltIn(playbook) ? [playbook] : [],
       only: playbook,
     };
     const policy = policyOf(config, cluster);

@@ -1,10 +1,15 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { fleetOf } from "../../../functions/demo/simulation/cluster.ts";
+import { simulateCluster } from "../../../functions/demo/simulation/simulate.ts";
+import { builtInModules } from "../../../functions/hosts/modules/built-in.ts";
+import { openOneShot } from "../../../functions/hosts/one-shot.ts";
 import { loadPlaybooks } from "../../../functions/hosts/playbooks.ts";
 import { readYamlRunbook } from "../../../functions/hosts/runbooks/yaml.ts";
 import { tryPlaybook, tryProof } from "../../../functions/worker/diagnosis/try-playbook.ts";
+import { Config } from "../../../shared/config/schema.ts";
 import { failed, present } from "../../../shared/domain/evidence.ts";
 import { nodes } from "../../../shared/domain/facts/nodes.ts";
 import { units } from "../../../shared/domain/facts/units.ts";
@@ -38,6 +43,14 @@ const alert = (more = {}) => ({
 
 describe("a YAML runbook", () => {
   const runbook = readYamlRunbook(yaml, "runbook.yaml");
+
+  test("diagnose --playbook does not take the place of its alert", async () => {
+    const modules = [{ playbooks: [runbook] }, ...builtInModules];
+    const oneShot = await openOneShot(Config.parse({}), { fleet: fleetOf(simulateCluster({})), modules });
+    onTestFinished(oneShot.close);
+    const { findings } = await oneShot.diagnose({ target: { kind: "cluster" }, playbook: runbook.name });
+    expect(findings).toMatchObject([{ skipped: true }]);
+  });
 
   test.each([
     ["its preconditions hold", [], alert(), "fault"],
