@@ -14,6 +14,9 @@ import { all, type Inquiry, orElse, readList } from "../../../shared/domain/inqu
 import { safeLine } from "../../../shared/domain/log-lines.ts";
 import { kubectl } from "./kubectl.ts";
 
+export const isStaying = ({ metadata, status }: Pod) =>
+  !metadata.deletionTimestamp && status.phase !== "Failed" && status.phase !== "Succeeded";
+
 export interface Agents {
   pods: Map<string, Pod>;
   /** About the DaemonSet and these pods, newest first. */

@@ -17,7 +17,7 @@ import { abandon } from "./finish.ts";
 
 /** No write rests on an older reading of the nodes and the stand-downs. */
 const MAX_READING_AGE_MS = 30 * SECOND;
-/** The checks make a few reads in turn, so failures that come sooner than this leave their reading fresh. */
+/** A slower failure is a hang. Several of them in a row would outlast the age above. */
 const HANG_MS = 3 * SECOND;
 
 export interface Clearance {

@@ -246,6 +246,18 @@ test.each([
     keptOff({}),
     n2Tainted(key),
   ]),
+  [
+    "its partner on the dead node is Terminating",
+    "pod-follows-node",
+    keeping("podAffinity", "db", terminating(pod("db-1", "n2", READY))),
+    n2Down,
+  ],
+  [
+    "the dead node is kept for spot work",
+    "healthy",
+    keptOff({}),
+    n2Tainted("node.kubernetes.io/lifecycle", "spot"),
+  ],
   ["the dead node is kept for others", "healthy", keptOff({}), n2Dedicated],
   [
     "the dead node is kept for it",

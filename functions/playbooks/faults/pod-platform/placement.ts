@@ -1,12 +1,14 @@
 import type { Node } from "../../../../shared/domain/facts/nodes.ts";
 import type { Container, Pod, PodTerm } from "../../../../shared/domain/facts/workloads.ts";
 import { parseQuantity } from "../../../../shared/domain/quantity.ts";
+import { isStaying } from "../../lib/pods.ts";
 
 // Whether a node is one that a pod could use, by the scheduler's rules.
 
 export const CORDON = "node.kubernetes.io/unschedulable";
 /** These tell how a node is, where other taints tell whom it is kept for. */
-const STATE_TAINT = /^node\.((cloudprovider\.)?kubernetes|cilium|cluster\.x-k8s)\.io\//;
+const STATE_TAINT =
+  /^node\.[\w.-]+\/((agent-)?not-ready|unreachable|network-unavailable|unschedulable|\w+-pressure|out-of-service|shutdown|uninitialized)$/;
 
 type Taint = Node["spec"]["taints"][number];
 type Labels = Record<string, string>;
@@ -75,23 +77,24 @@ function hasRightCompany(pod: Pod, node: Node, nodes: readonly Node[], namespace
         !namespaceSelector && namespaces.every((name) => name === pod.metadata.namespace),
     ),
   );
-  // A pod that is Terminating would be gone if its node were well.
-  const staying = namespaced.filter(
-    ({ metadata, spec, status }) =>
-      spec.nodeName && !metadata.deletionTimestamp && !/^(Failed|Succeeded)$/.test(status.phase ?? ""),
+  const placed = namespaced.filter(
+    ({ spec, status }) => spec.nodeName && !/^(Failed|Succeeded)$/.test(status.phase ?? ""),
   );
-  function isNear(term: PodTerm): boolean {
+  function hasNear(term: PodTerm, pods: Pod[]): boolean {
     const domain = node.metadata.labels[term.topologyKey];
     const near = nodes.filter(
       ({ metadata }) => domain !== undefined && metadata.labels[term.topologyKey] === domain,
     );
-    return staying.some(
+    return pods.some(
       (one) => selects(term, one) && near.some(({ metadata }) => metadata.name === one.spec.nodeName),
     );
   }
-  const isFirstOfItsKind = (term: PodTerm) =>
-    selects(term, pod) && !staying.some((one) => selects(term, one));
-  return wanted.every((term) => isNear(term) || isFirstOfItsKind(term)) && !shunned.some(isNear);
+  const isFirstOfItsKind = (term: PodTerm) => selects(term, pod) && !placed.some((one) => selects(term, one));
+  // A dead node's pods stay Terminating. They show where a partner would run, and are in nobody's way.
+  return (
+    wanted.every((term) => hasNear(term, placed) || isFirstOfItsKind(term)) &&
+    !shunned.some((term) => hasNear(term, placed.filter(isStaying)))
+  );
 }
 
 /** The nodes that only their state keeps the pod off, each with the taint that shows it. Cordons come last. */

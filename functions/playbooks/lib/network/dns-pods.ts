@@ -6,13 +6,10 @@ import { unsureFor } from "../../../../shared/domain/playbook.ts";
 import type { Proof } from "../../../../shared/domain/proof.ts";
 import { listOf } from "../../../../shared/domain/text.ts";
 import { CLUSTER_DNS, dnsService } from "../cluster-dns.ts";
-import { crashLog } from "../pods.ts";
+import { crashLog, isStaying } from "../pods.ts";
 import type { Path } from "../traffic.ts";
 import { cannotMeasure, judgeTraffic } from "./proofs.ts";
 import { surveyOf } from "./survey.ts";
-
-const isStaying = ({ metadata, status }: Pod) =>
-  !metadata.deletionTimestamp && status.phase !== "Failed" && status.phase !== "Succeeded";
 
 export function* serverPods(): Inquiry<Pod[]> {
   return (yield* readList(pods(CLUSTER_DNS))).filter(isStaying);
