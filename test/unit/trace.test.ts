@@ -11,12 +11,16 @@ const pod = (name, ip, nodeName) => ({
 });
 const PODS = [pod("client", "10.0.1.2", "n1"), pod("server", "10.0.2.2", "n2")];
 
-const NODES = [1, 2, 3].map((index) => ({
-  metadata: { name: `n${index}`, uid: `${index}` },
-  status: { addresses: [{ type: "InternalIP", address: `192.0.2.${index}` }] },
-}));
+const nodesBut = (down) =>
+  [1, 2, 3].map((index) => ({
+    metadata: { name: `n${index}`, uid: `${index}` },
+    status: {
+      addresses: [{ type: "InternalIP", address: `192.0.2.${index}` }],
+      conditions: [{ type: "Ready", status: down === `n${index}` ? "Unknown" : "True" }],
+    },
+  }));
 
-function trace(request, { spec = {}, targetPort = 8080, ready = true, isAdmin = false } = {}) {
+function trace(request, { spec = {}, targetPort = 8080, ready = true, isAdmin = false, down = "" } = {}) {
   const service = {
     metadata: { name: "web", namespace: "shop" },
     spec: {
@@ -34,7 +38,7 @@ function trace(request, { spec = {}, targetPort = 8080, ready = true, isAdmin = 
     "flow-slices": isServed ? [{ ports: [{ port: targetPort }], endpoints }] : [],
   };
   function lookUp({ kind, args }) {
-    if (isAdmin && kind === "nodes") return present(NODES);
+    if (isAdmin && kind === "nodes") return present(nodesBut(down));
     if (!objects[kind] || !(isAdmin || args.namespace === "shop"))
       return failed("It is forbidden", "Ask for the right.");
     const [key, value] = (args.fieldSelector ?? args.labelSelector ?? "").split("=");
@@ -63,6 +67,13 @@ test.each([
       rule: `Service shop/web: ${rule}`,
     });
 });
+
+test.each([
+  ["n2", "It selects server, on n2, which is not Ready."],
+  ["n3", "It selects server."],
+])("a Service has no ready endpoint while %s is down", (down, words) =>
+  expect(trace({}, { ready: false, isAdmin: true, down }).drop.summary).toContain(words),
+);
 
 test("finds that a node port is closed by externalTrafficPolicy, on a node without an endpoint", () => {
   const ports = [{ port: 80, targetPort: 8080, nodePort: 30_080 }];

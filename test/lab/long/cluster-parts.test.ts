@@ -100,9 +100,9 @@ test("dns: all of its pods are on a node that goes silent, and the command for a
   const { found } = await ask.diagnose({ ssh: world.ssh });
   expect(found).toMatchObject([
     { cause: "kubelet-stopped", about: ["n3"] },
-    { cause: "dns-nodes-down", summary: expect.stringContaining("all on n3") },
+    { cause: "packet-dropped", summary: expect.stringContaining("on n3, which is not Ready") },
   ]);
-  await lab.kubectl(...found[1].instructions[0].split("kubectl ")[1].split(" "));
+  await lab.kubectl(...found[1].instructions[1].split(" ").slice(1));
   await until("names to resolve", () => world.resolves(A_SERVICE));
 });
 

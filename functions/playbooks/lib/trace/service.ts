@@ -1,5 +1,5 @@
 import { code } from "../../../../shared/domain/advice.ts";
-import { nodes } from "../../../../shared/domain/facts/nodes.ts";
+import { isReady, nodes } from "../../../../shared/domain/facts/nodes.ts";
 import { udpEntries } from "../../../../shared/domain/facts/trace.ts";
 import {
   type FlowPod,
@@ -111,16 +111,22 @@ function* whyNoEndpoint(service: NonNullable<Flow["service"]>): Inquiry<Drop> {
   const names = pods.flatMap((pod) => declared(pod, port.protocol).flatMap(({ name }) => name ?? []));
   if (typeof port.targetPort === "string" && !names.includes(port.targetPort))
     return wrongTargetPort(service, "its pods have no port of that name");
-  return mistake(
-    object,
-    "no ready endpoint",
-    `${label} has no ready endpoint. It selects ${listOf(
-      pods.map(({ metadata }) => metadata.name),
-      3,
-    )}.`,
-    "Find out why its pods are not ready:",
-    code(`kubectl -n ${namespace} describe pods -l ${selector}`),
-  );
+  const selected = pods.map(({ metadata }) => metadata.name);
+  const summary = `${label} has no ready endpoint. It selects ${listOf(selected, 3)}`;
+  const down = (yield* ifAllowed(readList(nodes())))
+    .filter((node) => !isReady(node))
+    .map(({ metadata }) => metadata.name);
+  const homes = [...new Set(pods.map(({ spec }) => spec.nodeName ?? ""))];
+  if (homes.every((node) => down.includes(node)))
+    return mistake(
+      object,
+      "no ready endpoint",
+      `${summary}, on ${listOf(homes, 3)}, which ${homes.length > 1 ? "are" : "is"} not Ready.`,
+      `Bring ${listOf(homes, 3)} back. If a Deployment owns the pods, and another node may run them, deleting them is quicker:`,
+      code(`kubectl -n ${namespace} delete pods --wait=false -l ${selector}`),
+    );
+  const look = code(`kubectl -n ${namespace} describe pods -l ${selector}`);
+  return mistake(object, "no ready endpoint", `${summary}.`, "Find out why its pods are not ready:", look);
 }
 
 /** `certain` ones need no packet. The others are what the API suggests, and a packet can disprove them. */
