@@ -1,5 +1,6 @@
 import { nearest } from "../../../shared/config/explain.ts";
-import { listOf, shellWord } from "../../../shared/domain/text.ts";
+import type { Playbook } from "../../../shared/domain/playbook.ts";
+import { listOf, sentence, shellWord } from "../../../shared/domain/text.ts";
 import { type DiagnoseRequest, openOneShot } from "../../hosts/one-shot.ts";
 import { exitCodeFor, UsageError } from "../../terminal/exit.ts";
 import { exitCodeAfter, interrupted } from "../../terminal/interrupt.ts";
@@ -20,10 +21,22 @@ interface DiagnoseOptions extends ConfigOptions, TargetFlags, Pick<DiagnoseReque
 
 const onProgress = (labels: readonly string[]) => progress(`Reading ${listOf(labels, 2)}`);
 
-function checkPlaybook(name: string | undefined, playbooks: readonly { name: string }[]): void {
+function checkPlaybook(name: string | undefined, playbooks: readonly Playbook[]): void {
   const known = playbooks.map((playbook) => playbook.name);
   if (name === undefined || known.includes(name)) return;
+  const owner = playbooks.find(({ causes }) => causes?.some(({ id }) => id === name));
+  if (owner) throw new UsageError(`${name} is a cause. The playbook that finds it is ${owner.name}.`);
   throw new UsageError(`There is no playbook ${name}. Did you mean ${nearest(name, known)}?`);
+}
+
+/** One playbook's silence says little, so this says what it saw, and what was left out. */
+function printScope({ findings: [first] }: Report, playbook: string): void {
+  if (first?.verdict === "fault") return;
+  if (first?.verdict === "not-applicable") paragraph("", sentence(first.summary));
+  const scope = first
+    ? `Only ${playbook} was run. Without --playbook, every other fault is looked for too.`
+    : `${playbook} did not run. It is switched off, or needs another target, such as --machine or --host.`;
+  paragraph("", paint("dim", scope));
 }
 
 function printHowToRepair({ plan, findings: [first], target }: Report, options: DiagnoseOptions): void {
@@ -59,6 +72,7 @@ export async function diagnose(options: DiagnoseOptions): Promise<number> {
     if (options.json) printJson(outcome);
     else {
       printReport(outcome, options.verbose);
+      if (playbook) printScope(outcome, playbook);
       if (apiOnly)
         print(
           paint("dim", "\nOnly the API was read. Without --api-only, nodes and traffic are checked too."),

@@ -104,6 +104,7 @@ const PodAffinity = z.object({ requiredDuringSchedulingIgnoredDuringExecution: z
 const Scheduling = z
   .object({
     schedulerName: z.string(),
+    resources: Container.shape.resources,
     nodeSelector: z.record(z.string(), z.string()),
     affinity: z
       .object({ nodeAffinity: NodeAffinity, podAffinity: PodAffinity, podAntiAffinity: PodAffinity })

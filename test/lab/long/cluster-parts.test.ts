@@ -5,6 +5,7 @@ import { KUBELET_CONFIG, RESTART_KUBELET, SYSTEM, startWorld } from "../field/wo
 import { blockPods, refuseNew } from "../harness/admission.ts";
 import { asking } from "../harness/asking.ts";
 import { condition, isReady } from "../harness/kube.ts";
+import { kubemend } from "../harness/kubemend.ts";
 import { clientCertFile } from "../harness/node.ts";
 import { redate } from "../harness/pki.ts";
 import { until } from "../harness/process.ts";
@@ -44,6 +45,16 @@ const probeFailed = (words: string) =>
       message.includes(words),
     ),
   );
+
+test.each([
+  ["coredns-down", "Only coredns-down was run"],
+  ["pod-platform", "No alert names a pod"],
+  ["machine-join", "such as --machine"],
+])("one playbook: %s says what it left out", async (playbook, words) => {
+  const { stdout } = await kubemend(lab, ["diagnose", "--playbook", playbook]);
+  console.log(stdout);
+  expect(stdout.replace(/\s+/g, " ")).toContain(words);
+});
 
 test("dns: no Service has the pods' resolver's address", async () => {
   const { spec, metadata } = await kube.get(`${SYSTEM}/services/kube-dns`);

@@ -106,6 +106,16 @@ lookAlikes("coredns-down", [
   ],
   ["it answers, with an error", drops((check) => isQuery(check) && "server-error"), "healthy"],
   ["its node cannot even ping it", drops(({ address }) => address === DNS_PODS.n2), "healthy"],
+  [
+    "its pods wait for a node",
+    mix(
+      dnsService({}),
+      ...Object.keys(DNS_PODS).map((node) =>
+        edits("pods", `kube-system/coredns-${node}`, { spec: { nodeName: "" } }),
+      ),
+    ),
+    "not-applicable",
+  ],
   ["its pods are still to be made", mix(noPods, dnsService({})), "not-applicable"],
 ]);
 

@@ -105,8 +105,12 @@ const wanting = (operator) => {
 const n2Down = { n2: "Unknown" };
 const n2Tainted = (key, value = undefined) => ({ ...n2Down, taints: [{ key, value, effect: "NoSchedule" }] });
 const n2Dedicated = n2Tainted("dedicated", "db");
-const keeping = (rule, app, ...others) => {
-  const terms = [{ topologyKey: "name", labelSelector: { matchLabels: { "k8s-app": app } } }];
+const keeping = (rule, apps, ...others) => {
+  const terms = (typeof apps === "string" ? [{ app: apps }] : apps).map(({ app, ...more }) => ({
+    topologyKey: "name",
+    labelSelector: { matchLabels: { "k8s-app": app } },
+    ...more,
+  }));
   const affinity = { [rule]: { requiredDuringSchedulingIgnoredDuringExecution: terms } };
   return [...keptOff({ affinity }, "1 node(s) didn't match pod affinity rules"), ...others];
 };
@@ -258,6 +262,24 @@ test.each([
     keptOff({}),
     n2Tainted("node.kubernetes.io/lifecycle", "spot"),
   ],
+  [
+    "no one pod on the dead node meets both of its terms",
+    "healthy",
+    keeping(
+      "podAffinity",
+      [{ app: "db" }, { app: "cache" }],
+      pod("db-1", "n2", READY),
+      pod("cache-1", "n2", READY),
+    ),
+    n2Down,
+  ],
+  [
+    "it shuns replicas in every namespace",
+    "healthy",
+    keeping("podAntiAffinity", [{ app: "web", namespaceSelector: {} }], replicaOnN2),
+    n2Down,
+  ],
+  ["it asks too much as a whole", "healthy", keptOff({ resources: { requests: { cpu: "3" } } }), n2Down],
   ["the dead node is kept for others", "healthy", keptOff({}), n2Dedicated],
   [
     "the dead node is kept for it",

@@ -30,6 +30,7 @@ test.concurrent.for([
   ["diagnos", 2, "Did you mean diagnose?"],
   ["diagnose --node a --host b", 2, "cannot be used with"],
   ["diagnose --pod web", 2, "--pod takes NAMESPACE/NAME"],
+  ["diagnose --playbook etcd-quorum-lost", 2, "The playbook that finds it is etcd-down"],
   ["diagnose", 3, "there is no kubeconfig"],
   ["serve --config bad.yaml", 2, /bad.yaml, line 3: unknown key "joinGrase".*"joinGrace"/],
   ["config check bad.yaml", 2, "bad.yaml, line 3"],

@@ -186,6 +186,8 @@ function* diagnose(context: Context<z.infer<typeof Settings>>): Inquiry<Verdict<
   // A pod on a node that is down is that node's trouble.
   const working = (yield* workingNodes(pods.map(nodeOf))).map(nameOf);
   const placed = pods.filter((pod) => working.includes(nodeOf(pod)));
+  if (noEndpoint && placed.length === 0)
+    return skipped(`${serviceName(dns)} has no ready endpoint, and no pod on a node that is Ready`);
   const broken = placed.filter((pod) => crashingContainer(pod) || stuckReason(pod)).slice(0, MOST_PODS);
   if (noEndpoint && broken[0]) {
     if ((yield* all(broken.map(loopLine))).some(Boolean))

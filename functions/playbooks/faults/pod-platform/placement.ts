@@ -9,6 +9,7 @@ export const CORDON = "node.kubernetes.io/unschedulable";
 /** These tell how a node is, where other taints tell whom it is kept for. */
 const STATE_TAINT =
   /^node\.[\w.-]+\/((agent-)?not-ready|unreachable|network-unavailable|unschedulable|\w+-pressure|out-of-service|shutdown|uninitialized)$/;
+const NAMESPACE_LABEL = "kubernetes.io/metadata.name";
 
 type Taint = Node["spec"]["taints"][number];
 type Labels = Record<string, string>;
@@ -51,50 +52,53 @@ function isSelected(
 function isLargeEnough({ spec }: Pod, { status: { allocatable } }: Node): boolean {
   if (!allocatable) return true;
   const amount = (text = "0") => parseQuantity(text) ?? 0n;
-  function fit(together: Container[]): boolean {
+  function fit(together: Pick<Container, "resources">[]): boolean {
     const requests = together.map(({ resources }) => resources?.requests ?? {});
     const total = (resource: string) => requests.reduce((sum, own) => sum + amount(own[resource]), 0n);
     return requests
       .flatMap(Object.keys)
       .every((resource) => total(resource) <= amount(allocatable?.[resource]));
   }
-  return fit(spec.containers) && spec.initContainers.every((one) => fit([one]));
+  return fit([spec]) && fit(spec.containers) && spec.initContainers.every((one) => fit([one]));
 }
 
-const selects = ({ labelSelector: selector }: PodTerm, { metadata: { labels } }: Pod) =>
+const selects = (selector: PodTerm["labelSelector"], labels: Labels) =>
   !!selector &&
   hasLabels(labels, selector.matchLabels) &&
   (selector.matchExpressions ?? []).every((one) => meets(labels[one.key], one));
 
-/** A term about other namespaces is taken as met, since their pods are not read. */
+/** Only the pod's own namespace is read, so what a term asks of others is taken as met. */
 function hasRightCompany(pod: Pod, node: Node, nodes: readonly Node[], namespaced: Pod[]): boolean {
-  const [wanted = [], shunned = []] = [
-    pod.spec.affinity?.podAffinity,
-    pod.spec.affinity?.podAntiAffinity,
-  ].map((rule) =>
-    rule?.requiredDuringSchedulingIgnoredDuringExecution?.filter(
-      ({ namespaces = [], namespaceSelector }) =>
-        !namespaceSelector && namespaces.every((name) => name === pod.metadata.namespace),
-    ),
-  );
-  const placed = namespaced.filter(
-    ({ spec, status }) => spec.nodeName && !/^(Failed|Succeeded)$/.test(status.phase ?? ""),
-  );
-  function hasNear(term: PodTerm, pods: Pod[]): boolean {
-    const domain = node.metadata.labels[term.topologyKey];
-    const near = nodes.filter(
-      ({ metadata }) => domain !== undefined && metadata.labels[term.topologyKey] === domain,
-    );
-    return pods.some(
-      (one) => selects(term, one) && near.some(({ metadata }) => metadata.name === one.spec.nodeName),
-    );
+  const { podAffinity, podAntiAffinity } = pod.spec.affinity ?? {};
+  const { namespace: own = "" } = pod.metadata;
+  const isOwn = (name: string) => name === own;
+  const staysHome = ({ namespaces = [], namespaceSelector }: PodTerm) =>
+    !namespaceSelector && namespaces.every(isOwn);
+  const coversHome = (term: PodTerm) =>
+    staysHome(term) ||
+    term.namespaces?.some(isOwn) ||
+    selects(term.namespaceSelector, { [NAMESPACE_LABEL]: own });
+  const wanted = podAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.filter(staysHome) ?? [];
+  const shunned = podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.filter(coversHome) ?? [];
+
+  function isNear({ spec }: Pod, { topologyKey }: PodTerm): boolean {
+    const domain = node.metadata.labels[topologyKey];
+    const home = nodes.find(({ metadata }) => metadata.name === spec.nodeName);
+    return domain !== undefined && home?.metadata.labels[topologyKey] === domain;
   }
-  const isFirstOfItsKind = (term: PodTerm) => selects(term, pod) && !placed.some((one) => selects(term, one));
+  const isPartner = ({ metadata }: Pod) =>
+    wanted.every((term) => selects(term.labelSelector, metadata.labels));
+  const isRival = (one: Pod) =>
+    shunned.some((term) => selects(term.labelSelector, one.metadata.labels) && isNear(one, term));
   // A dead node's pods stay Terminating. They show where a partner would run, and are in nobody's way.
-  return (
-    wanted.every((term) => hasNear(term, placed) || isFirstOfItsKind(term)) &&
-    !shunned.some((term) => hasNear(term, placed.filter(isStaying)))
+  const partners = namespaced.filter(
+    (one) => one.spec.nodeName && (isStaying(one) || one.metadata.deletionTimestamp) && isPartner(one),
   );
+  const hasPartners =
+    partners.length === 0
+      ? isPartner(pod)
+      : wanted.every((term) => partners.some((one) => isNear(one, term)));
+  return hasPartners && !namespaced.some((one) => isStaying(one) && isRival(one));
 }
 
 /** The nodes that only their state keeps the pod off, each with the taint that shows it. Cordons come last. */
