@@ -68,7 +68,7 @@ const selects = (selector: PodTerm["labelSelector"], labels: Labels) =>
   (selector.matchExpressions ?? []).every((one) => meets(labels[one.key], one));
 
 /** Only the pod's own namespace is read, so what a term asks of others is taken as met. */
-function hasRightCompany(pod: Pod, node: Node, nodes: readonly Node[], namespaced: Pod[]): boolean {
+function hasRightCompany(pod: Pod, node: Node, byName: Map<string, Node>, namespaced: Pod[]): boolean {
   const { podAffinity, podAntiAffinity } = pod.spec.affinity ?? {};
   const { namespace: own = "" } = pod.metadata;
   const isOwn = (name: string) => name === own;
@@ -83,8 +83,7 @@ function hasRightCompany(pod: Pod, node: Node, nodes: readonly Node[], namespace
 
   function isNear({ spec }: Pod, { topologyKey }: PodTerm): boolean {
     const domain = node.metadata.labels[topologyKey];
-    const home = nodes.find(({ metadata }) => metadata.name === spec.nodeName);
-    return domain !== undefined && home?.metadata.labels[topologyKey] === domain;
+    return domain !== undefined && byName.get(spec.nodeName ?? "")?.metadata.labels[topologyKey] === domain;
   }
   const isPartner = ({ metadata }: Pod) =>
     wanted.every((term) => selects(term.labelSelector, metadata.labels));
@@ -104,6 +103,7 @@ function hasRightCompany(pod: Pod, node: Node, nodes: readonly Node[], namespace
 /** The nodes that only their state keeps the pod off, each with the taint that shows it. Cordons come last. */
 export function nodesMissed(pod: Pod, nodes: readonly Node[], namespaced: Pod[]) {
   const cordonsLast = (a: string, b: string) => Number(a === CORDON) - Number(b === CORDON);
+  const byName = new Map(nodes.map((node) => [node.metadata.name, node]));
   return nodes
     .flatMap((node) => {
       const barring = node.spec.taints
@@ -115,7 +115,7 @@ export function nodesMissed(pod: Pod, nodes: readonly Node[], namespaced: Pod[])
         barring.every((key) => STATE_TAINT.test(key)) &&
         isSelected(pod, node) &&
         isLargeEnough(pod, node) &&
-        hasRightCompany(pod, node, nodes, namespaced);
+        hasRightCompany(pod, node, byName, namespaced);
       return suits ? { name: node.metadata.name, taint } : [];
     })
     .sort((a, b) => cordonsLast(a.taint, b.taint));
